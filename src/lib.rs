@@ -1,0 +1,1 @@
+//! A graph execution engine with HIP's model.
