@@ -1,1 +1,93 @@
 //! A graph execution engine with HIP's model.
+//!
+//! Build or capture a [`Graph`] of kernels once. Instantiation turns it into an [`Exec`] of
+//! ready-made 64-byte AQL packets, and each launch on a [`Stream`] replays them over a fixed pool
+//! of queues with the fewest barriers.
+//!
+//! ```
+//! use aqlgraph::{Device, Graph, Grid, Workgroup};
+//!
+//! // Called once per workgroup: `x` is the whole buffer, `y` this workgroup's own chunk.
+//! fn axpy(wg: &Workgroup, a: f32, x: &[f32], y: &mut [f32]) {
+//!     y.iter_mut().zip(&x[wg.items()]).for_each(|(y, x)| *y += a * x);
+//! }
+//!
+//! fn main() -> aqlgraph::Result<()> {
+//!     let device = Device::cpu()?;
+//!     let (x, y) = (device.upload(&[1.0f32; 1024])?, device.zeros(1024)?);
+//!     let (axpy, stream) = (device.kernel("axpy", axpy)?, device.stream()?);
+//!
+//!     let mut graph = Graph::new(&device);
+//!     graph.fill(&y, 1.0)?; // Both nodes write `y`, so the edge is inferred.
+//!     let node = graph.kernel(&axpy, Grid::items(1024, 256), (2.0, &x, y.chunks(256)))?;
+//!     let mut exec = graph.instantiate()?; // The AQL packets are captured here, once.
+//!     for _ in 0..100 {
+//!         stream.launch(&exec)?; // Does not wait for the kernels.
+//!     }
+//!     exec.set_args(node, (5.0, &x, y.chunks(256)))?; // Launches in flight keep a = 2.
+//!     stream.run(&exec)?; // Launches and waits.
+//!     assert_eq!(y.to_vec()?, [6.0; 1024]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! [`Param`] lists what a kernel may take.
+
+// A module imports only from its own group and those above it.
+mod clock;
+mod config;
+mod error;
+mod grid;
+pub mod limits;
+mod node_id;
+mod pages;
+mod process;
+mod sync;
+mod unique;
+
+pub mod aql;
+mod kernarg;
+mod plan;
+mod queue;
+mod signal;
+
+mod image;
+
+mod profile;
+
+mod backend;
+
+mod timeline;
+
+mod device;
+
+mod memory;
+
+mod kernel;
+
+mod graph;
+
+mod stream;
+
+pub use bytemuck;
+
+pub use config::Config;
+pub use device::Device;
+pub use error::{Error, ErrorKind, Result};
+pub use graph::{Edge, Exec, Graph, KernelNode, Lane, NodeInfo, NodeKind, Placement, Plan};
+pub use grid::{Grid, Workgroup};
+pub use image::Lanes;
+pub use kernel::{
+    Kernel, KernelFn, Number, Param, ParamAt, Shared, Signature, TaskFn, TaskResult, Value,
+};
+pub use memory::{Buffer, Chunks};
+pub use node_id::NodeId;
+pub use stream::Stream;
+pub use timeline::{Event, Flag, Stats, Ticket};
+
+/// The engine's parts, for this project's own crates and benchmarks. It may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::queue::{Batch, Ring};
+    pub use crate::signal::Signal;
+}

@@ -1,0 +1,311 @@
+//! Indirect packets: running an image's packets where they lie.
+//!
+//! Lane 0 *leads*. It holds the image, walks its steps, decides its branches, and for each block
+//! calls the other lanes, which *follow*, and joins them again. A call is the launch's token in the
+//! follower's call signal. The follower answers by setting that back to 0.
+
+use std::sync::atomic::AtomicU32;
+
+use super::turn::{Flow, Turn};
+use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
+use crate::clock;
+use crate::image::{Image, Pass, Step};
+use crate::signal::SignalRef;
+
+/// The bits of a call, below its token.
+const RUN: i64 = 1;
+const LEAVE: i64 = 2;
+const TOKEN_SHIFT: u32 = 2;
+
+/// How long a loop may keep other work waiting.
+const SLICE_NANOS: u64 = 1_000_000;
+/// A loop reads the clock about this often, and at least once in so many passes.
+const CHECK_NANOS: u64 = 10_000;
+const MAX_UNCHECKED_PASSES: u32 = 64;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Start,
+    Steps,
+    Lane,
+    Join,
+    Dismiss,
+}
+
+/// How far a queue is into an indirect packet.
+#[derive(Default)]
+pub(super) struct Walk {
+    stage: Stage,
+    step: u32,
+    /// The rest of the lane that is running.
+    lane: std::ops::Range<*const Packet>,
+    /// Where the time of the lane's next packet goes, if it is wanted.
+    time: Option<*const AtomicU32>,
+    /// When a timed pass began.
+    began: Option<u64>,
+    /// Followers that have been called, and have not been seen to answer.
+    unanswered: std::ops::Range<usize>,
+    /// Whether the followers have been told to leave.
+    is_leaving: bool,
+    slice: Slice,
+}
+
+/// How long a loop has been running.
+#[derive(Default)]
+struct Slice {
+    began: Option<u64>,
+    checked: u64,
+    stride: u32,
+    unchecked: u32,
+}
+
+impl Slice {
+    #[inline]
+    fn is_over(&mut self) -> bool {
+        if self.unchecked > 0 {
+            self.unchecked -= 1;
+            return false;
+        }
+        let now = clock::ticks();
+        let since = |then: u64| clock::to_nanos(now.saturating_sub(then));
+        let is_fast = since(std::mem::replace(&mut self.checked, now)) < CHECK_NANOS;
+        self.stride =
+            if is_fast { (2 * self.stride + 1).min(MAX_UNCHECKED_PASSES) } else { self.stride / 2 };
+        self.unchecked = self.stride;
+        let is_over = since(*self.began.get_or_insert(now)) > SLICE_NANOS;
+        if is_over {
+            self.began = Some(now);
+        }
+        is_over
+    }
+}
+
+/// # Safety
+/// The packet has not completed.
+#[inline]
+unsafe fn image_of<'a>(indirect: &Indirect) -> &'a Image {
+    // SAFETY: a launch keeps its image.
+    unsafe { &*std::ptr::with_exposed_provenance(indirect.image as usize) }
+}
+
+impl Turn<'_> {
+    #[inline]
+    pub fn lead(&mut self, indirect: &Indirect) -> Flow {
+        // SAFETY: the packet is still in the ring.
+        let image = unsafe { image_of(indirect) };
+        let lanes = indirect.lanes as usize;
+        if self.cursor.walk.stage == Stage::Start {
+            // SAFETY: earlier launches of the exec have completed, so this one holds the image.
+            unsafe { self.launch.apply_patches(image) };
+            let walk = &mut self.cursor.walk;
+            (walk.stage, walk.step, walk.is_leaving) = (Stage::Steps, indirect.step, lanes == 1);
+            walk.slice = Slice::default();
+        }
+        loop {
+            if self.cursor.walk.stage == Stage::Steps {
+                self.begin_block(image, indirect);
+            }
+            if self.cursor.walk.stage == Stage::Lane {
+                self.run_lane()?;
+                self.cursor.walk.stage = Stage::Join;
+            }
+            while self.cursor.walk.unanswered.start < self.cursor.walk.unanswered.end {
+                let call = image.calls()[self.cursor.walk.unanswered.start];
+                self.wait(&BarrierValue::zero(call.handle()))?;
+                self.cursor.walk.unanswered.start += 1;
+            }
+            let walk = &mut self.cursor.walk;
+            if walk.stage == Stage::Dismiss {
+                walk.stage = Stage::Start;
+                self.launch.set_step(walk.step);
+                return Ok(());
+            }
+            if let Some(began) = walk.began.take().filter(|_| !self.launch.is_failed())
+                && let Step::Block(block) = image.steps[walk.step as usize]
+            {
+                // SAFETY: the leader holds the image, and has joined its lanes.
+                unsafe {
+                    image.end_timed_pass(&image.blocks[block as usize], clock::nanos_since(began))
+                };
+            }
+            (walk.stage, walk.step) = (Stage::Steps, walk.step + 1);
+        }
+    }
+
+    /// Walks to the next block and starts it or, if the packet's part is over, dismisses the lanes.
+    #[inline]
+    fn begin_block(&mut self, image: &Image, indirect: &Indirect) {
+        let lanes = indirect.lanes as usize;
+        let mut step = self.cursor.walk.step;
+        let block = loop {
+            match image.steps.get(step as usize).filter(|_| !self.launch.is_failed()) {
+                Some(Step::Block(block)) => break Some(&image.blocks[*block as usize]),
+                Some(Step::Branch { condition, arms, otherwise }) => {
+                    // SAFETY: the leader holds the image, and has joined its lanes.
+                    step = unsafe { image.decide(*condition, arms, *otherwise) };
+                }
+                Some(&Step::Jump(target)) => {
+                    let loops = target < step;
+                    step = target;
+                    if loops && self.should_yield(image, lanes) {
+                        self.cursor.has_yielded = true;
+                        break None;
+                    }
+                }
+                _ => break None,
+            }
+        };
+        self.cursor.walk.step = step;
+        let Some(block) = block else {
+            self.cursor.walk.stage = Stage::Dismiss;
+            if !self.cursor.walk.is_leaving {
+                self.call(image, indirect, 1, true);
+            }
+            return;
+        };
+        // SAFETY: the leader holds the image, and has joined its lanes. The packets stay in place
+        // until it has joined them again.
+        let (pass, width) = unsafe {
+            let pass = block.begin(lanes, image.progress());
+            (pass, (&*pass.captured).plan.lanes)
+        };
+        self.cursor.walk.began = pass.is_timed.then(clock::ticks);
+        if width > 1 {
+            image.progress()[..width].iter().for_each(|counter| counter.store(0));
+            // SAFETY: no follower reads it until it is called.
+            unsafe { *image.called_for.get() = Some(pass) };
+            self.call(image, indirect, width, step as usize + 1 == image.steps.len());
+        }
+        self.enter_lane(pass, 0);
+    }
+
+    /// Calls the followers below `width` to run and, if this is the last call, all to leave.
+    fn call(&mut self, image: &Image, indirect: &Indirect, width: usize, is_last: bool) {
+        let called = 1..if is_last { indirect.lanes as usize } else { width };
+        for lane in called.clone() {
+            let orders = if lane < width { RUN } else { 0 } | if is_last { LEAVE } else { 0 };
+            image.calls()[lane].store((indirect.token as i64) << TOKEN_SHIFT | orders);
+        }
+        (self.cursor.walk.unanswered, self.cursor.walk.is_leaving) = (called, is_last);
+        self.cpu.offer();
+    }
+
+    /// Whether a loop should go back to the host, to let others run or to get more lanes.
+    #[inline]
+    fn should_yield(&mut self, image: &Image, lanes: usize) -> bool {
+        image.lanes_wanted() > lanes || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
+    }
+
+    #[cold]
+    fn others_wait(&self, lanes: usize) -> bool {
+        let queues = &self.cpu.queues;
+        let has_more = |lane: usize| {
+            // Each lane has its indirect packet, and the first the closing barrier too.
+            let own = if lane == 0 { 2 } else { 1 };
+            let ring = queues.get(queues.of_lane(self.queue, lane));
+            ring.is_some_and(|ring| ring.write_index() > ring.read_index() + own)
+        };
+        (0..lanes).any(has_more) || self.cpu.find(0, |l| !std::ptr::eq(l, self.launch)).is_some()
+    }
+
+    /// Runs what the leader calls for, and removes the packet once told to leave.
+    pub fn follow(&mut self, indirect: &Indirect) -> Flow {
+        // SAFETY: the packet is still in the ring.
+        let image = unsafe { image_of(indirect) };
+        let call = image.calls()[indirect.lane as usize];
+        loop {
+            if self.cursor.walk.stage == Stage::Start {
+                self.wait(&BarrierValue {
+                    signal: call.handle(),
+                    value: (indirect.token as i64) << TOKEN_SHIFT,
+                    mask: -1 << TOKEN_SHIFT,
+                    condition: Condition::Equal,
+                })?;
+                let orders = call.load();
+                self.cursor.walk.is_leaving = orders & LEAVE != 0;
+                if orders & RUN != 0 {
+                    // SAFETY: the leader wrote it before the call, and leaves it until the answer.
+                    let pass =
+                        unsafe { *image.called_for.get() }.expect("a call to run has a pass");
+                    self.enter_lane(pass, indirect.lane as usize);
+                }
+            }
+            if self.cursor.walk.stage == Stage::Lane {
+                self.run_lane()?;
+                self.cursor.walk.stage = Stage::Start;
+            }
+            if self.cursor.walk.is_leaving {
+                self.hand_over_samples();
+                self.ring.pop();
+                // From here on the image and the launch may be gone.
+                call.store(0);
+                return Ok(());
+            }
+            self.report(call, 0);
+        }
+    }
+
+    #[inline]
+    fn enter_lane(&mut self, pass: Pass, lane: usize) {
+        // SAFETY: the leader keeps the pass's packets in place until it has joined this lane.
+        let captured = unsafe { &*pass.captured };
+        let segment = &captured.segments[0];
+        let walk = &mut self.cursor.walk;
+        walk.stage = Stage::Lane;
+        walk.lane = captured.lane(segment, lane).as_ptr_range();
+        walk.time = (!pass.times.is_null())
+            .then(|| pass.times.wrapping_add(segment.lanes[lane].start as usize));
+    }
+
+    #[inline]
+    fn run_lane(&mut self) -> Flow {
+        match self.cursor.walk.time.is_some() || self.launch.is_traced() {
+            true => self.run_packets::<true>(),
+            false => self.run_packets::<false>(),
+        }
+    }
+
+    /// The engine's innermost loop.
+    fn run_packets<const IS_OBSERVED: bool>(&mut self) -> Flow {
+        let (mut next, end) = (self.cursor.walk.lane.start, self.cursor.walk.lane.end);
+        // Where dispatches follow each other directly, one reading ends one and starts the next.
+        let mut now = None;
+        while next != end {
+            // SAFETY: it is within the lane, which stays in place until the lane is joined.
+            let packet = unsafe { &*next };
+            let flow = if !packet.is(PacketType::KernelDispatch) {
+                now = None;
+                self.run_other(packet)
+            } else if IS_OBSERVED {
+                // SAFETY: there is a time for each packet, kept as the packets are.
+                let time = self.cursor.walk.time.map(|time| unsafe { &*time });
+                self.dispatch_observed(packet, now, time).map(|ended| now = ended)
+            } else {
+                self.dispatch(packet)
+            };
+            if flow.is_err() {
+                self.cursor.walk.lane.start = next;
+                return flow;
+            }
+            if packet.completion() != 0 {
+                // SAFETY: it is one of the image's counters.
+                let counter = unsafe { SignalRef::from_handle(packet.completion()) };
+                self.report(counter, counter.load() - 1);
+                now = None;
+            }
+            next = next.wrapping_add(1);
+            if IS_OBSERVED && let Some(time) = &mut self.cursor.walk.time {
+                *time = time.wrapping_add(1);
+            }
+        }
+        Ok(())
+    }
+
+    /// Only this lane writes `counter`, so a plain store does, and the lane runs on meanwhile.
+    #[inline(never)]
+    fn report(&self, counter: SignalRef, value: i64) {
+        counter.store(value);
+        self.cpu.places.offer_unfenced(|| self.cpu.count_work(), |place| self.cpu.wake(place));
+    }
+}

@@ -1,0 +1,158 @@
+//! The CPU device: a packet processor whose workers serve all queues.
+
+mod builtins;
+mod desk;
+mod indirect;
+mod places;
+mod search;
+mod share;
+mod turn;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle, Thread};
+
+use crossbeam_utils::CachePadded;
+
+use self::desk::Desk;
+use self::places::Places;
+use super::{Backend, Builtin, Capabilities, Client, Goal, Hold, Queues};
+use crate::aql::{AgentDispatch, Body, Packet, Scope};
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::image::Code;
+use crate::pages::Pages;
+use crate::sync::lock;
+
+/// The agent function that stores the time at its return address.
+const TIMESTAMP: u16 = 1;
+
+/// As large as a main thread's usually is, since either may run a kernel.
+const STACK_BYTES: usize = 8 << 20;
+
+pub(crate) struct Cpu {
+    queues: Arc<Queues>,
+    desks: Box<[Desk]>,
+    places: Places,
+    /// A waiting thread found no place, so an idle worker should give up its own.
+    is_crowded: CachePadded<AtomicBool>,
+    is_stopping: AtomicBool,
+    workers: Box<[OnceLock<Thread>]>,
+    joins: Mutex<Vec<JoinHandle<()>>>,
+    builtins: [Code; 4],
+    indirect: bool,
+}
+
+impl Cpu {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            queues: Arc::new(Queues::new(settings.queues, settings.queue_size)),
+            desks: (0..settings.queues).map(|_| Desk::default()).collect(),
+            places: Places::new(settings.workers),
+            is_crowded: CachePadded::default(),
+            is_stopping: AtomicBool::new(false),
+            workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
+            joins: Mutex::default(),
+            builtins: builtins::all(),
+            indirect: settings.indirect,
+        }
+    }
+
+    fn wake(&self, place: usize) {
+        if let Some(worker) = self.workers[place].get() {
+            worker.unpark();
+        }
+    }
+
+    /// Wakes workers for whatever is runnable and unattended.
+    #[inline]
+    fn offer(&self) {
+        self.places.offer(|| self.count_work(), |place| self.wake(place));
+    }
+
+    fn work(&self, client: &dyn Client, place: usize) {
+        // Relaxed: `stop` unparks after its store, which orders it.
+        while !self.is_stopping.load(Ordering::Relaxed) {
+            if self.places.answer(place) {
+                self.serve(client, place);
+            } else {
+                thread::park();
+            }
+        }
+    }
+}
+
+impl Backend for Cpu {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { indirect: self.indirect, barrier_value: true, workers: self.places.len() }
+    }
+
+    fn queues(&self) -> &Arc<Queues> {
+        &self.queues
+    }
+
+    fn allocate(&self, bytes: usize, align: usize) -> Result<Pages> {
+        Pages::zeroed(bytes, align)
+    }
+
+    fn builtin(&self, builtin: Builtin) -> u64 {
+        std::ptr::from_ref(&self.builtins[builtin as usize]).expose_provenance() as u64
+    }
+
+    fn timestamp_packet(&self, address: usize) -> Packet {
+        let call = AgentDispatch {
+            function: TIMESTAMP,
+            return_address: address as u64,
+            arguments: [0; 4],
+        };
+        Packet::new(Body::AgentDispatch(call), Scope::System)
+    }
+
+    fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
+        for (place, worker) in self.workers.iter().enumerate() {
+            let (cpu, client) = (Arc::clone(&self), Arc::clone(&client));
+            let builder = thread::Builder::new().name(format!("aql-worker-{place}"));
+            let join = (builder.stack_size(STACK_BYTES).spawn(move || cpu.work(&*client, place)))
+                .map_err(|why| {
+                Error::new(ErrorKind::System, format!("cannot start a worker: {why}"))
+            })?;
+            worker.get_or_init(|| join.thread().clone());
+            lock(&self.joins).push(join);
+        }
+        Ok(())
+    }
+
+    fn stop(&self, wait: bool) {
+        // Relaxed: see `work`.
+        self.is_stopping.store(true, Ordering::Relaxed);
+        (0..self.workers.len()).for_each(|place| self.wake(place));
+        let joins = std::mem::take(&mut *lock(&self.joins));
+        if wait {
+            // A worker catches every panic of user code, so there is nothing to report.
+            joins.into_iter().for_each(|join| drop(join.join()));
+        }
+    }
+
+    #[inline]
+    fn doorbell(&self) {
+        self.offer();
+    }
+
+    fn hold(&self, queue: usize) -> Option<Hold> {
+        let place = self.places.borrow()?;
+        if self.desks[queue].try_hold() {
+            return Some(Hold { place, queue });
+        }
+        self.leave(place);
+        None
+    }
+
+    fn let_go(&self, hold: Hold) {
+        self.desks[hold.queue].release();
+        self.leave(hold.place);
+    }
+
+    fn help(&self, client: &dyn Client, goal: Goal<'_>, hold: Option<Hold>) {
+        self.assist(client, &goal, hold);
+    }
+}

@@ -1,0 +1,168 @@
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+
+use super::Goal;
+use crate::image::{Image, Patch};
+use crate::profile::{LaunchTrace, Sample};
+use crate::signal::SignalRef;
+
+/// What a back end knows of the launch that owns a packet.
+///
+/// These are reused but never freed before the device is, so a stale one is safe to glance at.
+/// All orderings are relaxed: publishing a packet hands the fields to the device, and completing
+/// one hands them back.
+#[repr(align(64))]
+pub(crate) struct Launch {
+    stream: u32,
+    /// Where a launch of several steps goes on.
+    step: AtomicU32,
+    is_failed: AtomicBool,
+    first_ticket: AtomicU64,
+    patches: Borrowed<Patch>,
+    traces: Borrowed<Box<dyn LaunchTrace>>,
+    image: AtomicPtr<Image>,
+    last_ticket: AtomicU64,
+    tickets: SignalRef,
+}
+
+/// A slice that the engine keeps alive until the launch is retired.
+struct Borrowed<T> {
+    start: AtomicPtr<T>,
+    len: AtomicUsize,
+}
+
+impl<T> Borrowed<T> {
+    fn new() -> Self {
+        Self { start: AtomicPtr::new(std::ptr::dangling_mut()), len: AtomicUsize::new(0) }
+    }
+
+    #[inline]
+    fn set(&self, slice: &[T]) {
+        self.start.store(slice.as_ptr().cast_mut(), Ordering::Relaxed);
+        self.len.store(slice.len(), Ordering::Relaxed);
+    }
+
+    /// # Safety
+    /// The launch has not completed.
+    #[inline]
+    unsafe fn get(&self) -> &[T] {
+        let (start, len) = (self.start.load(Ordering::Relaxed), self.len.load(Ordering::Relaxed));
+        // SAFETY: `set` took these from a slice that lives until the launch is retired.
+        unsafe { std::slice::from_raw_parts(start, len) }
+    }
+}
+
+impl Launch {
+    pub fn new(stream: u32, tickets: SignalRef) -> Self {
+        Self {
+            stream,
+            step: AtomicU32::new(0),
+            is_failed: AtomicBool::new(false),
+            first_ticket: AtomicU64::new(0),
+            patches: Borrowed::new(),
+            traces: Borrowed::new(),
+            image: AtomicPtr::default(),
+            last_ticket: AtomicU64::new(0),
+            tickets,
+        }
+    }
+
+    /// Describes a new launch. What it borrows must stay in place until it is retired.
+    #[inline]
+    pub fn begin(
+        &self,
+        tickets: [u64; 2],
+        image: *const Image,
+        patches: &[Patch],
+        traces: &[Box<dyn LaunchTrace>],
+    ) {
+        self.is_failed.store(false, Ordering::Relaxed);
+        self.first_ticket.store(tickets[0], Ordering::Relaxed);
+        self.last_ticket.store(tickets[1], Ordering::Relaxed);
+        self.image.store(image.cast_mut(), Ordering::Relaxed);
+        self.patches.set(patches);
+        self.traces.set(traces);
+    }
+
+    #[inline]
+    pub fn stream(&self) -> u32 {
+        self.stream
+    }
+
+    #[inline]
+    pub fn last_ticket(&self) -> u64 {
+        self.last_ticket.load(Ordering::Relaxed)
+    }
+
+    /// Whether `goal` cannot be reached without this launch.
+    #[inline]
+    pub fn serves(&self, goal: &Goal<'_>) -> bool {
+        self.stream == goal.stream && self.first_ticket.load(Ordering::Relaxed) <= goal.number
+    }
+
+    /// Whether nodes that have not started are to be skipped.
+    #[inline]
+    pub fn is_failed(&self) -> bool {
+        self.is_failed.load(Ordering::Relaxed)
+    }
+
+    /// The failing node's completion carries this to everything that is ordered after it.
+    pub fn mark_failed(&self) {
+        self.is_failed.store(true, Ordering::Relaxed);
+    }
+
+    pub fn step(&self) -> u32 {
+        self.step.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn set_step(&self, step: u32) {
+        self.step.store(step, Ordering::Relaxed);
+    }
+
+    /// # Safety
+    /// The launch has not completed.
+    #[inline]
+    pub unsafe fn image(&self) -> Option<&Image> {
+        // SAFETY: the engine keeps the image until the launch is retired.
+        unsafe { self.image.load(Ordering::Relaxed).as_ref() }
+    }
+
+    /// Brings `image` up to this launch's version. Later calls do nothing.
+    ///
+    /// # Safety
+    /// The caller holds the launch's image, and no lane is running.
+    #[inline]
+    pub unsafe fn apply_patches(&self, image: &Image) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let patches = self.patches.get();
+            if !patches.is_empty() {
+                image.apply(patches);
+                self.patches.set(&[]);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        self.traces.len.load(Ordering::Relaxed) > 0
+    }
+
+    /// # Safety
+    /// The launch has not completed.
+    pub unsafe fn record(&self, samples: &[Sample]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.traces.get() }.iter().for_each(|trace| trace.record(samples));
+    }
+
+    /// Finishes the traces if dropping `signal` will complete the launch.
+    ///
+    /// # Safety
+    /// The launch has not completed.
+    pub unsafe fn finish_traces_before(&self, signal: u64) {
+        if signal == self.tickets.handle() && self.tickets.count() + 1 == self.last_ticket() {
+            // SAFETY: the caller's promise.
+            unsafe { self.traces.get() }.iter().for_each(|trace| trace.finish());
+        }
+    }
+}

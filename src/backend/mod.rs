@@ -1,0 +1,118 @@
+//! The narrow interface between the engine and whatever consumes its queues.
+
+pub(crate) mod cpu;
+mod launch;
+mod user_code;
+
+use std::sync::Arc;
+
+pub(crate) use launch::Launch;
+pub(crate) use user_code::UserCode;
+
+use crate::aql::Packet;
+use crate::error::Result;
+use crate::image::Failure;
+use crate::pages::Pages;
+use crate::queue::QueuePool;
+
+pub(crate) type Queues = QueuePool<Launch>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Capabilities {
+    /// It runs indirect packets, and so decides branches by itself.
+    pub indirect: bool,
+    /// It obeys barrier-value packets, so one stream's work can be queued behind another's.
+    pub barrier_value: bool,
+    /// How many queues it can run at once.
+    pub workers: usize,
+}
+
+/// The kernels that every back end supplies. Each workgroup covers [`BUILTIN_GROUP_BYTES`].
+#[derive(Clone, Copy)]
+pub(crate) enum Builtin {
+    /// Takes [`Transfer`], whose source is a pattern of 16 bytes. Target and size are multiples of 16.
+    FillAligned,
+    /// Takes [`Transfer`], whose source is a pattern of any size.
+    Fill,
+    /// Takes [`Transfer`], whose source is as large as its target.
+    Copy,
+    /// The same, for a host thread to run.
+    HostCopy,
+}
+
+pub(crate) const BUILTIN_GROUP_BYTES: usize = 1 << 16;
+
+/// The arguments of a [`Builtin`]: two addresses, each with a size in bytes.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Transfer {
+    pub target: usize,
+    pub target_bytes: usize,
+    pub source: usize,
+    pub source_bytes: usize,
+}
+
+/// The ticket that a thread is waiting for.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal<'a> {
+    pub stream: u32,
+    pub number: u64,
+    pub tickets: &'a crate::signal::Signal,
+}
+
+impl Goal<'_> {
+    #[inline]
+    pub fn is_reached(&self) -> bool {
+        self.tickets.count() >= self.number
+    }
+}
+
+/// A queue, and the right to run it, that a thread took ahead of publishing to it.
+#[must_use]
+pub(crate) struct Hold {
+    place: usize,
+    queue: usize,
+}
+
+pub(crate) trait Backend: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    fn queues(&self) -> &Arc<Queues>;
+
+    /// Zeroed memory that kernels can use.
+    fn allocate(&self, bytes: usize, align: usize) -> Result<Pages>;
+
+    /// The kernel address of a builtin.
+    fn builtin(&self, builtin: Builtin) -> u64;
+
+    /// A packet that stores the clock's ticks in the `AtomicU64` at `address`.
+    fn timestamp_packet(&self, address: usize) -> Packet;
+
+    fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()>;
+
+    /// Ends the back end's threads, once the queues are empty.
+    fn stop(&self, wait: bool);
+
+    /// Announces all that has been published since the last call.
+    fn doorbell(&self);
+
+    /// Keeps others from `queue`, if it is free, until `help` or `let_go`.
+    fn hold(&self, queue: usize) -> Option<Hold>;
+
+    fn let_go(&self, hold: Hold);
+
+    /// Works or spins towards `goal` on the calling thread, and returns when sleeping is better.
+    fn help(&self, client: &dyn Client, goal: Goal<'_>, hold: Option<Hold>);
+}
+
+/// What a back end tells the engine. The caller holds no lock.
+pub(crate) trait Client: Send + Sync {
+    /// A signal with this event id reached its alarm.
+    fn interrupt(&self, event_id: u32);
+
+    /// `packet` of `launch`, which has not completed yet, failed.
+    fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure);
+
+    /// There has been nothing to do for a while.
+    fn idle(&self);
+}

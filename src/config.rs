@@ -1,0 +1,185 @@
+//! Settings: read once from the environment, overridden by builder methods, checked together.
+
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+
+use crate::error::{Result, refuse};
+use crate::limits::MAX_QUEUES;
+
+const QUEUES_PER_WORKER: usize = 8;
+const ANY: usize = usize::MAX;
+
+/// One row of the table of settings.
+#[derive(Debug)]
+struct Variable {
+    name: &'static str,
+    /// `None` where the engine chooses.
+    default: Option<usize>,
+    range: RangeInclusive<usize>,
+    power_of_two: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Choice {
+    Unset,
+    Number(usize),
+    Malformed(String),
+}
+
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $method:ident($type:ty) = $name:literal, $default:expr,
+        $range:expr $(, $power_of_two:literal)?;)+) => {
+        #[expect(non_camel_case_types)]
+        #[derive(Clone, Copy)]
+        enum Key { $($method),+ }
+
+        const VARIABLES: &[Variable] = &[$(Variable {
+            name: $name,
+            default: $default,
+            range: $range,
+            power_of_two: false $(|| $power_of_two)?,
+        }),+];
+
+        impl Config {$(
+            $(#[doc = $doc])+
+            #[doc = concat!("\nOverrides `", $name, "`.")]
+            #[must_use]
+            pub fn $method(mut self, value: $type) -> Self {
+                self.choices[Key::$method as usize] = Choice::Number(value.into());
+                self
+            }
+        )+}
+    };
+}
+
+settings! {
+    /// Spreads branches over this many queues, whatever they cost. 0: one for each branch.
+    graph_queues(usize) = "DEBUG_HIP_FORCE_GRAPH_QUEUES", None, 0..=ANY;
+    /// Uses one queue, and clears the barrier bit on packets that may overlap those before them.
+    async_queue(bool) = "DEBUG_HIP_FORCE_ASYNC_QUEUE", Some(0), 0..=1;
+    /// When off, builds every packet again at each launch.
+    packet_capture(bool) = "DEBUG_CLR_GRAPH_PACKET_CAPTURE", Some(1), 0..=1;
+    /// With more callbacks outstanding on a stream, synchronising waits for them too. 0: never.
+    block_sync(usize) = "DEBUG_HIP_BLOCK_SYNC", Some(50), 0..=ANY;
+    /// The most unretired launches, and the most pending callbacks, that a stream holds.
+    max_batch_size(usize) = "DEBUG_CLR_MAX_BATCH_SIZE", Some(1000), 1..=ANY;
+    /// Finished launches are retired at least once in this many submissions or synchronisations.
+    drain_interval(usize) = "AQLGRAPH_DRAIN_INTERVAL", Some(50), 1..=ANY;
+    /// The signal pool's first size, clamped to its cap.
+    signal_pool_size(usize) = "ROC_SIGNAL_POOL_SIZE", Some(64), 1..=ANY;
+    /// The signal pool's cap.
+    max_signals(usize) = "AQLGRAPH_MAX_SIGNALS", Some(4094), 4..=1 << 20;
+    /// Packets in a queue's ring.
+    queue_size(usize) = "ROC_AQL_QUEUE_SIZE", Some(2048), 64..=1 << 20, true;
+    /// Queues in the pool. Unset: eight for each worker.
+    queues(usize) = "GPU_MAX_HW_QUEUES", None, 1..=MAX_QUEUES;
+    /// Threads that may run packets at once. Unset: the cores that this process may use.
+    workers(usize) = "AQLGRAPH_WORKERS", None, 1..=1024;
+    /// When off, copies every packet through the ring, as a GPU needs.
+    indirect(bool) = "AQLGRAPH_INDIRECT", Some(1), 0..=1;
+}
+
+/// A device's settings. The environment supplies the defaults, and each method overrides one.
+///
+/// Values are checked when the device is made.
+///
+/// ```
+/// # use aqlgraph::{Config, Device};
+/// let device = Device::cpu_with(Config::new().workers(1).queue_size(64))?;
+/// assert_eq!(device.workers(), 1);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Config {
+    choices: [Choice; VARIABLES.len()],
+}
+
+/// A checked [`Config`].
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub graph_queues: Option<usize>,
+    pub async_queue: bool,
+    pub packet_capture: bool,
+    pub block_sync: usize,
+    pub max_batch_size: usize,
+    pub drain_interval: usize,
+    pub signal_pool_size: usize,
+    pub max_signals: usize,
+    pub queue_size: usize,
+    pub queues: usize,
+    pub workers: usize,
+    pub indirect: bool,
+}
+
+impl Config {
+    /// Reads the environment.
+    pub fn new() -> Self {
+        Self { choices: std::array::from_fn(|key| VARIABLES[key].read()) }
+    }
+
+    fn chosen(&self, key: Key) -> Result<Option<usize>> {
+        VARIABLES[key as usize].check(&self.choices[key as usize])
+    }
+
+    pub(crate) fn check(&self) -> Result<Settings> {
+        let number = |key| self.chosen(key).map(|value| value.expect("it has a default"));
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let workers = self.chosen(Key::workers)?.unwrap_or_else(cores);
+        let max_signals = number(Key::max_signals)?;
+        Ok(Settings {
+            graph_queues: self.chosen(Key::graph_queues)?,
+            async_queue: number(Key::async_queue)? == 1,
+            packet_capture: number(Key::packet_capture)? == 1,
+            block_sync: number(Key::block_sync)?,
+            max_batch_size: number(Key::max_batch_size)?,
+            drain_interval: number(Key::drain_interval)?,
+            signal_pool_size: number(Key::signal_pool_size)?.min(max_signals),
+            max_signals,
+            queue_size: number(Key::queue_size)?,
+            queues: self
+                .chosen(Key::queues)?
+                .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
+            workers,
+            indirect: number(Key::indirect)? == 1,
+        })
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Variable {
+    fn read(&self) -> Choice {
+        let text = std::env::var_os(self.name).unwrap_or_default();
+        match text.to_string_lossy().trim() {
+            "" => Choice::Unset,
+            text => text.parse().map_or_else(|_| Choice::Malformed(text.into()), Choice::Number),
+        }
+    }
+
+    fn check(&self, choice: &Choice) -> Result<Option<usize>> {
+        let given = match choice {
+            Choice::Unset => return Ok(self.default),
+            Choice::Number(n)
+                if self.range.contains(n) && (n.is_power_of_two() || !self.power_of_two) =>
+            {
+                return Ok(Some(*n));
+            }
+            Choice::Number(n) => n.to_string(),
+            Choice::Malformed(text) => format!("{text:?}"),
+        };
+        refuse!(InvalidSetting, "{} is {given}, but must be {}", self.name, self.accepts())
+    }
+
+    fn accepts(&self) -> String {
+        let kind = if self.power_of_two { "a power of two" } else { "a whole number" };
+        match (*self.range.start(), *self.range.end()) {
+            (0, 1) => "0 or 1".into(),
+            (least, ANY) => format!("{kind} from {least} up"),
+            (least, most) => format!("{kind} from {least} to {most}"),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A graph's explicit edges, between node indices.
+
+use std::collections::BTreeSet;
+
+type Pair = (u32, u32);
+
+/// Most graphs only ever gain edges, so a plain log serves until the first removal.
+#[derive(Clone, Default)]
+pub(super) struct Edges {
+    /// May repeat an edge.
+    log: Vec<Pair>,
+    forward: BTreeSet<Pair>,
+    backward: BTreeSet<Pair>,
+}
+
+impl Edges {
+    pub fn len(&self) -> usize {
+        self.log.len() + self.forward.len()
+    }
+
+    #[inline]
+    pub fn add(&mut self, from: u32, to: u32) {
+        self.log.push((from, to));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Pair> + Clone {
+        self.forward.iter().chain(&self.log).copied()
+    }
+
+    fn index(&mut self) {
+        self.backward.extend(self.log.iter().map(|&(from, to)| (to, from)));
+        self.forward.extend(std::mem::take(&mut self.log));
+    }
+
+    /// Returns whether the edge was there.
+    pub fn remove(&mut self, from: u32, to: u32) -> bool {
+        self.index();
+        self.backward.remove(&(to, from));
+        self.forward.remove(&(from, to))
+    }
+
+    pub fn remove_all_of(&mut self, node: u32) {
+        self.index();
+        let detach = |near: &mut BTreeSet<Pair>, far: &mut BTreeSet<Pair>| {
+            for (_, other) in near.extract_if((node, 0)..=(node, u32::MAX), |_| true) {
+                far.remove(&(other, node));
+            }
+        };
+        detach(&mut self.forward, &mut self.backward);
+        detach(&mut self.backward, &mut self.forward);
+    }
+}

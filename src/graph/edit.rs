@@ -1,0 +1,82 @@
+//! Changing a graph's structure.
+
+use std::sync::Arc;
+
+use super::build::Size;
+use super::{Action, Graph};
+use crate::error::{Result, refuse};
+use crate::node_id::NodeId;
+
+impl Graph {
+    /// Removes a node and its explicit edges. Order that went only through it is lost.
+    pub fn remove_node(&mut self, node: impl Into<NodeId>) -> Result<()> {
+        let id = self.nodes.get(node.into())?.id;
+        let index = id.index() as u32;
+        if let Some(bodies) = self.bodies.remove(&index) {
+            let size = Size::of(&bodies);
+            self.nested.nodes -= size.nodes;
+            self.nested.edges -= size.edges;
+        }
+        self.edges.remove_all_of(index);
+        self.listing.take();
+        self.nodes.remove(id);
+        Ok(())
+    }
+
+    /// Removes an explicit edge. Inferred edges cannot be removed.
+    pub fn remove_edge(&mut self, from: impl Into<NodeId>, to: impl Into<NodeId>) -> Result<()> {
+        let (from, to) = (self.nodes.get(from.into())?, self.nodes.get(to.into())?);
+        if !self.edges.remove(from.id.index() as u32, to.id.index() as u32) {
+            let (from, to) = (from.describe(), to.describe());
+            refuse!(
+                InvalidArgument,
+                "no explicit edge leads from {from} to {to}, and inferred ones cannot be removed"
+            );
+        }
+        self.listing.take();
+        Ok(())
+    }
+
+    /// Gives the results that adding `node` just before `other` would have given.
+    pub fn move_before(&mut self, node: impl Into<NodeId>, other: impl Into<NodeId>) -> Result<()> {
+        let (node, other) = (self.nodes.get(node.into())?.id, self.nodes.get(other.into())?.id);
+        self.nodes.move_before(node, other);
+        self.listing.take();
+        Ok(())
+    }
+
+    /// Names a node for errors, listings and profiles. Otherwise it goes by its kernel's name.
+    pub fn set_name(&mut self, node: impl Into<NodeId>, name: &str) -> Result<()> {
+        self.nodes.get_mut(node.into())?.label = Some(Box::new(name.into()));
+        Ok(())
+    }
+
+    /// Tells the planner how long a node takes, relative to the others. The default is 1.
+    pub fn set_cost(&mut self, node: impl Into<NodeId>, cost: f64) -> Result<()> {
+        let node = self.nodes.get_mut(node.into())?;
+        if !(0.0..=1e30).contains(&cost) {
+            refuse!(
+                InvalidArgument,
+                "the cost of {} must be from 0 to 1e30, not {cost}",
+                node.describe()
+            );
+        }
+        node.cost = cost as f32;
+        Ok(())
+    }
+
+    /// Replaces a node's action by `change` of it.
+    pub(super) fn edit(
+        &mut self,
+        id: NodeId,
+        change: impl FnOnce(&Action, &crate::Device) -> Result<Action>,
+    ) -> Result<()> {
+        self.device.0.check_process()?;
+        let node = self.nodes.get_mut(id)?;
+        let action = change(&node.action, &self.device)
+            .map_err(|e| e.about(format_args!("node {}", node.describe())))?;
+        self.listing.take();
+        node.action = Arc::new(action);
+        Ok(())
+    }
+}

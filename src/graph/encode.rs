@@ -1,0 +1,211 @@
+//! An action as arguments and packets. Capture, updates and plain launches all use this.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::action::{Action, NodeKind, Subject};
+use super::scratch::Scratch;
+use crate::aql::Packet;
+use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, Transfer};
+use crate::device::Device;
+use crate::error::{Result, refuse};
+use crate::grid::Extent;
+use crate::image::{Image, Tag};
+use crate::kernel::Access;
+use crate::timeline::{Direct, DirectWork, Kernarg};
+
+/// The most packets that one node owns.
+const MAX_PACKETS: usize = 3;
+
+const FILL_UNIT: usize = 16;
+/// A shorter fill is not worth splitting into a head, an aligned body and a tail.
+const LEAST_ALIGNED_FILL: usize = 256;
+
+/// One packet's share of a fill or a copy: its kernel, and its bytes within the target.
+type Part = (Builtin, Range<usize>);
+
+#[derive(Clone, Copy)]
+pub(super) struct Encoder<'a> {
+    pub backend: &'a dyn Backend,
+    pub scratch: &'a Scratch,
+}
+
+impl Action {
+    fn parts(&self) -> SmallVec<[Part; MAX_PACKETS]> {
+        let target = &self.accesses()[0];
+        let len = target.range.len();
+        let mut parts = match self.kind {
+            NodeKind::Copy if self.is_for_host() => smallvec![(Builtin::HostCopy, 0..len)],
+            NodeKind::Copy => smallvec![(Builtin::Copy, 0..len)],
+            _ if len < LEAST_ALIGNED_FILL || !self.has_unit_pattern() => {
+                smallvec![(Builtin::Fill, 0..len)]
+            }
+            _ => {
+                // Scratch will be aligned, wherever it ends up.
+                let start = target.allocation.address().unwrap_or(0) + target.range.start;
+                let head = start.next_multiple_of(FILL_UNIT) - start;
+                let tail = len - (len - head) % FILL_UNIT;
+                SmallVec::from_buf([
+                    (Builtin::Fill, 0..head),
+                    (Builtin::FillAligned, head..tail),
+                    (Builtin::Fill, tail..len),
+                ])
+            }
+        };
+        parts.retain(|(_, bytes)| bytes.start < bytes.end);
+        parts
+    }
+
+    fn has_unit_pattern(&self) -> bool {
+        FILL_UNIT.is_multiple_of(self.bound.bytes.len())
+    }
+
+    /// Two units of a short pattern, so that a part may begin at any byte of it.
+    fn stored_pattern_len(&self) -> usize {
+        if self.has_unit_pattern() { 2 * FILL_UNIT } else { self.bound.bytes.len() }
+    }
+
+    /// How many packets it has when it is enabled.
+    #[inline]
+    pub(super) fn packet_count(&self) -> usize {
+        match self.kind {
+            NodeKind::Fill | NodeKind::Copy => self.parts().len(),
+            kind => {
+                usize::from(kind.is_conditional() || matches!(self.subject, Subject::Function(..)))
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn kernarg_size(&self) -> usize {
+        match self.kind {
+            NodeKind::Fill | NodeKind::Copy => {
+                self.packet_count() * size_of::<Transfer>() + self.stored_pattern_len()
+            }
+            _ => self.bound.bytes.len(),
+        }
+    }
+
+    /// This action as work for a stream.
+    pub fn into_direct(self, device: &Device) -> Result<Direct> {
+        if self.accesses().iter().any(|access| access.allocation.is_scratch()) {
+            refuse!(ForeignHandle, "`{}` uses scratch memory outside its graph", self.name());
+        }
+        let encoder = Encoder { backend: &*device.0.backend, scratch: &Scratch::default() };
+        let mut kernarg =
+            vec![Kernarg::default(); self.kernarg_size().div_ceil(size_of::<Kernarg>())];
+        let bytes = bytemuck::cast_slice_mut(&mut kernarg);
+        encoder.write_args(&self, bytes);
+        let packets = encoder.words(&self, None, bytes.as_ptr().expose_provenance() as u64);
+        let work = match packets.first() {
+            Some(&packet) if self.is_for_host() => DirectWork::Host(packet),
+            _ => DirectWork::Packets(packets),
+        };
+        Ok(Direct { work, footprint: Some(Arc::new(self)), _kernarg: kernarg })
+    }
+}
+
+impl Encoder<'_> {
+    #[inline]
+    fn address(&self, access: &Access) -> usize {
+        let base = access
+            .allocation
+            .address()
+            .unwrap_or_else(|| self.scratch.address(access.allocation.id));
+        base + access.range.start
+    }
+
+    /// Fills `block`, where the arguments will stay.
+    #[inline]
+    pub fn write_args(&self, action: &Action, block: &mut [u8]) {
+        let bytes = &action.bound.bytes;
+        if let Subject::Function(..) = action.subject {
+            block[..bytes.len()].copy_from_slice(bytes);
+            for access in action.accesses().iter().filter(|access| access.param != Access::CLOSURE)
+            {
+                let address = self.address(access).to_ne_bytes();
+                block[access.offset.into()..][..address.len()].copy_from_slice(&address);
+            }
+        } else if let NodeKind::Fill | NodeKind::Copy = action.kind {
+            self.write_transfers(action, block);
+        }
+    }
+
+    fn write_transfers(&self, action: &Action, block: &mut [u8]) {
+        let (parts, period) = (action.parts(), action.bound.bytes.len());
+        let (transfers, pattern) = block.split_at_mut(parts.len() * size_of::<Transfer>());
+        let repeated = action.bound.bytes.iter().cycle().take(action.stored_pattern_len());
+        pattern.iter_mut().zip(repeated).for_each(|(byte, from)| *byte = *from);
+        let pattern = pattern.as_ptr().expose_provenance();
+        for ((_, bytes), transfer) in
+            parts.into_iter().zip(transfers.chunks_mut(size_of::<Transfer>()))
+        {
+            let (source, source_bytes) = match action.accesses().get(1) {
+                Some(source) => (self.address(source), bytes.len()),
+                None if action.has_unit_pattern() => (pattern + bytes.start % period, FILL_UNIT),
+                None => (pattern, period),
+            };
+            let target = self.address(&action.accesses()[0]) + bytes.start;
+            let args = Transfer { target, target_bytes: bytes.len(), source, source_bytes };
+            transfer.copy_from_slice(bytemuck::bytes_of(&args));
+        }
+    }
+
+    /// Calls `emit` with each of the action's packets. A disabled one has none.
+    #[inline]
+    fn for_each_packet(
+        &self,
+        action: &Action,
+        node: Option<u32>,
+        kernarg: u64,
+        mut emit: impl FnMut(usize, Packet),
+    ) {
+        match (&action.subject, action.kind) {
+            _ if !action.is_enabled => {}
+            (Subject::Function(function, extent), _) => {
+                emit(
+                    0,
+                    Tag { node, continues: false }.dispatch(function.address(), *extent, kernarg),
+                );
+            }
+            (_, NodeKind::Fill | NodeKind::Copy) => {
+                for (nth, (builtin, bytes)) in action.parts().into_iter().enumerate() {
+                    let groups = bytes.len().div_ceil(BUILTIN_GROUP_BYTES) as u32;
+                    let extent = Extent { items: [groups, 1, 1], ..Extent::SINGLE };
+                    let args = kernarg + (nth * size_of::<Transfer>()) as u64;
+                    emit(
+                        nth,
+                        Tag { node, continues: nth > 0 }.dispatch(
+                            self.backend.builtin(builtin),
+                            extent,
+                            args,
+                        ),
+                    );
+                }
+            }
+            (_, kind) if kind.is_conditional() => {
+                emit(0, Image::condition_packet(self.address(&action.accesses()[0])))
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn write_packets(&self, action: &Action, node: u32, kernarg: u64, slots: &mut [Packet]) {
+        self.for_each_packet(action, Some(node), kernarg, |nth, packet| slots[nth] = packet);
+    }
+
+    #[inline]
+    pub fn words(
+        &self,
+        action: &Action,
+        node: Option<u32>,
+        kernarg: u64,
+    ) -> SmallVec<[[u64; 8]; 1]> {
+        let mut words = SmallVec::new();
+        self.for_each_packet(action, node, kernarg, |_, packet| words.push(packet.to_words()));
+        words
+    }
+}

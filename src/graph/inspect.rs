@@ -1,0 +1,182 @@
+//! Listing a graph's nodes and edges.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::action::Subject;
+use super::flatten::Flat;
+use super::infer::Inferred;
+use super::nodes::Node;
+use super::{Graph, KernelNode, NodeKind};
+use crate::error::Result;
+use crate::grid::Grid;
+use crate::kernel::Signature;
+use crate::node_id::NodeId;
+
+/// What a graph knows of one node.
+///
+/// ```
+/// # use aqlgraph::{Device, Graph};
+/// let device = Device::cpu()?;
+/// let mut graph = Graph::new(&device);
+/// let node = graph.fill(&device.zeros(4)?, 1u8)?;
+/// graph.set_name(node, "ones")?;
+/// assert_eq!(graph.nodes().map(|node| node.name()).collect::<Vec<_>>(), ["ones"]);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct NodeInfo<'a> {
+    graph: &'a Graph,
+    node: &'a Node,
+}
+
+impl<'a> NodeInfo<'a> {
+    /// Its handle.
+    pub fn id(&self) -> NodeId {
+        self.node.id
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> NodeKind {
+        self.node.action.kind
+    }
+
+    /// The name that it was given, else its kernel's, else its kind's.
+    pub fn name(&self) -> &'a str {
+        self.node.name()
+    }
+
+    /// Its cost hint.
+    pub fn cost(&self) -> f64 {
+        self.node.cost.into()
+    }
+
+    /// A kernel node's grid.
+    pub fn grid(&self) -> Option<Grid> {
+        match self.node.action.subject {
+            Subject::Function(_, extent) if self.kind() == NodeKind::Kernel => Some(extent.grid()),
+            _ => None,
+        }
+    }
+
+    /// The graphs inside a child or conditional node. An `if` has its body and then its `else`.
+    pub fn bodies(&self) -> &'a [Graph] {
+        self.graph.bodies.get(&(self.id().index() as u32)).map_or(&[], |bodies| bodies)
+    }
+
+    /// The edges that lead to it.
+    pub fn edges_in(&self) -> &'a [Edge] {
+        run_of(&self.graph.listing().by_target, self.id(), |edge| edge.to)
+    }
+
+    /// The edges that leave it.
+    pub fn edges_out(&self) -> &'a [Edge] {
+        run_of(&self.graph.listing().by_source, self.id(), |edge| edge.from)
+    }
+}
+
+impl From<NodeInfo<'_>> for NodeId {
+    fn from(node: NodeInfo<'_>) -> Self {
+        node.id()
+    }
+}
+
+impl fmt::Debug for NodeInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}", self.kind(), self.node.describe())
+    }
+}
+
+/// One node's having to finish before another starts.
+///
+/// ```
+/// # use aqlgraph::{Device, Graph};
+/// let device = Device::cpu()?;
+/// let (mut graph, buffer) = (Graph::new(&device), device.zeros(4)?);
+/// let (first, second) = (graph.fill(&buffer, 1u8)?, graph.fill(&buffer, 2)?);
+/// let edge = graph.edges()[0];
+/// assert_eq!((edge.from, edge.to, edge.is_inferred), (first, second, true));
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Edge {
+    /// The earlier node.
+    pub from: NodeId,
+    /// The later node.
+    pub to: NodeId,
+    /// Whether only the nodes' buffers make this edge.
+    pub is_inferred: bool,
+}
+
+pub(super) struct Listing {
+    by_source: Vec<Edge>,
+    by_target: Vec<Edge>,
+}
+
+fn run_of(edges: &[Edge], node: NodeId, end: fn(&Edge) -> NodeId) -> &[Edge] {
+    let rest = &edges[edges.partition_point(|edge| end(edge) < node)..];
+    &rest[..rest.partition_point(|edge| end(edge) == node)]
+}
+
+impl Graph {
+    /// The nodes, in the order that decides their results.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeInfo<'_>> {
+        self.nodes.iter().map(|node| NodeInfo { graph: self, node })
+    }
+
+    /// One node.
+    pub fn node(&self, node: impl Into<NodeId>) -> Result<NodeInfo<'_>> {
+        self.nodes.get(node.into()).map(|node| NodeInfo { graph: self, node })
+    }
+
+    /// The first node of this name.
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.nodes().find(|node| node.name() == name).map(|node| node.id())
+    }
+
+    /// The typed handle of a node that calls a kernel with the same signature as `_kernel`, such
+    /// as one that was captured.
+    pub fn kernel_node<S: Signature>(
+        &self,
+        node: impl Into<NodeId>,
+        _kernel: &crate::Kernel<S>,
+    ) -> Result<KernelNode<S>> {
+        let node = self.nodes.get(node.into())?;
+        node.action
+            .function::<S>()
+            .map_err(|error| error.about(format_args!("node {}", node.describe())))?;
+        Ok(KernelNode::new(node.id))
+    }
+
+    /// The explicit edges, and those inferred from each range's last writer and its readers since.
+    pub fn edges(&self) -> &[Edge] {
+        &self.listing().by_source
+    }
+
+    pub(crate) fn explicit_edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        self.edges.iter().map(|(from, to)| (self.nodes.at(from).id, self.nodes.at(to).id))
+    }
+
+    fn listing(&self) -> &Listing {
+        self.listing.get_or_init(|| {
+            let mut edges: Vec<Edge> = self
+                .explicit_edges()
+                .map(|(from, to)| Edge { from, to, is_inferred: false })
+                .collect();
+            let flat = Flat::of(self);
+            let span = |node: u32| node..flat.nests.get(&node).map_or(node + 1, |nest| nest.end);
+            let spans = self.nodes.iter().map(|node| span(flat.by_index[node.id.index()]));
+            Inferred::between(&flat, spans).all_pairs(flat.len(), |from, to| {
+                let ends = flat.ids[from as usize].zip(flat.ids[to as usize]);
+                edges.extend(ends.map(|(from, to)| Edge { from, to, is_inferred: true }));
+                true
+            });
+            edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.is_inferred));
+            edges.dedup_by_key(|edge| (edge.from, edge.to));
+            let mut by_target = edges.clone();
+            by_target.sort_by_key(|edge| edge.to);
+            Arc::new(Listing { by_source: edges, by_target })
+        })
+    }
+}

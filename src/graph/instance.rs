@@ -1,0 +1,175 @@
+//! An exec's present version, and the changes that no launch has taken yet.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Action;
+use super::capture::Capture;
+use super::encode::Encoder;
+use super::flatten::Flat;
+use super::infer::Inferred;
+use super::recheck::Recheck;
+use super::scratch::Scratch;
+use crate::device::Device;
+use crate::error::Result;
+use crate::image::{Footprint, Lanes, Patch};
+use crate::kernarg::KernargBlock;
+use crate::timeline::ProgramId;
+
+/// A node, and its new action. Once the change is made, it holds the old action.
+pub(super) type Change = (u32, Arc<Action>);
+
+pub(super) struct Instance {
+    pub flat: Flat,
+    pub scratch: Scratch,
+    pub capture: Capture,
+    pub program: ProgramId,
+    lanes: Lanes,
+    pending: Vec<Patch>,
+    /// Where each node's patch is in `pending`. An entry is stale if another node's is there.
+    pending_at: Vec<u32>,
+    recheck: Recheck,
+    /// Programs that a new plan has replaced, to be released once no lock is held.
+    pub replaced: Vec<ProgramId>,
+}
+
+impl Instance {
+    pub fn new(device: &Device, flat: Flat, lanes: Lanes) -> Result<Self> {
+        flat.check_strays()?;
+        let inferred = Inferred::within_regions(&flat);
+        let scratch = Scratch::new(&flat, &inferred, &*device.0.backend)?;
+        let capture = Capture::new(device, (&flat, &scratch, lanes), inferred, None)?;
+        let program = device.0.register(capture.program(&flat, &scratch), None);
+        let (pending, pending_at, replaced) = Default::default();
+        Ok(Self {
+            flat,
+            scratch,
+            capture,
+            program,
+            lanes,
+            pending,
+            pending_at,
+            recheck: Recheck::default(),
+            replaced,
+        })
+    }
+
+    /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could patch.
+    #[inline]
+    pub fn change(&mut self, device: &Device, changes: &mut [Change], replans: bool) -> Result<()> {
+        if !replans && changes.iter().all(|(node, action)| self.has_room_for(*node, action)) {
+            return self.patch(device, changes);
+        }
+        let mut swap = |flat: &mut Flat| {
+            changes.iter_mut().for_each(|(node, action)| {
+                std::mem::swap(&mut flat.actions[*node as usize], action)
+            });
+        };
+        swap(&mut self.flat);
+        self.replan(device, Inferred::within_regions(&self.flat))
+            .inspect_err(|_| swap(&mut self.flat))
+    }
+
+    /// Whether the image's steps and slots suit `new` as they do the node's present action.
+    #[inline]
+    fn has_room_for(&self, node: u32, new: &Action) -> bool {
+        let old = self.flat.action(node);
+        match (old.stands_alone(), new.stands_alone()) {
+            (false, false) => new.packet_count() <= self.capture.slots(node),
+            (true, true) => {
+                old.as_event().map(|e| e.identity()) == new.as_event().map(|e| e.identity())
+            }
+            _ => false,
+        }
+    }
+
+    fn replan(&mut self, device: &Device, inferred: Inferred) -> Result<()> {
+        self.capture = Capture::new(
+            device,
+            (&self.flat, &self.scratch, self.lanes),
+            inferred,
+            Some(&self.capture),
+        )?;
+        let program =
+            device.0.register(self.capture.program(&self.flat, &self.scratch), Some(self.program));
+        self.replaced.push(std::mem::replace(&mut self.program, program));
+        self.pending.clear();
+        self.recheck = Recheck::default();
+        Ok(())
+    }
+
+    #[inline]
+    fn patch(&mut self, device: &Device, changes: &mut [Change]) -> Result<()> {
+        let pool = &self.capture.image.kernargs;
+        let mut blocks = SmallVec::<[KernargBlock; 1]>::new();
+        pool.allocate(changes.iter().map(|(_, action)| action.kernarg_size()), &mut blocks)?;
+
+        self.pending_at.resize(self.flat.actions.len(), 0);
+        self.pending.reserve_exact(changes.len().saturating_sub(self.pending.len()));
+        self.recheck.expect(changes.len(), &self.flat);
+        let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
+        let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
+        for ((node, action), block) in changes.iter_mut().zip(blocks) {
+            let (node, index) = (*node, *node as usize);
+            // SAFETY: the image has the pool, which has just handed the block out.
+            encoder.write_args(action, unsafe { block.bytes_mut() });
+            let mut patch = Patch {
+                node,
+                packets: encoder.words(action, Some(node), block.address()),
+                footprint: Arc::clone(action) as Arc<dyn Footprint>,
+                moves: !action.uses_the_same_as(self.flat.action(node)),
+                stale_kernarg: std::mem::replace(&mut self.capture.kernargs[index], block),
+            };
+            if patch.moves {
+                self.recheck.note_move(node, self.flat.action(node), action);
+            }
+            std::mem::swap(&mut self.flat.actions[index], action);
+            match self
+                .pending
+                .get_mut(self.pending_at[index] as usize)
+                .filter(|earlier| earlier.node == node)
+            {
+                Some(earlier) => {
+                    unlaunched
+                        .push(std::mem::replace(&mut patch.stale_kernarg, earlier.stale_kernarg));
+                    patch.moves |= earlier.moves;
+                    *earlier = patch;
+                }
+                None => {
+                    self.pending_at[index] = self.pending.len() as u32;
+                    self.pending.push(patch);
+                }
+            }
+        }
+        if !unlaunched.is_empty() {
+            pool.recycle(unlaunched.into_iter());
+        }
+        Ok(())
+    }
+
+    /// Plans again if the changes so far have made a conflict that the plan does not order.
+    #[inline]
+    pub fn check_order(&mut self, device: &Device) -> Result<()> {
+        let moved: SmallVec<[u32; 8]> =
+            self.pending.iter().filter(|patch| patch.moves).map(|patch| patch.node).collect();
+        if !moved.is_empty()
+            && let Some(inferred) = self.recheck.unserved(&self.flat, &self.capture, &moved)?
+        {
+            self.replan(device, inferred)?;
+        }
+        Ok(())
+    }
+
+    /// Hands the changes so far, whose order has been checked, to the next launch.
+    #[inline]
+    pub fn stage(&mut self, device: &Device) -> Result<()> {
+        if !device.0.settings.packet_capture {
+            self.patch(device, &mut (0..).zip(self.flat.actions.clone()).collect::<Vec<Change>>())?;
+        }
+        if !self.pending.is_empty() {
+            device.0.stage(self.program, std::mem::take(&mut self.pending));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Graphs, and their way from nodes and edges through a plan to captured packets and updates.
+
+mod action;
+mod build;
+mod capture;
+mod edges;
+mod edit;
+mod encode;
+mod exec;
+mod flatten;
+mod infer;
+mod inspect;
+mod instance;
+mod nodes;
+mod order;
+mod outline;
+mod plan_view;
+mod reach;
+mod recheck;
+mod scratch;
+mod setters;
+mod update;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
+
+use hashbrown::HashMap;
+
+pub(crate) use action::Action;
+pub use action::NodeKind;
+pub use exec::Exec;
+pub(crate) use exec::Records;
+pub use inspect::{Edge, NodeInfo};
+pub use plan_view::{Lane, Placement, Plan};
+
+use crate::device::Device;
+use crate::node_id::NodeId;
+
+/// Nodes, and the order between them.
+///
+/// The results are those of running the nodes in the order that they were added: nodes whose
+/// buffers overlap get *inferred* edges. [`Graph::add_edge`] adds order beyond that. A clone has
+/// the same handles.
+///
+/// ```
+/// # use aqlgraph::{Device, Graph};
+/// let device = Device::cpu()?;
+/// let (a, b) = (device.zeros(4)?, device.zeros(4)?);
+/// let mut graph = Graph::new(&device);
+/// graph.fill(&a, 7u32)?;
+/// graph.copy(&b, &a)?; // Reads `a`, so it runs after the fill.
+/// device.stream()?.run(&graph.instantiate()?)?;
+/// assert_eq!(b.to_vec()?, [7; 4]);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Graph {
+    nodes: nodes::Nodes,
+    edges: edges::Edges,
+    /// The graphs inside child and conditional nodes, by the node's index.
+    bodies: HashMap<u32, Arc<[Graph]>>,
+    /// The nodes and edges of those.
+    nested: build::Size,
+    /// The allocations of its scratch buffers.
+    scratch: Vec<u64>,
+    /// All edges, inferred ones too, until the next edit.
+    listing: OnceLock<Arc<inspect::Listing>>,
+    device: Device,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new(device: &Device) -> Self {
+        Self {
+            nodes: nodes::Nodes::default(),
+            edges: edges::Edges::default(),
+            bodies: HashMap::new(),
+            nested: build::Size::default(),
+            scratch: Vec::new(),
+            listing: OnceLock::new(),
+            device: device.clone(),
+        }
+    }
+
+    /// The device that it is for.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// How many nodes it has. A child graph or a conditional counts as one.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Whether it has no nodes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("nodes", &self.len()).finish_non_exhaustive()
+    }
+}
+
+/// A handle to a kernel, task or host node that remembers its signature, for changing its arguments.
+///
+/// ```
+/// # use aqlgraph::{Device, Exec, Graph, Grid, KernelNode, Workgroup};
+/// struct Decoder {
+///     exec: Exec,
+///     step: KernelNode<(u32, &'static mut [u32])>,
+/// }
+/// let device = Device::cpu()?;
+/// let store = device.kernel("store", |_: &Workgroup, n: u32, out: &mut [u32]| out[0] = n)?;
+/// let (mut graph, out) = (Graph::new(&device), device.zeros(1)?);
+/// let step = graph.kernel(&store, Grid::single(), (0, out.whole()))?;
+/// let mut decoder = Decoder { exec: graph.instantiate()?, step };
+///
+/// decoder.exec.set_arg::<0, _>(decoder.step, 42)?;
+/// device.stream()?.run(&decoder.exec)?;
+/// assert_eq!(out.to_vec()?, [42]);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+pub struct KernelNode<S> {
+    id: NodeId,
+    signature: PhantomData<fn(S) -> S>,
+}
+
+impl<S> KernelNode<S> {
+    fn new(id: NodeId) -> Self {
+        Self { id, signature: PhantomData }
+    }
+
+    /// The handle without the signature.
+    pub fn id(self) -> NodeId {
+        self.id
+    }
+}
+
+impl<S> From<KernelNode<S>> for NodeId {
+    fn from(node: KernelNode<S>) -> Self {
+        node.id
+    }
+}
+
+impl<S> Clone for KernelNode<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S> Copy for KernelNode<S> {}
+
+impl<S> PartialEq for KernelNode<S> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<S> Eq for KernelNode<S> {}
+
+impl<S> fmt::Debug for KernelNode<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}

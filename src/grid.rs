@@ -1,0 +1,226 @@
+//! The shape of a dispatch, and a workgroup's place in it.
+
+use std::ops::Range;
+
+use crate::error::{Result, refuse};
+use crate::limits::{MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS};
+
+/// How many work-items a kernel has, and how they form workgroups.
+///
+/// A grid is checked when a node takes it.
+///
+/// ```
+/// # use aqlgraph::Grid;
+/// assert_eq!(Grid::items(1000, 256).group_count(), [4, 1, 1]);
+/// assert_eq!(Grid::groups(4, 256).item_count(), [1024, 1, 1]);
+/// assert_eq!(Grid::items_2d([64, 48], [16, 16]).group_count(), [4, 3, 1]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    items: [usize; 3],
+    group: [usize; 3],
+}
+
+impl Grid {
+    /// One workgroup of one item.
+    pub const fn single() -> Self {
+        Self::items(1, 1)
+    }
+
+    /// `items` work-items in workgroups of `group_size`, as AQL counts. The last may be short.
+    pub const fn items(items: usize, group_size: usize) -> Self {
+        Self::items_3d([items, 1, 1], [group_size, 1, 1])
+    }
+
+    /// [`Grid::items`] along x and y.
+    pub const fn items_2d(items: [usize; 2], group_size: [usize; 2]) -> Self {
+        Self::items_3d([items[0], items[1], 1], [group_size[0], group_size[1], 1])
+    }
+
+    /// [`Grid::items`] along x, y and z.
+    pub const fn items_3d(items: [usize; 3], group_size: [usize; 3]) -> Self {
+        Self { items, group: group_size }
+    }
+
+    /// `groups` full workgroups of `group_size` items, as HIP counts.
+    pub const fn groups(groups: usize, group_size: usize) -> Self {
+        Self::groups_3d([groups, 1, 1], [group_size, 1, 1])
+    }
+
+    /// [`Grid::groups`] along x and y.
+    pub const fn groups_2d(groups: [usize; 2], group_size: [usize; 2]) -> Self {
+        Self::groups_3d([groups[0], groups[1], 1], [group_size[0], group_size[1], 1])
+    }
+
+    /// [`Grid::groups`] along x, y and z.
+    pub const fn groups_3d(groups: [usize; 3], group_size: [usize; 3]) -> Self {
+        let [x, y, z] = group_size;
+        let items =
+            [groups[0].saturating_mul(x), groups[1].saturating_mul(y), groups[2].saturating_mul(z)];
+        Self { items, group: group_size }
+    }
+
+    /// Work-items along x, y and z.
+    #[inline]
+    pub const fn item_count(&self) -> [usize; 3] {
+        self.items
+    }
+
+    /// Work-items of a full workgroup along x, y and z.
+    #[inline]
+    pub const fn group_size(&self) -> [usize; 3] {
+        self.group
+    }
+
+    /// Workgroups along x, y and z.
+    #[inline]
+    pub fn group_count(&self) -> [usize; 3] {
+        std::array::from_fn(|axis| match (self.items[axis], self.group[axis]) {
+            (_, 0) | (0, _) => 0,
+            (items, group) if items <= group => 1,
+            (items, group) => items.div_ceil(group),
+        })
+    }
+
+    pub(crate) fn check(self) -> Result<Extent> {
+        let Self { items, group } = self;
+        if items.contains(&0) || group.contains(&0) {
+            refuse!(
+                InvalidArgument,
+                "the grid is empty: {items:?} items in workgroups of {group:?}"
+            );
+        }
+        if group.iter().any(|&size| size > MAX_WORKGROUP_ITEMS) {
+            refuse!(
+                LimitExceeded,
+                "a workgroup of {group:?} has more than {MAX_WORKGROUP_ITEMS} items along an axis"
+            );
+        }
+        let groups = self.group_count().into_iter().fold(1, usize::saturating_mul);
+        if u32::try_from(groups).is_err() || items.iter().any(|&n| u32::try_from(n).is_err()) {
+            refuse!(
+                LimitExceeded,
+                "a grid of {items:?} has more than {MAX_GRID_ITEMS} workgroups, or items along an axis"
+            );
+        }
+        Ok(Extent { items: items.map(|n| n as u32), group: group.map(|n| n as u16) })
+    }
+}
+
+/// A checked grid, in the widths that a packet holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub items: [u32; 3],
+    pub group: [u16; 3],
+}
+
+impl Extent {
+    pub const SINGLE: Self = Self { items: [1; 3], group: [1; 3] };
+
+    #[inline]
+    pub fn grid(self) -> Grid {
+        Grid { items: self.items.map(|n| n as usize), group: self.group.map(usize::from) }
+    }
+
+    #[inline]
+    pub fn groups(self) -> u32 {
+        self.grid().group_count().iter().product::<usize>() as u32
+    }
+
+    pub fn dimensions(self) -> u16 {
+        let is_used = |axis: &usize| self.items[*axis] > 1 || self.group[*axis] > 1;
+        (1..3).rfind(is_used).map_or(1, |axis| axis as u16 + 1)
+    }
+}
+
+/// The part of a [`Grid`] that one call of a kernel covers.
+///
+/// ```
+/// # use aqlgraph::{Device, Grid, Workgroup};
+/// fn iota(wg: &Workgroup, out: &mut [u32]) {
+///     out.iter_mut().zip(wg.items()).for_each(|(out, item)| *out = item as u32);
+/// }
+/// let device = Device::cpu()?;
+/// let out = device.zeros(5)?;
+/// device.stream()?.kernel(&device.kernel("iota", iota)?, Grid::items(5, 2), (out.chunks(2),))?;
+/// assert_eq!(out.to_vec()?, [0, 1, 2, 3, 4]);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Workgroup {
+    grid: Grid,
+    position: [usize; 3],
+    index: usize,
+}
+
+impl Workgroup {
+    #[inline]
+    pub(crate) fn first(grid: Grid) -> Self {
+        Self { grid, position: [0; 3], index: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn nth(grid: Grid, index: usize) -> Self {
+        if index == 0 {
+            return Self::first(grid);
+        }
+        let [columns, rows, _] = grid.group_count();
+        let position = [index % columns, index / columns % rows, index / columns / rows];
+        Self { grid, position, index }
+    }
+
+    /// Moves to the next workgroup, without dividing.
+    #[inline]
+    pub(crate) fn advance(&mut self) {
+        self.index += 1;
+        for axis in 0..3 {
+            self.position[axis] += 1;
+            if self.position[axis] * self.grid.group[axis] < self.grid.items[axis] {
+                return;
+            }
+            self.position[axis] = 0;
+        }
+    }
+
+    #[inline]
+    fn along(&self, axis: usize) -> Range<usize> {
+        let start = self.position[axis] * self.grid.group[axis];
+        start..self.grid.items[axis].min(start + self.grid.group[axis])
+    }
+
+    /// This workgroup's work-items along x.
+    #[inline]
+    pub fn items(&self) -> Range<usize> {
+        self.along(0)
+    }
+
+    /// This workgroup's work-items along y.
+    #[inline]
+    pub fn items_y(&self) -> Range<usize> {
+        self.along(1)
+    }
+
+    /// This workgroup's work-items along z.
+    #[inline]
+    pub fn items_z(&self) -> Range<usize> {
+        self.along(2)
+    }
+
+    /// This workgroup's number, with x counting fastest. It is also the number of its chunk.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// This workgroup's number along x, y and z.
+    #[inline]
+    pub fn position(&self) -> [usize; 3] {
+        self.position
+    }
+
+    /// The whole grid.
+    #[inline]
+    pub fn grid(&self) -> Grid {
+        self.grid
+    }
+}

@@ -1,0 +1,170 @@
+//! A block is a run of device nodes that is planned as a whole and ends by joining its lanes.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex};
+
+use super::capture::{Captured, Wiring};
+use super::tuner::{Bench, Timing, Tuner};
+use crate::aql::Packet;
+use crate::plan::{Dag, Plan};
+use crate::signal::SignalRef;
+use crate::sync::lock;
+
+/// A block's vertices, numbered so that every edge leads to a higher one.
+pub(crate) struct Shape {
+    pub dag: Dag,
+    /// The node that each vertex stands for.
+    pub nodes: Vec<u32>,
+    /// How many packets each vertex may own. One with none is virtual.
+    pub slots: Vec<u8>,
+    /// Cost hints, which are 0 just for virtual vertices.
+    pub costs: Vec<f32>,
+}
+
+impl Shape {
+    #[inline]
+    pub fn slots_of(&self, vertex: u32) -> usize {
+        self.slots[vertex as usize].into()
+    }
+}
+
+pub(crate) struct Block {
+    pub shape: Shape,
+    /// The plan in use, for those who do not hold the image.
+    plan: Mutex<Arc<Plan>>,
+    running: UnsafeCell<Running>,
+}
+
+struct Running {
+    /// The plans that have been tried. Updates reach them all, so that switching costs nothing.
+    variants: Vec<Captured>,
+    active: usize,
+    tuner: Option<Box<Tuner>>,
+}
+
+/// One execution of a block.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass {
+    pub captured: *const Captured,
+    pub is_timed: bool,
+    /// Where to note each packet's nanoseconds, by its position; or null.
+    pub times: *const AtomicU32,
+}
+
+impl Block {
+    pub fn new(shape: Shape, first: Captured, tuner: Option<Box<Tuner>>) -> Self {
+        let plan = Mutex::new(Arc::clone(&first.plan));
+        Self { shape, plan, running: Running { variants: vec![first], active: 0, tuner }.into() }
+    }
+
+    pub fn plan(&self) -> Arc<Plan> {
+        Arc::clone(&lock(&self.plan))
+    }
+
+    /// # Safety
+    /// The caller holds the image.
+    #[inline]
+    pub unsafe fn active(&self) -> &Captured {
+        // SAFETY: only the image's holder changes it.
+        let running = unsafe { &*self.running.get() };
+        &running.variants[running.active]
+    }
+
+    /// Chooses the packets for a pass over at most `lanes` queues.
+    ///
+    /// # Safety
+    /// The caller holds the image, and no lane is running.
+    #[inline]
+    pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef]) -> Pass {
+        // SAFETY: nobody else is looking.
+        let running = unsafe { &mut *self.running.get() };
+        let untimed = |captured| Pass { captured, is_timed: false, times: std::ptr::null() };
+        let captured = &running.variants[running.active];
+        let Some(tuner) = &mut running.tuner else { return untimed(captured) };
+        if captured.plan.lanes > lanes {
+            let mut bench =
+                Variants { shape: &self.shape, variants: &mut running.variants, counters };
+            let fitting = bench.widest_within(lanes);
+            return untimed(&running.variants[fitting]);
+        }
+        match tuner.timing() {
+            Timing::Off => untimed(captured),
+            Timing::Whole => Pass { is_timed: true, ..untimed(captured) },
+            Timing::EachNode => Pass { captured, is_timed: true, times: tuner.times(captured) },
+        }
+    }
+
+    /// Learns from a timed pass. Returns the lanes of the plan before and after.
+    ///
+    /// # Safety
+    /// As for [`Block::begin`].
+    pub unsafe fn end(&self, nanos: u64, counters: &[SignalRef]) -> (usize, usize) {
+        // SAFETY: nobody else is looking.
+        let Running { variants, active, tuner } = unsafe { &mut *self.running.get() };
+        let lanes_before = variants[*active].plan.lanes;
+        let tuner = tuner.as_mut().expect("only a tuner asks for timing");
+        let mut bench = Variants { shape: &self.shape, variants, counters };
+        if let Some(next) = tuner.observe(nanos as f32, &mut bench) {
+            *active = next;
+            *lock(&self.plan) = Arc::clone(&variants[next].plan);
+        }
+        (lanes_before, variants[*active].plan.lanes)
+    }
+
+    /// Gives a vertex new packets, under the barrier bits and signals of the old.
+    ///
+    /// # Safety
+    /// As for [`Block::begin`].
+    pub unsafe fn patch(&self, vertex: u32, packets: &[[u64; 8]]) {
+        // SAFETY: nobody else is looking.
+        for variant in unsafe { &mut (*self.running.get()).variants } {
+            for (nth, slot) in variant.slots_mut(&self.shape, vertex).iter_mut().enumerate() {
+                let packet = packets.get(nth).copied().map_or(Packet::NO_OP, Packet::from_words);
+                *slot =
+                    packet.with_barrier(slot.header().barrier()).with_completion(slot.completion());
+            }
+        }
+    }
+}
+
+struct Variants<'a> {
+    shape: &'a Shape,
+    variants: &'a mut Vec<Captured>,
+    counters: &'a [SignalRef],
+}
+
+impl Variants<'_> {
+    /// For a launch that was published before the tuner asked for more lanes.
+    #[cold]
+    fn widest_within(&mut self, lanes: usize) -> usize {
+        let widths = self.variants.iter().map(|variant| variant.plan.lanes).enumerate();
+        let widest = widths.filter(|&(_, width)| width <= lanes).max_by_key(|&(_, width)| width);
+        widest.map_or_else(|| self.adopt(Plan::serial(&self.shape.costs), None), |(index, _)| index)
+    }
+}
+
+impl Bench for Variants<'_> {
+    fn shape(&self) -> &Shape {
+        self.shape
+    }
+
+    fn variant(&self, index: usize) -> &Captured {
+        &self.variants[index]
+    }
+
+    fn adopt(&mut self, plan: Plan, replacing: Option<usize>) -> usize {
+        let first = &self.variants[0];
+        let copy = |vertex: u32, slots: &mut [Packet]| {
+            let source = &first.packets[first.at[vertex as usize] as usize..];
+            slots.iter_mut().zip(source).for_each(|(slot, from)| *slot = from.with_completion(0));
+        };
+        let captured =
+            Captured::new(self.shape, Arc::new(plan), Wiring::Counters(self.counters), copy);
+        match replacing {
+            Some(index) => self.variants[index] = captured,
+            None => self.variants.push(captured),
+        }
+        replacing.unwrap_or(self.variants.len() - 1)
+    }
+}

@@ -1,0 +1,136 @@
+//! What a dispatch packet's kernel address points at, when the CPU is to run it.
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::aql::{Body, KernelDispatch, Packet, Scope};
+use crate::error::Cause;
+use crate::grid::Extent;
+use crate::unique::unique_id;
+
+/// Why a node did not finish.
+pub(crate) struct Failure {
+    /// Completes "node X ...".
+    pub message: String,
+    pub cause: Option<Cause>,
+}
+
+/// `None` on success, which keeps the result in one register.
+pub(crate) type Verdict = Option<Box<Failure>>;
+
+impl Failure {
+    /// Runs user code, and turns its panic or error into a failure.
+    #[inline]
+    pub fn guard(body: impl FnOnce() -> Result<(), Cause>) -> Verdict {
+        catch_unwind(AssertUnwindSafe(|| body().err().map(Self::returned)))
+            .unwrap_or_else(|payload| Some(Self::panicked(payload)))
+    }
+
+    #[cold]
+    fn returned(cause: Cause) -> Box<Self> {
+        Box::new(Self { message: format!("failed: {cause}"), cause: Some(cause) })
+    }
+
+    #[cold]
+    fn panicked(payload: Box<dyn Any + Send>) -> Box<Self> {
+        let text = payload.downcast_ref::<&str>().copied();
+        let text = text.or(payload.downcast_ref::<String>().map(String::as_str));
+        let message = text.map_or("panicked".into(), |text| format!("panicked: {text}"));
+        // The payload's destructor is user code too.
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+        Box::new(Self { message, cause: None })
+    }
+}
+
+/// A kernel's descriptor. Its entries take the descriptor's own address and the dispatch packet,
+/// whose arguments must have been bound for this kernel. They never unwind.
+pub(crate) struct Code {
+    /// Runs a grid of one workgroup.
+    pub run_only_group: unsafe fn(*const Code, &Packet) -> Verdict,
+    pub run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
+    pub name: Arc<str>,
+    /// Unique in the process.
+    pub id: u64,
+    /// How fast its workgroups were when it last ran outside a graph.
+    pub pace: Pace,
+}
+
+impl Code {
+    pub fn new(
+        name: &str,
+        run_only_group: unsafe fn(*const Code, &Packet) -> Verdict,
+        run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
+    ) -> Self {
+        Self {
+            run_only_group,
+            run_groups,
+            name: name.into(),
+            id: unique_id(),
+            pace: Pace::default(),
+        }
+    }
+
+    /// The address of the descriptor that a dispatch names.
+    #[inline]
+    pub fn of(packet: &Packet) -> *const Self {
+        std::ptr::with_exposed_provenance(packet.dispatch().kernel as usize)
+    }
+}
+
+/// Nanoseconds for each workgroup of a dispatch, as last observed.
+#[derive(Default)]
+pub(crate) struct Pace(AtomicU32);
+
+impl Pace {
+    pub fn get(&self) -> Option<f32> {
+        // Relaxed, with no partner: it is only a hint.
+        Some(f32::from_bits(self.0.load(Ordering::Relaxed))).filter(|&nanos| nanos > 0.0)
+    }
+
+    pub fn set(&self, nanos: u64, groups: u32) {
+        // Relaxed: see `get`.
+        self.0.store((nanos.max(1) as f32 / groups as f32).to_bits(), Ordering::Relaxed);
+    }
+}
+
+/// A dispatch packet's reserved word: whose packet it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Tag {
+    /// The node's number in its image, unless the dispatch is outside any graph.
+    pub node: Option<u32>,
+    /// The packet before it belongs to the same node.
+    pub continues: bool,
+}
+
+impl Tag {
+    #[inline]
+    pub fn of(packet: &Packet) -> Self {
+        let word = packet.dispatch().tag;
+        Self { node: (word as u32).checked_sub(1), continues: word >> 32 != 0 }
+    }
+
+    #[inline]
+    pub fn dispatch(self, kernel: u64, extent: Extent, kernarg: u64) -> Packet {
+        let dispatch = KernelDispatch {
+            dimensions: extent.dimensions(),
+            workgroup: extent.group,
+            grid: extent.items,
+            kernel,
+            kernarg,
+            tag: self.node.map_or(0, |node| u64::from(node) + 1) | u64::from(self.continues) << 32,
+            ..KernelDispatch::default()
+        };
+        Packet::new(Body::KernelDispatch(dispatch), Scope::Agent)
+    }
+}
+
+impl Extent {
+    #[inline]
+    pub fn of(packet: &Packet) -> Self {
+        let dispatch = packet.dispatch();
+        Self { items: dispatch.grid, group: dispatch.workgroup }
+    }
+}

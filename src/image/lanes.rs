@@ -1,0 +1,85 @@
+//! How many lanes a block starts with.
+
+use std::sync::Arc;
+
+use super::tuner::Tuner;
+use super::{Shape, Wiring};
+use crate::plan::{Plan, WaitCost};
+use crate::signal::{SignalRef, SignalStore};
+
+const MAX_AUTOMATIC_LANES: usize = 64;
+
+/// How an exec's nodes are spread over queues. Counts are clamped to the device's pool.
+///
+/// ```
+/// # use aqlgraph::{Device, Graph, Lanes};
+/// let device = Device::cpu()?;
+/// let mut graph = Graph::new(&device);
+/// for _ in 0..6 {
+///     graph.fill(&device.zeros(1)?, 1u8)?;
+/// }
+/// assert_eq!(graph.instantiate_with(Lanes::AtMost(3))?.plan()?.lanes().len(), 3);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Lanes {
+    /// The engine chooses, by the time that launches take.
+    #[default]
+    Auto,
+    /// Branches are spread over this many queues, whatever they cost. 0: one for each branch.
+    AtMost(usize),
+    /// One queue, with the barrier bit cleared on packets that may overlap those before them.
+    Overlapped,
+}
+
+impl From<usize> for Lanes {
+    fn from(lanes: usize) -> Self {
+        Self::AtMost(lanes)
+    }
+}
+
+/// What capture needs to know of a device.
+pub(crate) struct Target {
+    pub indirect: bool,
+    pub workers: usize,
+    pub queues: usize,
+    pub ring_size: usize,
+    pub max_signals: usize,
+    pub signals: Arc<SignalStore>,
+}
+
+pub(super) struct FirstPlan {
+    pub plan: Plan,
+    pub tuner: Option<Box<Tuner>>,
+    /// The most lanes that the block may ever have.
+    pub most_lanes: usize,
+}
+
+impl Target {
+    pub fn wiring<'a>(&self, counters: &'a [SignalRef]) -> Wiring<'a> {
+        match self.indirect {
+            true => Wiring::Counters(counters),
+            false => Wiring::Pool { ring_size: self.ring_size, max_signals: self.max_signals },
+        }
+    }
+
+    pub(super) fn first_plan(&self, shape: &Shape, lanes: Lanes) -> FirstPlan {
+        let Shape { dag, costs, .. } = shape;
+        let pool = self.queues.min(costs.len());
+        let automatic = pool.min(MAX_AUTOMATIC_LANES).min(8 * self.workers);
+        let spread = |lanes| Plan::spread(dag, costs, lanes, WaitCost::relative_to(costs));
+        let plan = match lanes {
+            Lanes::Auto => spread(self.workers.min(automatic)),
+            Lanes::AtMost(0) => spread(pool),
+            Lanes::AtMost(lanes) => spread(lanes.min(pool)),
+            Lanes::Overlapped => Plan::overlapped(dag, costs),
+        };
+        let is_tuned = lanes == Lanes::Auto && self.indirect && plan.lanes > 1;
+        FirstPlan {
+            tuner: is_tuned.then(|| Box::new(Tuner::new(self.workers, automatic))),
+            most_lanes: if is_tuned { automatic } else { plan.lanes },
+            plan,
+        }
+    }
+}

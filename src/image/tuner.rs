@@ -1,0 +1,335 @@
+//! Chooses a block's plan by the time of the user's own launches.
+//!
+//! A *survey* times each node under the first plan. What it finds picks the plans worth a *trial*.
+//! The best of those is kept until launch time drifts.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::Shape;
+use super::capture::Captured;
+use crate::plan::{Plan, WaitCost};
+
+/// Passes in a survey or a trial. The first of each warms up, and is not scored.
+const PASSES: usize = 6;
+
+/// What a wait costs on the CPU device, in nanoseconds.
+const WAIT: WaitCost = WaitCost { latency: 150.0, overhead: 50.0 };
+/// What one more lane adds to a launch outside the timed part.
+const LANE_NANOS: f32 = 300.0;
+
+/// Below either of these, one lane gets a trial.
+const CHEAP_NODE_NANOS: f32 = 400.0;
+const CHEAP_BLOCK_NANOS: f32 = 20_000.0;
+
+/// Costs count as different when this much of their sum has moved.
+const MOVED_SHARE: f32 = 0.25;
+
+/// Launch time has drifted when this many samples in a row are off by the factor and the amount.
+const DRIFT_SAMPLES: u32 = 8;
+const DRIFT_FACTOR: f32 = 1.35;
+const DRIFT_NANOS: f32 = 3000.0;
+
+/// A block faster than `DRIFT_NANOS` is timed once in this many passes.
+const SPARSE_SAMPLING: u32 = 32;
+
+/// The plans, in order of preference among equals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Serial,
+    /// One lane for each worker, placed by measured cost.
+    Measured,
+    /// One lane for each worker, placed by the hints.
+    Spread,
+    Wide,
+    Wider,
+}
+
+const KINDS: [Kind; 5] = [Kind::Measured, Kind::Spread, Kind::Wide, Kind::Wider, Kind::Serial];
+
+pub(super) enum Timing {
+    Off,
+    Whole,
+    EachNode,
+}
+
+/// The block that is being tuned.
+pub(super) trait Bench {
+    fn shape(&self) -> &Shape;
+    fn variant(&self, index: usize) -> &Captured;
+    /// Captures `plan`, and returns its variant.
+    fn adopt(&mut self, plan: Plan, replacing: Option<usize>) -> usize;
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Survey,
+    /// Of `KINDS[_]`.
+    Trial(usize),
+    Settled {
+        nanos: f32,
+        strikes: u32,
+        unsampled: u32,
+        retry_in: Option<u32>,
+    },
+}
+
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    variant: Option<usize>,
+    is_entered: bool,
+    score: f32,
+    nanos: f32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sample {
+    nanos: f32,
+    /// The nodes' times added up, and the share of that which moved since the pass before.
+    work: f32,
+    moved: f32,
+}
+
+pub(crate) struct Tuner {
+    workers: usize,
+    max_lanes: usize,
+    phase: Phase,
+    candidates: [Candidate; KINDS.len()],
+    samples: [Sample; PASSES],
+    passes: usize,
+    /// Whether costs change from pass to pass.
+    varies: bool,
+    /// Whether one lane won although the nodes are not trivial, perhaps for want of a free core.
+    doubts_serial: bool,
+    retry_after: u32,
+    /// By packet, for the pass that is running.
+    times: Vec<AtomicU32>,
+    /// By vertex: in the last pass, the least in this survey, and when the plans were made.
+    latest: Vec<f32>,
+    least: Vec<f32>,
+    planned: Vec<f32>,
+}
+
+fn moved_share(a: &[f32], b: &[f32]) -> f32 {
+    let (moved, sum) = (a.iter().zip(b)).fold((0.0, 1.0), |(moved, sum), (a, b)| {
+        (moved + f64::from((a - b).abs()), sum + f64::from(a + b))
+    });
+    (moved / sum) as f32
+}
+
+impl Tuner {
+    pub fn new(workers: usize, max_lanes: usize) -> Self {
+        let mut candidates = [Candidate::default(); KINDS.len()];
+        candidates[Kind::Spread as usize].variant = Some(0);
+        Self {
+            workers,
+            max_lanes,
+            phase: Phase::Survey,
+            candidates,
+            samples: [Sample::default(); PASSES],
+            passes: 0,
+            varies: false,
+            doubts_serial: false,
+            retry_after: 256,
+            times: Vec::new(),
+            latest: Vec::new(),
+            least: Vec::new(),
+            planned: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn timing(&mut self) -> Timing {
+        match &mut self.phase {
+            Phase::Settled { unsampled: unsampled @ 1.., .. } => {
+                *unsampled -= 1;
+                Timing::Off
+            }
+            Phase::Survey => Timing::EachNode,
+            // Passes differ in their work, so each is judged against its own.
+            Phase::Trial(_) if self.varies => Timing::EachNode,
+            Phase::Trial(_) | Phase::Settled { .. } => Timing::Whole,
+        }
+    }
+
+    pub(super) fn times(&mut self, captured: &Captured) -> *const AtomicU32 {
+        self.times.clear();
+        self.times.resize_with(captured.packets.len(), AtomicU32::default);
+        self.times.as_ptr()
+    }
+
+    /// Takes a timed pass. Returns the variant to use from now on, if that may have changed.
+    pub(super) fn observe(&mut self, nanos: f32, bench: &mut impl Bench) -> Option<usize> {
+        let trial = match self.phase {
+            Phase::Settled { .. } => return self.watch(nanos),
+            Phase::Survey => None,
+            Phase::Trial(trial) => Some(trial),
+        };
+        let kind = trial.map_or(Kind::Spread, |trial| KINDS[trial]);
+        let variant = self.candidates[kind as usize].variant.expect("it has just run");
+        let mut sample = Sample { nanos, work: 1.0, moved: 0.0 };
+        if trial.is_none() || self.varies {
+            self.read_times(bench.shape(), bench.variant(variant), &mut sample);
+        }
+        self.samples[self.passes] = sample;
+        self.passes = (self.passes + 1) % PASSES;
+        if self.passes > 0 {
+            return None;
+        }
+        let Some(trial) = trial else {
+            self.enter_candidates(bench);
+            return Some(self.next_trial(0));
+        };
+        let lanes_nanos = LANE_NANOS * (bench.variant(variant).plan.lanes - 1) as f32;
+        let score = self.median(|s| (s.nanos + lanes_nanos) / s.work) * self.handicap(kind);
+        let nanos = self.median(|s| s.nanos);
+        let candidate = &mut self.candidates[kind as usize];
+        (candidate.score, candidate.nanos) = (score, nanos);
+        Some(self.next_trial(trial + 1))
+    }
+
+    /// A few passes cannot tell close plans apart, so theory decides those.
+    fn handicap(&self, kind: Kind) -> f32 {
+        match (self.varies, kind) {
+            (true, Kind::Spread) => 1.15,
+            (true, Kind::Wide) | (false, Kind::Wide) => 1.04,
+            (false, Kind::Spread) => 1.01,
+            _ => 1.0,
+        }
+    }
+
+    fn median(&self, measure: impl Fn(&Sample) -> f32) -> f32 {
+        let mut values: [f32; PASSES - 1] = std::array::from_fn(|n| measure(&self.samples[n + 1]));
+        values.sort_unstable_by(f32::total_cmp);
+        values[values.len() / 2]
+    }
+
+    fn read_times(&mut self, shape: &Shape, captured: &Captured, sample: &mut Sample) {
+        self.latest.resize(shape.slots.len(), 0.0);
+        self.least.resize(shape.slots.len(), 0.0);
+        let (mut work, mut moved, mut sum) = (0.0f64, 0.0f64, 1.0f64);
+        for placed in &captured.plan.order {
+            let vertex = placed.vertex as usize;
+            let times =
+                &self.times[captured.at[vertex] as usize..][..shape.slots_of(placed.vertex)];
+            // Relaxed: the lanes were joined after they stored these.
+            let nanos =
+                times.iter().map(|t| t.load(Ordering::Relaxed) as f32).sum::<f32>().max(1.0);
+            let before = std::mem::replace(&mut self.latest[vertex], nanos);
+            self.least[vertex] =
+                if self.passes == 0 { nanos } else { nanos.min(self.least[vertex]) };
+            work += f64::from(nanos);
+            moved += f64::from((nanos - before).abs());
+            sum += f64::from(nanos + before);
+        }
+        (sample.work, sample.moved) = (work as f32, (moved / sum) as f32);
+    }
+
+    fn enter_candidates(&mut self, bench: &mut impl Bench) {
+        let nodes = bench.variant(0).plan.order.len() as f32;
+        let work = self.median(|s| s.work);
+        let is_cheap = work < CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS * nodes);
+        let varies = !is_cheap && self.median(|s| s.moved) > MOVED_SHARE;
+        let is_same = !self.planned.is_empty() && moved_share(&self.least, &self.planned) < 0.4;
+        if is_same && varies == self.varies {
+            // The machine changed and the nodes did not, so the same plans compete again.
+            return;
+        }
+        self.planned.clone_from(&self.least);
+        self.varies = varies;
+        self.doubts_serial = work > CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS / 4.0 * nodes);
+        let is_uneven = self.doubts_serial && self.differs_from(&bench.shape().costs);
+        for kind in KINDS {
+            let is_entered = match kind {
+                Kind::Spread => true,
+                Kind::Serial => is_cheap,
+                Kind::Measured => !varies && is_uneven,
+                Kind::Wide => !is_cheap && self.max_lanes > self.workers,
+                Kind::Wider => varies && self.max_lanes > 4 * self.workers,
+            };
+            let known = self.candidates[kind as usize].variant;
+            let is_stale = is_entered && (known.is_none() || kind == Kind::Measured);
+            let plan = is_stale.then(|| self.plan(kind, bench.shape()));
+            let variant = plan.map(|plan| bench.adopt(plan, known)).or(known);
+            self.candidates[kind as usize] =
+                Candidate { variant, is_entered, ..Candidate::default() };
+        }
+    }
+
+    /// Whether the measured costs are out of proportion to the hints.
+    fn differs_from(&self, hints: &[f32]) -> bool {
+        let sum = |costs: &[f32]| costs.iter().map(|&cost| f64::from(cost)).sum::<f64>();
+        let (total, scale) = (sum(&self.least), sum(&self.least) / sum(hints));
+        let gaps = self
+            .least
+            .iter()
+            .zip(hints)
+            .map(|(&c, &h)| (f64::from(c) - f64::from(h) * scale).abs());
+        gaps.sum::<f64>() > 0.1 * total
+    }
+
+    fn plan(&self, kind: Kind, shape: &Shape) -> Plan {
+        let spread = |lanes_each: usize| {
+            let lanes = self.max_lanes.min(lanes_each * self.workers);
+            Plan::spread(&shape.dag, &shape.costs, lanes, WaitCost::relative_to(&shape.costs))
+        };
+        match kind {
+            Kind::Serial => Plan::serial(&shape.costs),
+            Kind::Measured => {
+                Plan::spread(&shape.dag, &self.least, self.workers.min(self.max_lanes), WAIT)
+            }
+            Kind::Spread => spread(1),
+            Kind::Wide => spread(4),
+            Kind::Wider => spread(8),
+        }
+    }
+
+    /// Starts the first trial from `KINDS[first]` on, or settles if none is left.
+    fn next_trial(&mut self, first: usize) -> usize {
+        let candidate = |trial: usize| self.candidates[KINDS[trial] as usize];
+        let entered = |from| (from..KINDS.len()).filter(move |&trial| candidate(trial).is_entered);
+        let (trial, phase) = match entered(first).next() {
+            Some(trial) => (trial, Phase::Trial(trial)),
+            None => {
+                let by_score =
+                    |a: &usize, b: &usize| candidate(*a).score.total_cmp(&candidate(*b).score);
+                let best = entered(0).min_by(by_score).expect("the first plan is always entered");
+                let retry_in =
+                    (KINDS[best] == Kind::Serial && self.doubts_serial).then_some(self.retry_after);
+                (
+                    best,
+                    Phase::Settled {
+                        nanos: candidate(best).nanos,
+                        strikes: 0,
+                        unsampled: 0,
+                        retry_in,
+                    },
+                )
+            }
+        };
+        let variant = candidate(trial).variant.expect("an entered plan is captured");
+        self.phase = phase;
+        variant
+    }
+
+    fn watch(&mut self, sample: f32) -> Option<usize> {
+        let Phase::Settled { nanos, strikes, unsampled, retry_in } = &mut self.phase else {
+            return None;
+        };
+        let (low, high) = (sample.min(*nanos), sample.max(*nanos));
+        *strikes =
+            if high > (low * DRIFT_FACTOR).max(low + DRIFT_NANOS) { *strikes + 1 } else { 0 };
+        if *strikes == DRIFT_SAMPLES {
+            self.phase = Phase::Survey;
+            return Some(0);
+        }
+        if *strikes == 0 && *nanos < DRIFT_NANOS {
+            *unsampled = SPARSE_SAMPLING - 1;
+        }
+        let left = retry_in.as_mut()?;
+        *left -= 1;
+        (*left == 0).then(|| {
+            self.retry_after = self.retry_after.saturating_mul(4);
+            self.next_trial(0)
+        })
+    }
+}

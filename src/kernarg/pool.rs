@@ -1,0 +1,142 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::KERNARG_ALIGN;
+use crate::error::Result;
+use crate::pages::Pages;
+use crate::sync::lock;
+
+const SMALLEST_GROWTH: usize = 256;
+
+/// The bytes in all the pools of one device.
+#[derive(Default)]
+pub(crate) struct KernargUsage(AtomicUsize);
+
+impl KernargUsage {
+    pub fn bytes(&self) -> usize {
+        // Relaxed, with no partner, here and below: it is only a statistic.
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// One node's arguments in a [`KernargPool`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct KernargBlock {
+    address: usize,
+    units: u16,
+}
+
+impl KernargBlock {
+    pub fn address(self) -> u64 {
+        self.address as u64
+    }
+
+    /// # Safety
+    /// The pool is alive, and no launch can read the block, nor anyone else write it.
+    pub unsafe fn bytes_mut<'a>(self) -> &'a mut [u8] {
+        match self.units {
+            0 => &mut [],
+            // SAFETY: the pool carved this many zeroed bytes out for the caller alone.
+            units => unsafe {
+                let start = std::ptr::with_exposed_provenance_mut(self.address);
+                std::slice::from_raw_parts_mut(start, usize::from(units) * KERNARG_ALIGN)
+            },
+        }
+    }
+}
+
+/// An exec's argument blocks. It starts at the size of its graph, and grows only for updates.
+pub(crate) struct KernargPool {
+    shelves: Mutex<Shelves>,
+    usage: Arc<KernargUsage>,
+}
+
+#[derive(Default)]
+struct Shelves {
+    pages: Vec<Pages>,
+    /// The unused end of the newest pages.
+    fresh: std::ops::Range<usize>,
+    /// Addresses of recycled blocks, by their size in units.
+    free: Vec<Vec<usize>>,
+    bytes: usize,
+    /// The size of the next growth. It doubles, so that updates allocate ever more rarely.
+    growth: usize,
+}
+
+impl KernargPool {
+    /// A pool with room for exactly one block of each size.
+    pub fn new(sizes: impl Iterator<Item = usize>, usage: &Arc<KernargUsage>) -> Result<Self> {
+        let mut shelves = Shelves { growth: SMALLEST_GROWTH, ..Shelves::default() };
+        let bytes: usize = sizes.map(|size| size.next_multiple_of(KERNARG_ALIGN)).sum();
+        if bytes > 0 {
+            shelves.grow(bytes, usage)?;
+        }
+        Ok(Self { shelves: Mutex::new(shelves), usage: Arc::clone(usage) })
+    }
+
+    /// Appends one block of each size to `blocks`, or none at all.
+    pub fn allocate(
+        &self,
+        sizes: impl Iterator<Item = usize>,
+        blocks: &mut (impl Extend<KernargBlock> + AsRef<[KernargBlock]>),
+    ) -> Result<()> {
+        debug_assert!(blocks.as_ref().is_empty());
+        let shelves = &mut *lock(&self.shelves);
+        let mut failure = None;
+        let take = |size| shelves.take(size, &self.usage).map_err(|why| failure = Some(why)).ok();
+        blocks.extend(sizes.map_while(take));
+        failure.map_or(Ok(()), |why| {
+            blocks.as_ref().iter().for_each(|block| shelves.put(*block));
+            Err(why.about("kernel arguments"))
+        })
+    }
+
+    /// Takes back blocks that no launch can read any more.
+    pub fn recycle(&self, blocks: impl Iterator<Item = KernargBlock>) {
+        let shelves = &mut *lock(&self.shelves);
+        blocks.for_each(|block| shelves.put(block));
+    }
+}
+
+impl Shelves {
+    fn grow(&mut self, bytes: usize, usage: &KernargUsage) -> Result<()> {
+        let pages = Pages::zeroed(bytes, KERNARG_ALIGN)?;
+        self.fresh = pages.address()..pages.address() + bytes;
+        self.pages.push(pages);
+        self.bytes += bytes;
+        usage.0.fetch_add(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    fn take(&mut self, size: usize, usage: &KernargUsage) -> Result<KernargBlock> {
+        let units = size.div_ceil(KERNARG_ALIGN);
+        let block = |address| KernargBlock { address, units: units as u16 };
+        if let Some(address) = self.free.get_mut(units).and_then(Vec::pop) {
+            return Ok(block(address));
+        }
+        let bytes = units * KERNARG_ALIGN;
+        if self.fresh.len() < bytes {
+            self.grow(self.growth.max(bytes), usage)?;
+            self.growth *= 2;
+        }
+        self.fresh.start += bytes;
+        Ok(block(self.fresh.start - bytes))
+    }
+
+    fn put(&mut self, block: KernargBlock) {
+        let units = usize::from(block.units);
+        if units > 0 {
+            if self.free.len() <= units {
+                self.free.resize(units + 1, Vec::new());
+            }
+            self.free[units].push(block.address);
+        }
+    }
+}
+
+impl Drop for KernargPool {
+    fn drop(&mut self) {
+        self.usage.0.fetch_sub(lock(&self.shelves).bytes, Ordering::Relaxed);
+    }
+}

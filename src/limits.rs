@@ -1,0 +1,32 @@
+//! The engine's limits. Input past one is refused at once, with
+//! [`ErrorKind::LimitExceeded`](crate::ErrorKind::LimitExceeded).
+
+/// Nodes in a graph, with those of its child graphs and bodies. A handle holds a 24-bit index.
+pub const MAX_NODES: usize = 1 << 24;
+
+/// Explicit edges in a graph, with those of its child graphs and bodies.
+pub const MAX_EDGES: usize = 1 << 28;
+
+/// Levels of child graphs and bodies below a graph. Each level is a pass at instantiation.
+pub const MAX_NESTING: usize = 64;
+
+/// Work-items along one axis of a grid, and workgroups in all: packets hold 32 bits for each.
+pub const MAX_GRID_ITEMS: usize = u32::MAX as usize;
+
+/// Work-items along one axis of a workgroup: packets hold 16 bits for each.
+pub const MAX_WORKGROUP_ITEMS: usize = u16::MAX as usize;
+
+/// Bytes in one node's arguments, as in HIP. A slice takes 16, and chunks take 24.
+pub const MAX_ARGUMENT_BYTES: usize = 4096;
+
+/// Streams of one device, counting dropped ones that still have work.
+pub const MAX_STREAMS: usize = 16_384;
+
+/// Threads that run one device's host functions and callbacks. Further ones wait their turn.
+pub const MAX_HOST_THREADS: usize = 256;
+
+/// The largest [`Stream::upload`](crate::Stream::upload) that is staged. A larger one waits.
+pub const MAX_STAGED_BYTES: usize = 1 << 20;
+
+/// Queues in a device's pool.
+pub(crate) const MAX_QUEUES: usize = 256;

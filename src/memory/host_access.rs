@@ -1,0 +1,94 @@
+//! The host's reads and writes of a buffer.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{Backing, Buffer};
+use crate::error::{Result, refuse};
+use crate::image::Use;
+use crate::timeline::Intent;
+
+impl<T: Pod> Buffer<T> {
+    #[inline]
+    fn used(&self, writes: bool) -> Use {
+        Use { resource: self.allocation.id, range: self.bytes(), writes }
+    }
+
+    #[inline]
+    pub(crate) fn check_len(&self, len: usize) -> Result<()> {
+        if len != self.len() {
+            refuse!(
+                InvalidArgument,
+                "the buffer has {} elements, but the other side has {len}",
+                self.len()
+            );
+        }
+        Ok(())
+    }
+
+    /// A copy of the contents. If failed work should have written any of them, gives its error.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let (elements, mut vec) = (self.elements()?, Vec::new());
+        if vec.try_reserve_exact(self.len()).is_err() {
+            refuse!(OutOfMemory, "cannot allocate {} bytes", self.bytes().len());
+        }
+        // SAFETY: the timeline keeps writers away meanwhile.
+        let copy = || vec.extend_from_slice(unsafe { &*elements });
+        self.allocation.device.copy_in_order(&self.used(false), Intent::Inspect, copy)?;
+        Ok(vec)
+    }
+
+    /// Like [`Buffer::to_vec`], but into `out`, whose length must match.
+    pub fn read(&self, out: &mut [T]) -> Result<()> {
+        self.check_len(out.len())?;
+        let elements = self.elements()?;
+        // SAFETY: the timeline keeps writers away meanwhile.
+        let copy = || out.copy_from_slice(unsafe { &*elements });
+        self.allocation.device.copy_in_order(&self.used(false), Intent::Inspect, copy)
+    }
+
+    /// Replaces the contents with `data`, whose length must match.
+    pub fn write(&self, data: &[T]) -> Result<()> {
+        self.check_len(data.len())?;
+        let elements = self.elements()?;
+        // SAFETY: the timeline keeps all others away meanwhile.
+        let copy = || unsafe { &mut *elements }.copy_from_slice(data);
+        self.allocation.device.copy_in_order(&self.used(true), Intent::Overwrite, copy)
+    }
+
+    /// Lends the contents to `reader`. Inside it, a call may wait only for work that was submitted
+    /// earlier, and otherwise gives [`WouldDeadlock`](crate::ErrorKind::WouldDeadlock).
+    pub fn with<R>(&self, reader: impl FnOnce(&[T]) -> R) -> Result<R> {
+        let elements = self.elements()?;
+        // SAFETY: the loan keeps writers away.
+        self.allocation
+            .device
+            .lend(&self.used(false), Intent::Inspect, || reader(unsafe { &*elements }))
+    }
+
+    /// Like [`Buffer::with`], but `editor` may change the contents.
+    pub fn with_mut<R>(&self, editor: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        let elements = self.elements()?;
+        // SAFETY: the loan keeps all others away.
+        self.allocation
+            .device
+            .lend(&self.used(true), Intent::Inspect, || editor(unsafe { &mut *elements }))
+    }
+
+    /// Like [`Buffer::to_vec`]. If this is the last handle to all of an adopted vector, and no
+    /// graph or exec uses it, the vector itself comes back.
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
+        self.with(|_| ())?;
+        let len = self.len();
+        if let Some(allocation) = Arc::get_mut(&mut self.allocation)
+            && matches!(allocation.backing, Backing::Adopted(_, adopted) if adopted == len)
+            && let Backing::Adopted(pages, _) =
+                std::mem::replace(&mut allocation.backing, Backing::Nothing)
+        {
+            // SAFETY: a buffer keeps the element type that it was made with.
+            return Ok(unsafe { pages.into_vec(len) });
+        }
+        self.to_vec()
+    }
+}

@@ -1,0 +1,67 @@
+//! Raw memory that reports failure instead of aborting.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use crate::error::{Result, refuse};
+
+const CACHE_LINE: usize = 64;
+
+/// An allocation whose address is handed to kernels.
+pub(crate) struct Pages {
+    base: NonNull<u8>,
+    layout: Layout,
+    address: usize,
+}
+
+// SAFETY: it only owns bytes; those who read and write them order themselves.
+unsafe impl Send for Pages {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Pages {}
+
+impl Pages {
+    /// Zeroed memory on cache lines of its own.
+    pub fn zeroed(bytes: usize, align: usize) -> Result<Self> {
+        // Aligned by hand: the allocator would touch every page to zero an over-aligned block.
+        let align = align.max(CACHE_LINE);
+        let padded = bytes.checked_next_multiple_of(CACHE_LINE).and_then(|n| n.checked_add(align));
+        if let Some(Ok(layout)) = padded.map(Layout::array::<u8>) {
+            // SAFETY: the padding keeps the size above zero.
+            if let Some(base) = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }) {
+                let address = base.as_ptr().expose_provenance().next_multiple_of(align);
+                return Ok(Self { base, layout, address });
+            }
+        }
+        refuse!(OutOfMemory, "cannot allocate {bytes} bytes")
+    }
+
+    /// Takes over a vector's memory.
+    pub fn from_vec<T: Copy>(vec: Vec<T>) -> Self {
+        let mut vec = std::mem::ManuallyDrop::new(vec);
+        let layout = Layout::array::<T>(vec.capacity()).expect("the vector has this layout");
+        let base = NonNull::new(vec.as_mut_ptr().cast::<u8>()).expect("a vector is never null");
+        Self { base, layout, address: base.as_ptr().expose_provenance() }
+    }
+
+    /// # Safety
+    /// These pages came from [`Pages::from_vec`] of a `Vec<T>` that had `len` elements.
+    pub unsafe fn into_vec<T: Copy>(self, len: usize) -> Vec<T> {
+        let pages = std::mem::ManuallyDrop::new(self);
+        let capacity = pages.layout.size() / size_of::<T>();
+        // SAFETY: these are the vector's own parts.
+        unsafe { Vec::from_raw_parts(pages.base.as_ptr().cast(), len, capacity) }
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if self.layout.size() > 0 {
+            // SAFETY: the global allocator gave `base` for this layout.
+            unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
+        }
+    }
+}

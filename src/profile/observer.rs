@@ -1,0 +1,138 @@
+//! Where the engine hands its timestamps to whoever is profiling.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::aql::Packet;
+use crate::clock;
+use crate::grid::Extent;
+use crate::image::{Catalog, Code, Tag};
+use crate::sync::lock;
+
+/// Watches a device's launches, or one launch. It is never called under an engine lock.
+pub(crate) trait Observer: Send + Sync {
+    /// Called on the submitting thread. If the launch is then refused, the trace is just dropped.
+    fn begin(&self, launch: &LaunchInfo) -> Box<dyn LaunchTrace>;
+}
+
+/// Takes one launch's samples. Blocking here holds the launch back.
+pub(crate) trait LaunchTrace: Send + Sync {
+    /// Called by any thread that ran nodes, with samples in the order of its queue.
+    fn record(&self, samples: &[Sample]);
+
+    /// Called once, after the last `record` and before the launch's ticket completes.
+    fn finish(&self);
+}
+
+/// The traces of one launch, usually none.
+pub(crate) type Traces = Vec<Box<dyn LaunchTrace>>;
+
+pub(crate) struct LaunchInfo {
+    /// Unique in the process.
+    pub correlation: u64,
+    pub stream: u32,
+    pub submitted_ticks: u64,
+    /// None for work outside a graph.
+    pub catalog: Option<Arc<Catalog>>,
+}
+
+/// One run of one node.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    code: *const Code,
+    /// The node's number in the catalog.
+    pub node: Option<u32>,
+    pub extent: Extent,
+    /// A host node counts under its stream's own queue.
+    pub queue: u16,
+    /// None on a host thread.
+    pub worker: Option<u16>,
+    pub start_ticks: u64,
+    pub end_ticks: u64,
+}
+
+impl Sample {
+    /// # Safety
+    /// The packet's kernel outlives every use of the sample's methods.
+    #[inline]
+    pub unsafe fn new(
+        packet: &Packet,
+        queue: usize,
+        worker: Option<usize>,
+        ticks: [u64; 2],
+    ) -> Self {
+        Self {
+            code: Code::of(packet),
+            node: Tag::of(packet).node,
+            extent: Extent::of(packet),
+            queue: queue as u16,
+            worker: worker.map(|worker| worker as u16),
+            start_ticks: ticks[0],
+            end_ticks: ticks[1],
+        }
+    }
+
+    /// The kernel, with its name and id. Call this only inside [`LaunchTrace::record`].
+    #[inline]
+    pub fn code(&self) -> &Code {
+        // SAFETY: the launch keeps its kernels alive until after `record` returns.
+        unsafe { &*self.code }
+    }
+}
+
+/// A device's observers.
+#[derive(Default)]
+pub(crate) struct Observers {
+    any: AtomicBool,
+    list: Mutex<Arc<[Arc<dyn Observer>]>>,
+}
+
+impl Observers {
+    pub fn attach(&self, observer: Arc<dyn Observer>) {
+        self.edit(|list| list.push(observer));
+    }
+
+    /// Launches that have begun keep their traces.
+    pub fn detach(&self, observer: &Arc<dyn Observer>) {
+        self.edit(|list| list.retain(|other| !Arc::ptr_eq(other, observer)));
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Vec<Arc<dyn Observer>>)) {
+        let mut current = lock(&self.list);
+        let mut list = current.to_vec();
+        change(&mut list);
+        // Relaxed: it only says whether to take the lock, which orders the list.
+        self.any.store(!list.is_empty(), Ordering::Relaxed);
+        *current = list.into();
+    }
+
+    /// Begins a trace for each observer, and for `extra`.
+    #[inline]
+    pub fn begin(
+        &self,
+        extra: Option<&dyn Observer>,
+        stream: u32,
+        catalog: impl FnOnce() -> Option<Arc<Catalog>>,
+    ) -> Traces {
+        // Relaxed: see `edit`.
+        match self.any.load(Ordering::Relaxed) || extra.is_some() {
+            true => self.begin_all(extra, stream, catalog()),
+            false => Traces::new(),
+        }
+    }
+
+    #[cold]
+    fn begin_all(
+        &self,
+        extra: Option<&dyn Observer>,
+        stream: u32,
+        catalog: Option<Arc<Catalog>>,
+    ) -> Traces {
+        static NEXT_CORRELATION: AtomicU64 = AtomicU64::new(1);
+        // Relaxed, with no partner: only uniqueness matters.
+        let correlation = NEXT_CORRELATION.fetch_add(1, Ordering::Relaxed);
+        let launch = LaunchInfo { correlation, stream, submitted_ticks: clock::ticks(), catalog };
+        let list = Arc::clone(&lock(&self.list));
+        list.iter().map(|observer| &**observer).chain(extra).map(|o| o.begin(&launch)).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! A ring has many producers and one consumer at a time.
+//!
+//! A producer reserves slots by advancing the write index, and publishes each by storing its
+//! header last. The consumer reads a slot only once its header is valid, and makes it invalid
+//! again before it advances the read index.
+
+use crossbeam_utils::CachePadded;
+
+use crate::aql::{Packet, PacketType};
+use crate::sync::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+
+const UNPUBLISHED: u32 = PacketType::Invalid as u32;
+
+#[repr(C, align(64))]
+struct Slot {
+    /// Bytes 0 to 3: the header and the 16 bits after it.
+    head: AtomicU32,
+    rest_of_first_word: AtomicU32,
+    words: [AtomicU64; 7],
+}
+
+struct Producers {
+    write_index: AtomicU64,
+    /// A lower bound on the read index, which spares them the consumer's cache line.
+    seen_read_index: AtomicU64,
+}
+
+/// A power-of-two ring of packets. Beside each it notes which `O` owns it.
+pub struct Ring<O> {
+    slots: Box<[Slot]>,
+    owners: Box<[AtomicPtr<O>]>,
+    producers: CachePadded<Producers>,
+    read_index: CachePadded<AtomicU64>,
+}
+
+/// Reserved slots. The consumer stops at the first that is not yet published.
+#[must_use]
+pub struct Batch<'a, O> {
+    ring: &'a Ring<O>,
+    indices: std::ops::Range<u64>,
+    owner: *const O,
+}
+
+impl<O> Ring<O> {
+    /// An empty ring of `size` slots.
+    ///
+    /// # Panics
+    /// If `size` is not a power of two.
+    pub fn new(size: usize) -> Self {
+        assert!(size.is_power_of_two());
+        let slot = |_| Slot {
+            head: AtomicU32::new(UNPUBLISHED),
+            rest_of_first_word: AtomicU32::new(0),
+            words: std::array::from_fn(|_| AtomicU64::new(0)),
+        };
+        let producers =
+            Producers { write_index: AtomicU64::new(0), seen_read_index: AtomicU64::new(0) };
+        Self {
+            slots: (0..size).map(slot).collect(),
+            owners: (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect(),
+            producers: CachePadded::new(producers),
+            read_index: CachePadded::new(AtomicU64::new(0)),
+        }
+    }
+
+    #[inline]
+    fn position(&self, index: u64) -> usize {
+        index as usize & (self.slots.len() - 1)
+    }
+
+    /// How many slots have ever been reserved.
+    #[inline]
+    pub fn write_index(&self) -> u64 {
+        // Relaxed, with no partner: the index hands out slots, and carries no data.
+        self.producers.write_index.load(Ordering::Relaxed)
+    }
+
+    /// Whether the slots below index `end` are free to write.
+    #[inline]
+    fn is_free_below(&self, end: u64) -> bool {
+        let needed = end.saturating_sub(self.slots.len() as u64);
+        // Acquire: pairs with the store below, which passes on what `pop` released.
+        if self.producers.seen_read_index.load(Ordering::Acquire) >= needed {
+            return true;
+        }
+        // Acquire: pairs with `pop`.
+        let read_index = self.read_index.load(Ordering::Acquire);
+        self.producers.seen_read_index.store(read_index, Ordering::Release);
+        read_index >= needed
+    }
+
+    /// Whether `count` slots could be reserved now.
+    #[inline]
+    pub fn has_room(&self, count: usize) -> bool {
+        self.is_free_below(self.write_index() + count as u64)
+    }
+
+    /// Reserves `count` consecutive slots, or none if there is no room for all of them.
+    #[inline]
+    pub fn reserve(&self, count: usize, owner: *const O) -> Option<Batch<'_, O>> {
+        let claim = |start| Some(start + count as u64).filter(|&end| self.is_free_below(end));
+        // Relaxed: see `write_index`.
+        let index = &self.producers.write_index;
+        let start = index.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
+        Some(Batch { ring: self, indices: start..start + count as u64, owner })
+    }
+
+    /// The index of the next packet to consume.
+    #[inline]
+    pub fn read_index(&self) -> u64 {
+        // Relaxed: successive consumers are ordered by whatever makes them take turns.
+        self.read_index.load(Ordering::Relaxed)
+    }
+
+    /// The owner of the next packet, if that is published. To anyone but the consumer, it is a hint.
+    #[inline]
+    pub fn next_owner(&self) -> Option<*const O> {
+        let position = self.position(self.read_index());
+        // Acquire: pairs with the header store in `Batch::publish`, and covers the owner.
+        let head = self.slots[position].head.load(Ordering::Acquire);
+        (head != UNPUBLISHED).then(|| self.owners[position].load(Ordering::Relaxed).cast_const())
+    }
+
+    /// The next packet and its owner, if that is published. Only the consumer calls this.
+    #[inline]
+    pub fn peek(&self) -> Option<(Packet, *const O)> {
+        let owner = self.next_owner()?;
+        let slot = &self.slots[self.position(self.read_index())];
+        // Relaxed: `next_owner` acquired the whole slot.
+        let words = std::array::from_fn(|word| match word {
+            0 => {
+                u64::from(slot.head.load(Ordering::Relaxed))
+                    | u64::from(slot.rest_of_first_word.load(Ordering::Relaxed)) << 32
+            }
+            _ => slot.words[word - 1].load(Ordering::Relaxed),
+        });
+        Some((Packet::from_words(words), owner))
+    }
+
+    /// Frees the slot that `peek` read. Only the consumer calls this.
+    #[inline]
+    pub fn pop(&self) {
+        let index = self.read_index();
+        self.slots[self.position(index)].head.store(UNPUBLISHED, Ordering::Relaxed);
+        // Release: pairs with `is_free_below`, and covers the reads and the store above.
+        self.read_index.store(index + 1, Ordering::Release);
+    }
+}
+
+impl<O> Batch<'_, O> {
+    /// Fills the next slot, which may run at once. Every packet enters a queue through here.
+    ///
+    /// # Panics
+    /// If all the reserved slots are filled.
+    #[inline]
+    pub fn publish(&mut self, packet: &Packet) {
+        let position = self.ring.position(self.indices.next().expect("a slot was reserved"));
+        let slot = &self.ring.slots[position];
+        let words = packet.to_words();
+        // Relaxed: published by the header store below.
+        self.ring.owners[position].store(self.owner.cast_mut(), Ordering::Relaxed);
+        slot.rest_of_first_word.store((words[0] >> 32) as u32, Ordering::Relaxed);
+        for (cell, word) in slot.words.iter().zip(&words[1..]) {
+            cell.store(*word, Ordering::Relaxed);
+        }
+        // Release: pairs with `Ring::next_owner`.
+        slot.head.store(words[0] as u32, Ordering::Release);
+    }
+}

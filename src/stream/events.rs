@@ -1,0 +1,62 @@
+//! Ordering a stream after events and flags.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use smallvec::smallvec;
+
+use super::Stream;
+use super::direct::direct;
+use crate::error::Result;
+use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Submission};
+
+impl Stream {
+    /// Makes `event` stand for all that has been submitted so far, and notes when that finishes.
+    /// Under capture it marks a point for other streams to fork from or join.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        let is_own = self.device.0.check_own(event.device_id(), "event");
+        if let Some(capture) = self.current_capture()? {
+            return capture.record(self.slot.track, is_own.map(|()| event));
+        }
+        is_own?;
+        let stamp = Arc::<AtomicU64>::default();
+        let packet =
+            self.device.0.backend.timestamp_packet(Arc::as_ptr(&stamp).expose_provenance());
+        let mut submission =
+            direct(Direct::bare(DirectWork::Packets(smallvec![packet.to_words()])));
+        submission.cargo.get_or_insert_default().stamps.push(Arc::clone(&stamp));
+        event.set_latest(Latest::Submitted(self.device.0.submit(self.slot, submission)?, stamp));
+        Ok(())
+    }
+
+    /// Makes later work wait for `event`'s latest record, if it has one. If that was made under a
+    /// capture, this stream joins the capture until it ends.
+    pub fn wait_event(&self, event: &Event) -> Result<()> {
+        let capture = self.current_capture()?;
+        if let Err(error) = self.device.0.check_own(event.device_id(), "event") {
+            return Err(
+                capture.map_or(error.clone(), |capture| capture.fail("Stream::wait_event", error))
+            );
+        }
+        match (event.latest(), capture) {
+            (Latest::Nothing, _) => Ok(()),
+            (Latest::Captured(record), _) => self.join_capture(record),
+            (Latest::Submitted(..), Some(capture)) => {
+                Err(capture
+                    .misuse("Stream::wait_event", "the event was recorded outside the capture"))
+            }
+            (Latest::Submitted(mark, _), None) => {
+                let submission = Submission { after: Some(mark.point), ..Submission::default() };
+                self.device.0.submit(self.slot, submission).map(drop)
+            }
+        }
+    }
+
+    /// Makes later work wait until the stream has got this far and `flag` is at least `least`.
+    /// Meanwhile that work holds up no other stream, unless it is ordered after it.
+    pub fn wait_flag(&self, flag: &Flag, least: u64) -> Result<()> {
+        self.refuse_under_capture("wait_flag")?;
+        let work = DirectWork::Flag(flag.word(&self.device.0)?, least);
+        self.device.0.submit(self.slot, direct(Direct::bare(work))).map(drop)
+    }
+}

@@ -1,0 +1,144 @@
+//! Streams: launching execs, work outside graphs, and capturing that work as a graph.
+
+mod capture;
+mod direct;
+mod events;
+
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::graph::{Exec, Records};
+use crate::image::Catalog;
+use crate::profile::Observer;
+use crate::timeline::{StreamSlot, Submission, Ticket};
+
+/// Ordered submission: each piece of work starts when the one before it has finished.
+///
+/// Work on different streams may overlap, unless it uses the same allocation and one side writes
+/// it; then it runs in the order of submission. Dropping a stream lets its work finish.
+///
+/// If work fails, later work on the stream is skipped with the same error, until a wait or
+/// [`Stream::synchronize`] has reported it.
+///
+/// ```
+/// # use aqlgraph::{Device, Graph};
+/// let device = Device::cpu()?;
+/// let (stream, a, b) = (device.stream()?, device.zeros(2)?, device.zeros(2)?);
+/// let mut graph = Graph::new(&device);
+/// graph.copy(&b, &a)?;
+/// let exec = graph.instantiate()?;
+///
+/// stream.upload(&a, &[3, 4])?;
+/// stream.launch(&exec)?;
+/// stream.synchronize()?;
+/// assert_eq!(b.to_vec()?, [3, 4]);
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+pub struct Stream {
+    device: Device,
+    slot: StreamSlot,
+    /// Whether `capture` is worth locking.
+    may_be_capturing: AtomicBool,
+    capture: Mutex<Option<Arc<capture::Capture>>>,
+}
+
+impl Device {
+    /// A new stream. Streams share the device's fixed pool of queues.
+    pub fn stream(&self) -> Result<Stream> {
+        let slot = self.0.open_stream()?;
+        Ok(Stream {
+            device: self.clone(),
+            slot,
+            may_be_capturing: AtomicBool::new(false),
+            capture: Mutex::new(None),
+        })
+    }
+}
+
+impl Stream {
+    /// The device that it is on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Submits one run of `exec`, and does not wait for it.
+    ///
+    /// It blocks only while the stream holds [`max_batch_size`](crate::Config::max_batch_size)
+    /// unfinished launches.
+    pub fn launch(&self, exec: &Exec) -> Result<Ticket> {
+        let (submission, records) = self.prepare(exec, "launch", None)?;
+        let mark = self.device.0.submit(self.slot, submission)?;
+        records.bind(&mark);
+        Ok(Ticket::new(&self.device.0, mark))
+    }
+
+    /// Launches `exec` and waits for it. This is faster than the two calls, because this thread
+    /// runs the packets, and wakes a worker only for what it cannot run itself.
+    pub fn run(&self, exec: &Exec) -> Result<()> {
+        self.run_observed(exec, "run", None)
+    }
+
+    #[inline]
+    fn run_observed(&self, exec: &Exec, call: &str, observer: Option<&dyn Observer>) -> Result<()> {
+        let (submission, records) = self.prepare(exec, call, observer)?;
+        self.device.0.run(self.slot, submission, |mark| records.bind(mark))
+    }
+
+    #[inline(always)]
+    fn prepare(
+        &self,
+        exec: &Exec,
+        call: &str,
+        observer: Option<&dyn Observer>,
+    ) -> Result<(Submission, Records)> {
+        self.refuse_under_capture(call)?;
+        self.device.0.check_own(exec.device().0.id, "exec")?;
+        let (mut submission, records) = exec.prepare()?;
+        self.trace(&mut submission, observer, || Some(exec.catalog()));
+        Ok((submission, records))
+    }
+
+    #[inline]
+    fn trace(
+        &self,
+        submission: &mut Submission,
+        observer: Option<&dyn Observer>,
+        catalog: impl FnOnce() -> Option<Arc<Catalog>>,
+    ) {
+        let traces = self.device.0.observers.begin(observer, self.slot.track, catalog);
+        if !traces.is_empty() {
+            submission.cargo.get_or_insert_default().traces = traces;
+        }
+    }
+
+    /// The ticket of all that has been submitted so far.
+    pub fn ticket(&self) -> Result<Ticket> {
+        self.refuse_under_capture("ticket")?;
+        self.device.0.latest(self.slot).map(|mark| Ticket::new(&self.device.0, mark))
+    }
+
+    /// Waits for all that has been submitted so far, and reports its failure if any.
+    ///
+    /// With more than [`block_sync`](crate::Config::block_sync) completion callbacks outstanding,
+    /// it waits for those too.
+    pub fn synchronize(&self) -> Result<()> {
+        self.refuse_under_capture("synchronize")?;
+        self.device.0.synchronize(self.slot)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.abandon_capture();
+        self.device.0.close_stream(self.slot);
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").field("id", &self.slot.track).finish_non_exhaustive()
+    }
+}

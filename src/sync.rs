@@ -1,0 +1,12 @@
+//! The primitives under the lock-free code. `tests/loom.rs` compiles that code over loom's instead.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use std::sync::atomic::{
+    AtomicBool, AtomicI64, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence,
+};
+
+/// No user code runs under an engine lock, so poisoning has nothing to tell.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

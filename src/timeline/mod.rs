@@ -1,0 +1,208 @@
+//! Everything between submitting work and forgetting it: order, the backlog, tickets, retirement.
+//!
+//! One lock guards a device's bookkeeping, so work enters all queues in one order and can wait
+//! only for earlier work. Whatever could run user code, block or make a system call is noted as a
+//! chore, and done after the lock is released.
+
+mod backlog;
+mod callbacks;
+mod chores;
+mod claims;
+mod event;
+mod faults;
+mod flag;
+mod handle;
+mod host_pool;
+mod lend;
+mod op;
+mod poison;
+mod program;
+mod publish;
+mod retire;
+mod stats;
+mod submit;
+mod ticket;
+mod track;
+mod wait;
+mod watch;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Condvar, Mutex, Weak};
+
+use hashbrown::HashMap;
+use slab::Slab;
+
+pub use event::Event;
+pub(crate) use event::{CapturedRecord, Latest};
+pub use flag::Flag;
+pub(crate) use handle::Handle;
+pub(crate) use lend::Intent;
+pub(crate) use op::{Cargo, Direct, DirectWork, Kernarg};
+pub(crate) use program::{Program, ProgramId};
+pub use stats::Stats;
+pub(crate) use submit::Submission;
+pub(crate) use ticket::Mark;
+pub use ticket::Ticket;
+pub(crate) use track::{Point, StreamSlot};
+
+use self::chores::Chores;
+use crate::aql::Packet;
+use crate::backend::{Backend, Capabilities, Client, Launch, Queues};
+use crate::config::Settings;
+use crate::error::{Result, refuse};
+use crate::image::{Failure, Target};
+use crate::kernarg::KernargUsage;
+use crate::process;
+use crate::profile::Observers;
+use crate::signal::{SignalPool, SignalStore};
+use crate::sync::lock;
+
+pub(crate) struct Timeline {
+    pub settings: Settings,
+    pub backend: Arc<dyn Backend>,
+    pub target: Target,
+    pub kernarg_usage: Arc<KernargUsage>,
+    pub observers: Observers,
+    /// Unique in the process.
+    pub id: u64,
+    capabilities: Capabilities,
+    queues: Arc<Queues>,
+    generation: u32,
+    this: Weak<Timeline>,
+    state: Mutex<State>,
+    /// Notified whenever a callback returns.
+    callback_returned: Condvar,
+    /// How many unretired operations have cargo. Written only under the lock.
+    laden_ops: AtomicUsize,
+    host_pool: host_pool::HostPool,
+}
+
+struct State {
+    tracks: Vec<track::Track>,
+    free_tracks: Vec<u32>,
+    /// How many streams call each queue home.
+    tenants: Vec<u32>,
+    streams: usize,
+    /// The tracks that have work which is not wholly published.
+    backlogged: Vec<u32>,
+    programs: Slab<Program>,
+    usages: HashMap<u64, claims::Usage>,
+    poison: poison::Poison,
+    /// How many tracks have a fault that no wait has reported.
+    faults: usize,
+    signals: SignalPool,
+    packets_published: u64,
+    next_watch: u64,
+    is_closing: bool,
+}
+
+/// The timeline while its lock is held.
+struct Locked<'a> {
+    timeline: &'a Timeline,
+    state: &'a mut State,
+    chores: &'a mut Chores,
+}
+
+impl Timeline {
+    fn new(settings: Settings, backend: Arc<dyn Backend>) -> Arc<Self> {
+        let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
+        let signals = Arc::<SignalStore>::default();
+        let state = State {
+            tracks: Vec::new(),
+            free_tracks: Vec::new(),
+            tenants: vec![0; queues.len()],
+            streams: 0,
+            backlogged: Vec::with_capacity(16),
+            programs: Slab::new(),
+            usages: HashMap::new(),
+            poison: poison::Poison::default(),
+            faults: 0,
+            signals: SignalPool::new(
+                Arc::clone(&signals),
+                settings.signal_pool_size,
+                settings.max_signals,
+            ),
+            packets_published: 0,
+            next_watch: 0,
+            is_closing: false,
+        };
+        let target = Target {
+            indirect: capabilities.indirect,
+            workers: capabilities.workers,
+            queues: queues.len(),
+            ring_size: settings.queue_size,
+            max_signals: settings.max_signals,
+            signals,
+        };
+        Arc::new_cyclic(|this| Self {
+            settings,
+            backend,
+            target,
+            kernarg_usage: Arc::default(),
+            observers: Observers::default(),
+            id: crate::unique::unique_id(),
+            capabilities,
+            queues,
+            generation: process::generation(),
+            this: Weak::clone(this),
+            state: Mutex::new(state),
+            callback_returned: Condvar::new(),
+            laden_ops: AtomicUsize::new(0),
+            host_pool: host_pool::HostPool::default(),
+        })
+    }
+
+    /// Whether this is a copy made by `fork`, which has no threads and may be locked for good.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.generation != process::generation()
+    }
+
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        if self.is_inherited() {
+            refuse!(
+                Forked,
+                "the device belongs to the parent process; make a new one after `fork`"
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn locked<R>(&self, body: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        let mut chores = Chores::default();
+        let result = body(&mut Locked {
+            timeline: self,
+            state: &mut lock(&self.state),
+            chores: &mut chores,
+        });
+        chores.run(self);
+        result
+    }
+}
+
+impl Client for Timeline {
+    fn interrupt(&self, event_id: u32) {
+        self.locked(|locked| locked.on_progress(event_id));
+    }
+
+    fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure) {
+        self.fail_node(launch, packet, failure);
+    }
+
+    fn idle(&self) {
+        self.locked(|locked| locked.retire_all());
+    }
+}
+
+impl Locked<'_> {
+    /// Acts on whatever `track` has completed.
+    fn on_progress(&mut self, track: u32) {
+        let counters = &self.state.tracks[track as usize];
+        counters.tickets.signal.disarm();
+        counters.steps.signal.disarm();
+        self.notice(track);
+        self.pump();
+    }
+}

@@ -1,0 +1,195 @@
+//! An operation is one submission to a stream, from its ticket until it is retired.
+
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use smallvec::SmallVec;
+
+use super::flag::FlagWord;
+use super::{Point, ProgramId};
+use crate::backend::Launch;
+use crate::image::{Footprint, Image, Patch};
+use crate::kernarg::KernargPool;
+use crate::profile::Traces;
+use crate::signal::SignalRef;
+
+/// A reference to something that is kept alive elsewhere, as its field says.
+pub(super) struct Kept<T>(NonNull<T>);
+
+// SAFETY: it stands for a `&T`.
+unsafe impl<T: Sync> Send for Kept<T> {}
+
+impl<T> Clone for Kept<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Kept<T> {}
+
+impl<T> Kept<T> {
+    /// # Safety
+    /// `target` stays in place for as long as the result, or a copy, is dereferenced.
+    #[inline]
+    pub unsafe fn new(target: &T) -> Self {
+        Self(target.into())
+    }
+
+    #[inline]
+    pub fn as_ptr(self) -> *const T {
+        self.0.as_ptr()
+    }
+}
+
+impl<T> Deref for Kept<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: promised in `new`.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// The tickets that an operation is ordered after, at most one for each other track.
+pub(super) type After = SmallVec<[Point; 1]>;
+
+pub(super) struct Op {
+    /// Lasts as long as the device.
+    pub launch: Kept<Launch>,
+    /// A launch takes a ticket for each event that it records, and one for its end.
+    pub first_ticket: u64,
+    pub last_ticket: u64,
+    /// How many loans had begun when it was submitted.
+    pub loans: u64,
+    pub after: After,
+    pub replay: Option<Replay>,
+    pub stage: Stage,
+    pub cargo: Option<Box<Cargo>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Replay {
+    pub program: ProgramId,
+    /// Lasts until the program's last launch has completed.
+    pub image: Kept<Image>,
+    /// How many launches of the program came before.
+    pub run: u64,
+}
+
+/// How far an operation has been published.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    /// This many of `after` are dealt with.
+    Entry(u32),
+    Step {
+        step: u32,
+        segment: u32,
+    },
+    /// The device is walking the steps, and will say where it stopped.
+    OnDevice,
+    /// A host thread is running this step.
+    OnHost(u32),
+    Closing,
+}
+
+/// What an operation carries beyond a plain replay. It is dropped, outside the lock, at retirement.
+#[derive(Default)]
+pub(crate) struct Cargo {
+    pub traces: Traces,
+    pub direct: Option<Direct>,
+    /// What the launch's event waits are bound to.
+    pub waits: Vec<Point>,
+    /// Where its event records note their time.
+    pub stamps: Vec<Arc<AtomicU64>>,
+    pub(super) patches: Vec<Patch>,
+    /// Where the patches' stale arguments go back to.
+    pub(super) kernargs: Option<Arc<KernargPool>>,
+    /// A program whose exec is gone, and of which this is the last launch.
+    pub(super) released: Option<ProgramId>,
+}
+
+impl Drop for Cargo {
+    fn drop(&mut self) {
+        if let Some(pool) = &self.kernargs {
+            pool.recycle(self.patches.iter().map(|patch| patch.stale_kernarg));
+        }
+    }
+}
+
+/// Sixteen bytes of arguments.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Kernarg([u8; 16]);
+
+/// Work outside any graph.
+pub(crate) struct Direct {
+    pub work: DirectWork,
+    pub footprint: Option<Arc<dyn Footprint>>,
+    /// Only the packets point at it.
+    pub _kernarg: Vec<Kernarg>,
+}
+
+pub(crate) enum DirectWork {
+    Packets(SmallVec<[[u64; 8]; 1]>),
+    /// A dispatch for a host thread.
+    Host([u64; 8]),
+    /// Waits until the flag is at least this.
+    Flag(Arc<FlagWord>, u64),
+}
+
+impl Direct {
+    pub fn bare(work: DirectWork) -> Self {
+        Self { work, footprint: None, _kernarg: Vec::new() }
+    }
+}
+
+impl Op {
+    pub fn direct(&self) -> Option<&Direct> {
+        self.cargo.as_ref()?.direct.as_ref()
+    }
+
+    /// All that it is ordered after.
+    pub fn prerequisites(&self) -> impl Iterator<Item = Point> {
+        self.after.iter().chain(self.cargo.iter().flat_map(|cargo| &cargo.waits)).copied()
+    }
+}
+
+/// A track's launch records, which never move.
+#[derive(Default)]
+pub(super) struct Launches {
+    /// Never pushed to past their capacity.
+    blocks: Vec<Vec<Launch>>,
+    free: Vec<Kept<Launch>>,
+}
+
+impl Launches {
+    pub fn reserve(&mut self, count: usize) {
+        if self.blocks.is_empty() {
+            self.blocks.push(Vec::with_capacity(count));
+            self.free.reserve(count);
+        }
+    }
+
+    #[inline]
+    pub fn take(&mut self, track: u32, tickets: SignalRef) -> Kept<Launch> {
+        self.free.pop().unwrap_or_else(|| self.make(Launch::new(track, tickets)))
+    }
+
+    fn make(&mut self, launch: Launch) -> Kept<Launch> {
+        let last = self.blocks.last().expect("a stream has reserved some");
+        if last.len() == last.capacity() {
+            self.blocks.push(Vec::with_capacity(2 * last.len()));
+        }
+        let block = self.blocks.last_mut().expect("it is not empty");
+        // SAFETY: the block has room, so it does not move, and it lasts as long as the device.
+        unsafe { Kept::new(block.push_mut(launch)) }
+    }
+
+    #[inline]
+    pub fn give_back(&mut self, launch: Kept<Launch>) {
+        self.free.push(launch);
+    }
+}

@@ -1,0 +1,115 @@
+//! A program is the timeline's side of an exec: its image, its claims, and its last launch.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::claims::Claim;
+use super::watch::Wake;
+use super::{Cargo, Locked, Point, Timeline};
+use crate::image::{Footprint, Image, Patch};
+
+pub(crate) type ProgramId = u32;
+
+pub(crate) struct Program {
+    pub(super) image: Arc<Image>,
+    /// Each node's version in the last launch that was submitted.
+    pub(super) footprints: Vec<Arc<dyn Footprint>>,
+    /// For the next launch.
+    pub(super) staged: Vec<Patch>,
+    pub(super) claims: HashMap<u64, Claim>,
+    /// The resources whose claims are not held. It is empty in steady replay.
+    pub(super) recheck: Vec<u64>,
+    pub(super) last: Point,
+    pub(super) runs: u64,
+    /// The poison's version after the last launch spread or cleared some, and whether it failed.
+    pub(super) settled_poison: Option<(u64, bool)>,
+}
+
+impl Program {
+    pub fn new(image: Arc<Image>, footprints: Vec<Arc<dyn Footprint>>) -> Self {
+        let mut claims = HashMap::<u64, Claim>::new();
+        for footprint in &footprints {
+            footprint
+                .for_each_use(&mut |used| claims.entry(used.resource).or_default().count(&used, 1));
+        }
+        Self {
+            image,
+            footprints,
+            staged: Vec::new(),
+            recheck: claims.keys().copied().collect(),
+            claims,
+            last: Point::default(),
+            runs: 0,
+            settled_poison: None,
+        }
+    }
+}
+
+impl Timeline {
+    /// Adds `program`, whose launches come after those of the one that it `succeeds`.
+    pub fn register(&self, mut program: Program, succeeds: Option<ProgramId>) -> ProgramId {
+        self.locked(|locked| {
+            if let Some(old) = succeeds {
+                program.last = locked.state.programs[old as usize].last;
+            }
+            locked.state.programs.insert(program) as ProgramId
+        })
+    }
+
+    /// Hands `patches` to the program's next launch.
+    pub fn stage(&self, id: ProgramId, mut patches: Vec<Patch>) {
+        self.locked(|locked| match &mut locked.state.programs[id as usize].staged {
+            staged if staged.is_empty() => *staged = patches,
+            staged => staged.append(&mut patches),
+        });
+    }
+
+    /// Forgets a program, once its launches are retired.
+    pub fn release(&self, id: ProgramId) {
+        if !self.is_inherited() {
+            self.locked(|locked| locked.release(id));
+        }
+    }
+}
+
+impl Locked<'_> {
+    fn release(&mut self, id: ProgramId) {
+        self.release_claims(id);
+        let program = &self.state.programs[id as usize];
+        let last = program.last;
+        if program.runs == 0 || self.state.is_done(last) {
+            self.chores.discard(self.state.programs.remove(id as usize));
+            return self.retire_if_laden();
+        }
+        let track = &mut self.state.tracks[last.track as usize];
+        let position = track.position_of(last.number).expect("it is not done");
+        let cargo = &mut track.ops[position].cargo;
+        if cargo.is_none() {
+            self.timeline.count_laden(1);
+        }
+        cargo.get_or_insert_default().released = Some(id);
+        self.watch(last, Wake::Nobody);
+    }
+
+    /// Makes the staged patches the program's present version, and loads them into `cargo`.
+    #[inline(never)]
+    pub(super) fn take_patches(&mut self, id: ProgramId, cargo: &mut Cargo) {
+        let program = &mut self.state.programs[id as usize];
+        cargo.patches = std::mem::take(&mut program.staged);
+        cargo.kernargs = Some(Arc::clone(&program.image.kernargs));
+        program.settled_poison = None;
+        for patch in &mut cargo.patches {
+            let present = &mut self.state.programs[id as usize].footprints[patch.node as usize];
+            if patch.moves {
+                let new = &patch.footprint;
+                let old = std::mem::replace(present, Arc::clone(new));
+                new.for_each_use(&mut |used| self.recount_claim(id, &used, 1));
+                old.for_each_use(&mut |used| self.recount_claim(id, &used, -1));
+                patch.footprint = old;
+            } else {
+                std::mem::swap(present, &mut patch.footprint);
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Blocking until a ticket is done.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::watch::Wake;
+use super::{Mark, Point, StreamSlot, Timeline, lend};
+use crate::backend::{Goal, Hold, UserCode};
+use crate::clock;
+use crate::error::{Result, refuse};
+
+/// How long a thread that may not help keeps looking before it sleeps.
+const SPIN_NANOS: u64 = 2_000;
+const YIELD_NANOS: u64 = 50_000;
+
+/// Refuses a wait that could never end. `loans` had begun when the awaited work was submitted.
+#[inline]
+pub(super) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
+    if UserCode::is_running() {
+        refuse!(WouldDeadlock, "{what} would block inside a kernel, a host function or a callback");
+    }
+    if lend::outermost_loan().is_some_and(|loan| loans >= loan) {
+        refuse!(
+            WouldDeadlock,
+            "{what} would wait for work that is newer than the enclosing `with` or `with_mut`"
+        );
+    }
+    Ok(())
+}
+
+impl Timeline {
+    /// Returns when `goal` is reached, having helped as far as it could.
+    #[inline]
+    pub(super) fn reach(&self, goal: Goal<'_>, hold: Option<Hold>) {
+        if hold.is_some() || !goal.is_reached() {
+            self.backend.help(self, goal, hold);
+            if !goal.is_reached() {
+                self.sleep(goal, None);
+            }
+        }
+    }
+
+    /// Waits without running anything. Returns whether `goal` was reached by the deadline.
+    pub(super) fn linger(&self, goal: Goal<'_>, deadline: Option<Instant>) -> bool {
+        let began = clock::ticks();
+        while !goal.is_reached() {
+            match clock::nanos_since(began) {
+                _ if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
+                ..SPIN_NANOS => std::hint::spin_loop(),
+                // Yielding may give a whole time slice away, which a deadline cannot afford.
+                ..YIELD_NANOS if deadline.is_none() => thread::yield_now(),
+                _ => return self.sleep(goal, deadline),
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn sleep(&self, goal: Goal<'_>, deadline: Option<Instant>) -> bool {
+        let (point, wake) =
+            (Point { track: goal.stream, number: goal.number }, Wake::Thread(thread::current()));
+        let watch = self.locked(|locked| locked.watch(point, wake));
+        while !goal.is_reached() {
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                None => thread::park(),
+                Some(Duration::ZERO) => {
+                    self.locked(|locked| locked.unwatch(point, watch));
+                    return false;
+                }
+                Some(left) => thread::park_timeout(left),
+            }
+        }
+        true
+    }
+
+    pub(super) fn wait(&self, mark: &Mark, timeout: Option<Duration>) -> Result<()> {
+        self.check_process()?;
+        check_may_wait(mark.loans, "waiting")?;
+        match timeout {
+            None => self.reach(mark.goal(), None),
+            Some(timeout) if self.linger(mark.goal(), Instant::now().checked_add(timeout)) => {}
+            Some(timeout) => refuse!(TimedOut, "the work did not finish within {timeout:?}"),
+        }
+        self.conclude(mark)
+    }
+
+    /// Releases what a finished ticket held, and reports how it went.
+    #[inline]
+    pub(super) fn conclude(&self, mark: &Mark) -> Result<()> {
+        if self.is_laden() {
+            self.locked(|locked| locked.retire(mark.point.track));
+        }
+        mark.result().inspect_err(|_| self.mark_reported(mark))
+    }
+
+    /// The ticket of all that has been submitted to a stream.
+    pub fn latest(&self, slot: StreamSlot) -> Result<Mark> {
+        self.check_process()?;
+        Ok(self.locked(|locked| locked.state.tracks[slot.track as usize].latest_mark()))
+    }
+
+    pub fn synchronize(&self, slot: StreamSlot) -> Result<()> {
+        self.check_process()?;
+        let (mark, callbacks) = self.locked(|locked| {
+            let track = &locked.state.tracks[slot.track as usize];
+            (track.latest_mark(), track.callbacks.pending())
+        });
+        check_may_wait(mark.loans, "`synchronize`")?;
+        self.reach(mark.goal(), None);
+        let readied = self.locked(|locked| {
+            locked.notice(slot.track);
+            locked.state.tracks[slot.track as usize].callbacks.readied()
+        });
+        if (1..callbacks).contains(&self.settings.block_sync) {
+            self.await_callbacks(slot.track, |callbacks| callbacks.returned() >= readied);
+        }
+        self.conclude(&mark)
+    }
+}

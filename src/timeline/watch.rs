@@ -1,0 +1,65 @@
+//! Who is to be told when a ticket completes. A ticket that nobody watches costs nothing.
+
+use std::task::Waker;
+use std::thread::Thread;
+
+use super::callbacks::Callback;
+use super::chores::Chore;
+use super::{Locked, Point};
+
+pub(super) enum Wake {
+    /// The ticket is only to be retired promptly.
+    Nobody,
+    Thread(Thread),
+    Task(Waker),
+    Callback(Callback),
+}
+
+pub(super) type WatchId = u64;
+
+pub(super) struct Watch {
+    number: u64,
+    id: WatchId,
+    wake: Wake,
+}
+
+impl Locked<'_> {
+    /// Wakes `wake` when `point` is done, which may be at once.
+    pub(super) fn watch(&mut self, point: Point, wake: Wake) -> WatchId {
+        self.state.next_watch += 1;
+        let id = self.state.next_watch;
+        let track = &mut self.state.tracks[point.track as usize];
+        let position = track.watches.partition_point(|watch| watch.number <= point.number);
+        track.watches.insert(position, Watch { number: point.number, id, wake });
+        if !track.tickets.signal.arm(point.number) {
+            self.notice(point.track);
+        }
+        id
+    }
+
+    /// Withdraws a watch, unless it has fired.
+    pub(super) fn unwatch(&mut self, point: Point, id: WatchId) -> Option<Wake> {
+        let watches = &mut self.state.tracks[point.track as usize].watches;
+        let position =
+            watches.binary_search_by_key(&(point.number, id), |w| (w.number, w.id)).ok()?;
+        watches.remove(position).map(|watch| watch.wake)
+    }
+
+    /// Fires the watches on the track's finished tickets, and retires those.
+    pub(super) fn notice(&mut self, index: u32) {
+        loop {
+            let track = &mut self.state.tracks[index as usize];
+            let tickets = track.tickets.signal;
+            let Some(watch) = track.watches.pop_front_if(|watch| !tickets.arm(watch.number)) else {
+                break;
+            };
+            match watch.wake {
+                Wake::Nobody => {}
+                Wake::Thread(thread) => self.chores.push(Chore::Unpark(thread)),
+                Wake::Task(waker) => self.chores.push(Chore::Wake(waker)),
+                Wake::Callback(callback) => self.ready_callback(index, callback),
+            }
+        }
+        self.retire(index);
+    }
+}
