@@ -1,0 +1,7 @@
+//! One module for each table.
+
+pub mod build;
+pub mod cg;
+pub mod idle;
+pub mod shapes;
+pub mod while_loop;
