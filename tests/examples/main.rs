@@ -1,0 +1,30 @@
+//! Runs the examples as a user would, each in a process of its own.
+
+mod cg;
+
+use std::time::Duration;
+
+use assert_cmd::Command;
+use escargot::CargoBuild;
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Builds first, instead of `cargo run`, so that standard error holds only the example's words.
+fn example(name: &str) -> Command {
+    let built = CargoBuild::new().example(name).current_release().run().unwrap();
+    let mut command = Command::new(built.path());
+    command.timeout(TIMEOUT);
+    command
+}
+
+// These two compare themselves with a plain implementation, and fail if it differs.
+
+#[test]
+fn heat_matches_a_plain_stencil() {
+    example("heat").assert().success();
+}
+
+#[test]
+fn decode_matches_a_plain_decoder() {
+    example("decode").assert().success();
+}
