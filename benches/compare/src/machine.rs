@@ -61,7 +61,7 @@ pub fn thread_is_pinned() -> bool {
     sched_getaffinity(None).is_ok_and(|set| set != ALLOWED.0)
 }
 
-pub fn process_cpu_time() -> Duration {
+fn process_cpu_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).expect("CPU time is not negative")
 }
 
@@ -81,13 +81,30 @@ pub fn another_thread_is_awake() -> Result<bool> {
     Ok(fs::read_dir("/proc/self/task")?.flatten().filter(is_awake).count() > 1)
 }
 
-/// The time that all processes together have spent on the machine's cores.
-pub fn machine_cpu_time() -> Result<Duration> {
-    sum_of_ticks("/proc/stat", 1..4) // user, nice, system
+/// Measures how much of the machine other processes take, which spoils timings.
+pub struct Disturbance {
+    start: Instant,
+    before: f64,
 }
 
-pub fn children_cpu_time() -> Result<Duration> {
-    sum_of_ticks("/proc/self/stat", 15..17) // cutime, cstime
+impl Disturbance {
+    pub fn start() -> Result<Self> {
+        Ok(Self { start: Instant::now(), before: Self::seconds_of_others()? })
+    }
+
+    /// The cores that they have kept busy since the start.
+    pub fn cores(&self) -> Result<f64> {
+        // Linux counts in whole ticks, so a few may be rounding.
+        const ROUNDING: f64 = 0.03;
+        let seconds = Self::seconds_of_others()? - self.before - ROUNDING;
+        Ok(seconds.max(0.0) / self.start.elapsed().as_secs_f64())
+    }
+
+    fn seconds_of_others() -> Result<f64> {
+        let everyone = sum_of_ticks("/proc/stat", 1..4)?; // user, nice, system
+        let children = sum_of_ticks("/proc/self/stat", 15..17)?; // cutime, cstime
+        Ok(everyone.as_secs_f64() - (children + process_cpu_time()).as_secs_f64())
+    }
 }
 
 fn sum_of_ticks(path: &str, fields: Range<usize>) -> Result<Duration> {

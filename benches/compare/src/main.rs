@@ -64,7 +64,7 @@ fn main() -> Result<()> {
         sections.push(Section::Shapes);
     }
     println!("# aqlgraph and its peers on {} core(s)", machine::cores());
-    let (start, machine_before) = (Instant::now(), machine::machine_cpu_time()?);
+    let (start, disturbance) = (Instant::now(), machine::Disturbance::start()?);
     for section in chosen_or_all(&sections) {
         match section {
             Section::Shapes => shapes::run(chosen_or_all(&shape), chosen_or_all(&body), quick),
@@ -74,13 +74,9 @@ fn main() -> Result<()> {
             Section::Idle => idle::run(quick),
         }?;
     }
-    let ours = machine::process_cpu_time() + machine::children_cpu_time()?;
-    let others = (machine::machine_cpu_time()? - machine_before).saturating_sub(ours);
+    let (elapsed, others) = (start.elapsed(), disturbance.cores()?);
     println!(
-        "\nAll results were right. In these {:.0?}, other processes kept {:.2} cores busy; \
-         more than 0.1 spoils the times.",
-        start.elapsed(),
-        others.div_duration_f64(start.elapsed())
+        "\nAll results were right. In {elapsed:.0?}, other processes kept {others:.2} cores busy."
     );
     Ok(())
 }

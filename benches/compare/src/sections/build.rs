@@ -60,7 +60,7 @@ pub fn run(quick: bool) -> Result<()> {
         "Taskflow's bytes",
         "Ten times the nodes",
     ];
-    let table = Table::new("A million nodes", NOTES, 10, &headings);
+    let mut table = Table::new("A million nodes", NOTES, 10, &headings)?;
     for &shape in LargeShape::value_variants() {
         let mut rounds = Vec::new();
         for round in 0..if quick { 1 } else { 3 } {
@@ -83,7 +83,7 @@ pub fn run(quick: bool) -> Result<()> {
             typical(1, 1),
             10.0 * ours / tenth,
         ];
-        table.row(&[&[label(&shape)][..], &figures.map(figure)].concat());
+        table.row(&[&[label(&shape)][..], &figures.map(figure)].concat())?;
     }
     Ok(())
 }

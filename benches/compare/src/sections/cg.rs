@@ -33,7 +33,7 @@ const CASES: [(u32, u32, u64); 3] = [(40, 25, 64), (400, 250, 16), (1000, 1000, 
 
 pub fn run(quick: bool) -> Result<()> {
     let headings = ["Rows", OURS, PLAIN, "   rayon", "x plain", "x rayon", "x best"];
-    let table = Table::new("Conjugate gradients", NOTES, 7, &headings);
+    let mut table = Table::new("Conjugate gradients", NOTES, 7, &headings)?;
     for (width, height, iterations) in CASES {
         let system = Arc::new(System::new(Matrix::poisson(width, height))?);
         let start = Scalars::new(&system, 0.0, iterations);
@@ -42,7 +42,7 @@ pub fn run(quick: bool) -> Result<()> {
 
         let device = Device::cpu()?;
         let solve = Solve::new(&device, &system, start)?;
-        let ours = Solver::Ours(Replay::new(&device, &solve.graph)?, solve);
+        let ours = Solver::Ours(Box::new(Replay::new(&device, &solve.graph)?), solve);
         let plain = Solver::Plain(Vectors::new(&system, start));
         let mut contenders = vec![
             Contender::new(OURS, "", Box::new(ours)),
@@ -70,13 +70,13 @@ pub fn run(quick: bool) -> Result<()> {
             figure(plain.median / ours.median),
             figure(rayon.median / ours.median),
             figure(plain.median.min(rayon.median) / ours.median),
-        ]);
+        ])?;
     }
     Ok(())
 }
 
 enum Solver {
-    Ours(Replay, Solve),
+    Ours(Box<Replay>, Solve),
     Plain(Vectors),
     Rayon(Vectors, ThreadPool),
 }

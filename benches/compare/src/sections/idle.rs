@@ -17,7 +17,7 @@ pub fn run(quick: bool) -> Result<()> {
     let notes = format!(
         "CPU use of the process in the {span:?} after a burst of launches, with a worker a core."
     );
-    let table = Table::new("Idle", &notes, 8, &["Engine", "% of a core"]);
+    let mut table = Table::new("Idle", &notes, 8, &["Engine", "% of a core"])?;
     let work = Arc::new(Work::new(Shape::Fan.dag(), Body::TwentyMicros));
     let unpinned = machine::cores().to_string();
     let mut contenders = engines::all(&work)?;
@@ -25,7 +25,7 @@ pub fn run(quick: bool) -> Result<()> {
     for contender in &mut contenders {
         take_turn(contender, &*work, 0, 64, 1)?;
         let percent = 100.0 * machine::cores_busy_during(span);
-        table.row(&[contender.name, &format!("{percent:.3}")]);
+        table.row(&[contender.name, &format!("{percent:.3}")])?;
     }
     Ok(())
 }

@@ -34,12 +34,12 @@ pub fn run(shapes: &[Shape], bodies: &[Body], quick: bool) -> Result<()> {
         "Our p99",
         "Best peer's p99",
     ];
-    let table = Table::new("Launch to completion", NOTES, 18, &headings);
+    let mut table = Table::new("Launch to completion", NOTES, 18, &headings)?;
     for &body in bodies {
         for &shape in shapes {
             let case = format!("{}, {}", label(&shape), label(&body));
             let cells = measure(shape, body, quick).with_context(|| case.clone())?;
-            table.row(&[vec![case], cells].concat());
+            table.row(&[vec![case], cells].concat())?;
         }
     }
     Ok(())

@@ -18,7 +18,7 @@ Median ns a pass, in launches of 10,000 passes. Taskflow runs one condition task
 successor. Above 1 we are ahead.";
 
 enum Counter {
-    Ours(Replay, Buffer<u32>),
+    Ours(Box<Replay>, Buffer<u32>),
     Taskflow(cpp::Peer, Arc<AtomicU32>),
 }
 
@@ -60,10 +60,12 @@ fn our_counter() -> Result<Counter> {
     graph.fill(&count, 0)?;
     graph.fill(&go_on, 1)?;
     graph.while_loop(&go_on, &pass)?;
-    Ok(Counter::Ours(Replay::new(&device, &graph)?, count))
+    Ok(Counter::Ours(Box::new(Replay::new(&device, &graph)?), count))
 }
 
 pub fn run(quick: bool) -> Result<()> {
+    let headings = ["Case", OURS, TASKFLOW, "x Taskflow", "Our p99", "Taskflow's p99"];
+    let mut table = Table::new("A while loop", NOTES, 18, &headings)?;
     let mut contenders = vec![Contender::new(OURS, "", Box::new(our_counter()?))];
     for threads in Threads::choices() {
         let (peer, count) = cpp::Taskflow::new(threads).with_loop(PASSES);
@@ -75,14 +77,13 @@ pub fn run(quick: bool) -> Result<()> {
     }
     let [ours, taskflow] = race([OURS, TASKFLOW], contenders, &Counting, Schedule::new(quick))?;
     let nanos = |seconds| figure(seconds * 1e9 / f64::from(PASSES));
-    let headings = ["Case", OURS, TASKFLOW, "x Taskflow", "Our p99", "Taskflow's p99"];
-    Table::new("A while loop", NOTES, 18, &headings).row(&[
+    table.row(&[
         "one trivial kernel".to_owned(),
         nanos(ours.median),
         format!("{} {}", nanos(taskflow.median), taskflow.settings),
         figure(taskflow.median / ours.median),
         nanos(ours.p99),
         nanos(taskflow.p99),
-    ]);
+    ])?;
     Ok(())
 }
