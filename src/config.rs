@@ -2,17 +2,20 @@
 
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use crate::error::{Result, refuse};
 use crate::limits::MAX_QUEUES;
 
 const QUEUES_PER_WORKER: usize = 8;
 const ANY: usize = usize::MAX;
+const TRACE: &str = "AQLGRAPH_TRACE";
 
 /// One row of the table of settings.
 #[derive(Debug)]
 struct Variable {
     name: &'static str,
+    meaning: &'static str,
     /// `None` where the engine chooses.
     default: Option<usize>,
     range: RangeInclusive<usize>,
@@ -35,6 +38,7 @@ macro_rules! settings {
 
         const VARIABLES: &[Variable] = &[$(Variable {
             name: $name,
+            meaning: concat!($($doc),+),
             default: $default,
             range: $range,
             power_of_two: false $(|| $power_of_two)?,
@@ -77,6 +81,10 @@ settings! {
     workers(usize) = "AQLGRAPH_WORKERS", None, 1..=1024;
     /// When off, copies every packet through the ring, as a GPU needs.
     indirect(bool) = "AQLGRAPH_INDIRECT", Some(1), 0..=1;
+    /// From 3 up, logs each dispatch to standard error; from 4 up, each packet.
+    log_level(usize) = "AMD_LOG_LEVEL", Some(0), 0..=ANY;
+    /// Writes each instantiated graph as DOT, with its queues and waits, to the working directory.
+    dot_print(bool) = "DEBUG_HIP_GRAPH_DOT_PRINT", Some(0), 0..=1;
 }
 
 /// A device's settings. The environment supplies the defaults, and each method overrides one.
@@ -92,6 +100,7 @@ settings! {
 #[derive(Clone, Debug)]
 pub struct Config {
     choices: [Choice; VARIABLES.len()],
+    trace: Option<PathBuf>,
 }
 
 /// A checked [`Config`].
@@ -109,12 +118,26 @@ pub(crate) struct Settings {
     pub queues: usize,
     pub workers: usize,
     pub indirect: bool,
+    pub log_level: usize,
+    pub dot_print: bool,
+    pub trace: Option<PathBuf>,
 }
 
 impl Config {
     /// Reads the environment.
     pub fn new() -> Self {
-        Self { choices: std::array::from_fn(|key| VARIABLES[key].read()) }
+        let choices = std::array::from_fn(|key| VARIABLES[key].read());
+        Self { choices, trace: None }.trace(std::env::var_os(TRACE).unwrap_or_default())
+    }
+
+    /// Writes every record to this Chrome trace file, where `%p` stands for the process id. The
+    /// devices of a process share it. An empty path turns tracing off.
+    ///
+    /// Overrides `AQLGRAPH_TRACE`.
+    #[must_use]
+    pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
+        self.trace = Some(path.into()).filter(|path| !path.as_os_str().is_empty());
+        self
     }
 
     fn chosen(&self, key: Key) -> Result<Option<usize>> {
@@ -141,8 +164,50 @@ impl Config {
                 .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
             workers,
             indirect: number(Key::indirect)? == 1,
+            log_level: number(Key::log_level)?,
+            dot_print: number(Key::dot_print)? == 1,
+            trace: self.trace.clone(),
         })
     }
+}
+
+/// A row of `aqlgraph env`. A value of `None` is unset.
+#[derive(Debug)]
+#[expect(missing_docs)]
+pub struct Setting {
+    pub name: &'static str,
+    pub value: Option<String>,
+    pub default: Option<usize>,
+    pub meaning: &'static str,
+}
+
+/// Every setting as the environment has it, and whether a device would accept them.
+pub fn settings() -> (Vec<Setting>, Result<()>) {
+    let config = Config::new();
+    let checked = config.check();
+    let numbers =
+        VARIABLES.iter().zip(&config.choices).enumerate().map(|(key, (variable, choice))| {
+            let value = match (choice, &checked) {
+                (Choice::Number(number), _) => Some(number.to_string()),
+                (Choice::Malformed(text), _) => Some(text.clone()),
+                (_, Ok(found)) if key == Key::workers as usize => Some(found.workers.to_string()),
+                (_, Ok(found)) if key == Key::queues as usize => Some(found.queues.to_string()),
+                _ => variable.default.map(|number| number.to_string()),
+            };
+            Setting {
+                name: variable.name,
+                value,
+                default: variable.default,
+                meaning: variable.meaning.trim(),
+            }
+        });
+    let trace = Setting {
+        name: TRACE,
+        value: config.trace.as_ref().map(|path| path.display().to_string()),
+        default: None,
+        meaning: "Writes every record to this Chrome trace file. %p stands for the process id.",
+    };
+    (numbers.chain([trace]).collect(), checked.map(drop))
 }
 
 impl Default for Config {

@@ -60,6 +60,7 @@ mod backend;
 mod timeline;
 
 mod device;
+mod profiler;
 
 mod memory;
 
@@ -82,12 +83,18 @@ pub use kernel::{
 };
 pub use memory::{Buffer, Chunks};
 pub use node_id::NodeId;
+pub use profile::{Profile, Record};
+pub use profiler::{LosslessProfiler, Profiler};
 pub use stream::Stream;
 pub use timeline::{Event, Flag, Stats, Ticket};
 
 /// The engine's parts, for this project's own crates and benchmarks. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
+    pub use crate::config::{Setting, settings};
+    pub use crate::profile::{
+        CsvRow, CsvWriter, TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION, trace_path,
+    };
     pub use crate::queue::{Batch, Ring};
     pub use crate::signal::Signal;
 }

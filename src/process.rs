@@ -15,6 +15,9 @@ static FORKS: AtomicU32 = AtomicU32::new(0);
 /// Something that has work in flight when the process exits.
 pub(crate) trait Draining: Send + Sync {
     fn is_drained(&self) -> bool;
+
+    /// Called once all are drained, or the time for that is up.
+    fn finish(&self) {}
 }
 
 /// How many forks lie between the first process and this one.
@@ -24,18 +27,27 @@ pub(crate) fn generation() -> u32 {
     FORKS.load(Ordering::Relaxed)
 }
 
-/// Each generation has its own list, because a child may inherit its parent's locked.
-struct Registry {
-    devices: Mutex<Vec<Weak<dyn Draining>>>,
-    child: OnceBox<Registry>,
+/// A static that starts afresh after `fork`, because a child may inherit its parent's locked.
+pub(crate) struct PerProcess<T> {
+    value: OnceBox<T>,
+    child: OnceBox<PerProcess<T>>,
+}
+
+impl<T: Default> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self { value: OnceBox::new(), child: OnceBox::new() }
+    }
+
+    pub fn get(&self) -> &T {
+        let own =
+            (0..generation()).fold(self, |at, _| at.child.get_or_init(|| Box::new(Self::new())));
+        own.value.get_or_init(Box::default)
+    }
 }
 
 fn devices() -> &'static Mutex<Vec<Weak<dyn Draining>>> {
-    const fn empty() -> Registry {
-        Registry { devices: Mutex::new(Vec::new()), child: OnceBox::new() }
-    }
-    static FIRST: Registry = empty();
-    &(0..generation()).fold(&FIRST, |at, _| at.child.get_or_init(|| Box::new(empty()))).devices
+    static DEVICES: PerProcess<Mutex<Vec<Weak<dyn Draining>>>> = PerProcess::new();
+    DEVICES.get()
 }
 
 /// Makes `exit` wait for `device`, and `fork` disown it.
@@ -76,4 +88,5 @@ fn drain() {
     while !devices.iter().all(|device| device.is_drained()) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_micros(200));
     }
+    devices.iter().for_each(|device| device.finish());
 }

@@ -1,7 +1,8 @@
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::Goal;
-use crate::image::{Image, Patch};
+use crate::aql::{Packet, PacketType};
+use crate::image::{Code, Image, Patch};
 use crate::profile::{LaunchTrace, Sample};
 use crate::signal::SignalRef;
 
@@ -153,6 +154,24 @@ impl Launch {
     pub unsafe fn record(&self, samples: &[Sample]) {
         // SAFETY: the caller's promise.
         unsafe { self.traces.get() }.iter().for_each(|trace| trace.record(samples));
+    }
+
+    /// # Safety
+    /// The launch has not completed.
+    #[inline]
+    pub unsafe fn is_traced_promptly(&self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.traces.get() }.iter().any(|trace| trace.is_prompt())
+    }
+
+    /// # Safety
+    /// The launch has not completed, and `packet` is one of its own.
+    pub unsafe fn show(&self, packet: &Packet, queue: usize) {
+        // SAFETY: the caller's promise; and a launch keeps its kernels.
+        unsafe {
+            let kernel = packet.is(PacketType::KernelDispatch).then(|| &*Code::of(packet));
+            self.traces.get().iter().for_each(|trace| trace.packet(packet, kernel, queue));
+        }
     }
 
     /// Finishes the traces if dropping `signal` will complete the launch.

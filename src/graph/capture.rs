@@ -67,6 +67,7 @@ impl Capture {
             ids: flat.ids.clone(),
             labels: flat.labels.clone(),
             edges: dag,
+            bodies: flat.conditional_bodies(),
         };
         let encoder = Encoder { backend: &*device.0.backend, scratch };
         let image = Image::new(

@@ -75,13 +75,17 @@ impl Graph {
     pub fn instantiate_with(&self, lanes: impl Into<Lanes>) -> Result<Exec> {
         self.device.0.check_process()?;
         let instance = Instance::new(&self.device, Flat::of(self), lanes.into())?;
-        Ok(Exec {
+        let exec = Exec {
             is_ready: AtomicBool::new(false),
             program: AtomicU32::new(instance.program),
             device: self.device.clone(),
             instance: Mutex::new(instance),
             nested: None,
-        })
+        };
+        if self.device.0.settings.dot_print {
+            exec.print_dot()?;
+        }
+        Ok(exec)
     }
 }
 

@@ -85,6 +85,15 @@ impl Flat {
         if self.action(node).kind.is_conditional() { self.nests[&node].end } else { node + 1 }
     }
 
+    /// The nodes inside each conditional, which is the node before them. Outer ones come first.
+    pub fn conditional_bodies(&self) -> Vec<Range<u32>> {
+        let conditionals =
+            self.nests.iter().filter(|(node, _)| self.action(**node).kind.is_conditional());
+        let mut bodies: Vec<_> = conditionals.map(|(node, nest)| node + 1..nest.end).collect();
+        bodies.sort_unstable_by_key(|body| body.start);
+        bodies
+    }
+
     /// The region's own nodes, without those in its conditionals.
     pub fn members(&self, region: Range<u32>) -> impl Iterator<Item = u32> {
         let within = move |node: u32| Some(node).filter(|node| *node < region.end);

@@ -3,6 +3,7 @@
 mod action;
 mod build;
 mod capture;
+mod dot;
 mod edges;
 mod edit;
 mod encode;

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) use block::{Block, Pass, Shape};
 pub(crate) use capture::{Captured, EXIT, Segment, Wiring, with_signals};
-pub(crate) use catalog::{Catalog, describe};
+pub(crate) use catalog::{Catalog, describe, through_bodies};
 pub(crate) use code::{Code, Failure, Pace, Tag, Verdict};
 pub use lanes::Lanes;
 pub(crate) use lanes::Target;

@@ -22,11 +22,21 @@ pub(crate) trait LaunchTrace: Send + Sync {
 
     /// Called once, after the last `record` and before the launch's ticket completes.
     fn finish(&self);
+
+    /// Whether it wants each sample before the queue runs or waits for anything else, and each
+    /// packet, although that costs more than batches do.
+    fn is_prompt(&self) -> bool {
+        false
+    }
+
+    /// Shows a prompt trace a dispatch before it runs, or another packet once it has passed.
+    fn packet(&self, _packet: &Packet, _kernel: Option<&Code>, _queue: usize) {}
 }
 
 /// The traces of one launch, usually none.
 pub(crate) type Traces = Vec<Box<dyn LaunchTrace>>;
 
+#[derive(Clone)]
 pub(crate) struct LaunchInfo {
     /// Unique in the process.
     pub correlation: u64,

@@ -3,6 +3,7 @@
 mod capture;
 mod direct;
 mod events;
+mod profile;
 
 use std::fmt;
 use std::sync::atomic::AtomicBool;

@@ -112,6 +112,8 @@ impl Timeline {
         if launch.is_failed() || !packet.is(PacketType::KernelDispatch) {
             return;
         }
+        // SAFETY: the launch waits for this job.
+        unsafe { launch.show(packet, queue) };
         let (code, start) = (Code::of(packet), clock::ticks_in_order());
         // SAFETY: the launch waits for this job, so it keeps the kernel, its arguments and its traces.
         unsafe {

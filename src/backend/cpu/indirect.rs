@@ -210,7 +210,7 @@ impl Turn<'_> {
     }
 
     /// Runs what the leader calls for, and removes the packet once told to leave.
-    pub fn follow(&mut self, indirect: &Indirect) -> Flow {
+    pub fn follow(&mut self, packet: &Packet, indirect: &Indirect) -> Flow {
         // SAFETY: the packet is still in the ring.
         let image = unsafe { image_of(indirect) };
         let call = image.calls()[indirect.lane as usize];
@@ -236,6 +236,7 @@ impl Turn<'_> {
                 self.cursor.walk.stage = Stage::Start;
             }
             if self.cursor.walk.is_leaving {
+                self.show_promptly(packet);
                 self.hand_over_samples();
                 self.ring.pop();
                 // From here on the image and the launch may be gone.
@@ -276,7 +277,11 @@ impl Turn<'_> {
             let packet = unsafe { &*next };
             let flow = if !packet.is(PacketType::KernelDispatch) {
                 now = None;
-                self.run_other(packet)
+                let flow = self.run_other(packet);
+                if IS_OBSERVED && flow.is_ok() {
+                    self.show_promptly(packet);
+                }
+                flow
             } else if IS_OBSERVED {
                 // SAFETY: there is a time for each packet, kept as the packets are.
                 let time = self.cursor.walk.time.map(|time| unsafe { &*time });

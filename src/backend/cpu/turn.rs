@@ -114,17 +114,22 @@ impl Turn<'_> {
         } else if packet.with_completion(0) != Packet::CLOSING {
             match packet.body() {
                 Ok(Body::Indirect(indirect)) if indirect.lane > 0 => {
-                    return self.follow(&indirect).map(|()| true);
+                    return self.follow(packet, &indirect).map(|()| true);
                 }
                 Ok(Body::Indirect(indirect)) => self.lead(&indirect)?,
                 _ => self.run_other(packet)?,
             }
         }
         let completion = packet.completion();
-        if completion != 0 && self.launch.is_traced() {
-            self.hand_over_samples();
-            // SAFETY: this packet has not completed, so neither has its launch.
-            unsafe { self.launch.finish_traces_before(completion) };
+        if self.launch.is_traced() {
+            if !packet.is(PacketType::KernelDispatch) {
+                self.show_promptly(packet);
+            }
+            if completion != 0 {
+                self.hand_over_samples();
+                // SAFETY: this packet has not completed, so neither has its launch.
+                unsafe { self.launch.finish_traces_before(completion) };
+            }
         }
         // Before the signal, so that whoever it wakes finds the slot free.
         self.ring.pop();
@@ -190,6 +195,9 @@ impl Turn<'_> {
                 return Ok(());
             }
         }
+        if self.is_traced_promptly() {
+            self.hand_over_samples();
+        }
         self.desk.block(barrier, std::iter::empty());
         Err(Blocked)
     }
@@ -222,6 +230,7 @@ impl Turn<'_> {
             if self.launch.is_failed() {
                 return Ok(None);
             }
+            let start = if self.show_promptly(packet) { None } else { start };
             self.cursor.dispatched = start.unwrap_or_else(clock::ticks_in_order);
         }
         self.dispatch(packet)?;
@@ -249,6 +258,26 @@ impl Turn<'_> {
         let sample = unsafe { Sample::new(packet, self.queue, Some(self.place), [start, end]) };
         self.cursor.samples.push(sample);
         Ok((!is_full).then_some(end))
+    }
+
+    #[inline]
+    fn is_traced_promptly(&self) -> bool {
+        // SAFETY: the first packet has not completed, so neither has its launch.
+        unsafe { self.launch.is_traced_promptly() }
+    }
+
+    /// Gives prompt traces the finished samples and `packet`. Says whether there are any.
+    #[inline]
+    pub fn show_promptly(&mut self, packet: &Packet) -> bool {
+        let is_prompt = self.is_traced_promptly();
+        if is_prompt {
+            if !(packet.is(PacketType::KernelDispatch) && Tag::of(packet).continues) {
+                self.hand_over_samples();
+            }
+            // SAFETY: as in `is_traced_promptly`.
+            unsafe { self.launch.show(packet, self.queue) };
+        }
+        is_prompt
     }
 
     pub fn hand_over_samples(&mut self) {
