@@ -1,0 +1,99 @@
+//! Numbers, names and tables as people read them.
+
+use std::io::{self, Write};
+
+use console::{Alignment, measure_text_width, pad_str, style};
+
+/// A longer cell pushes the rest of its row aside, so that it does not widen every row.
+const MAX_COLUMN_WIDTH: usize = 48;
+
+/// A time with three significant digits.
+pub fn duration(nanos: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let Some((size, unit)) = units.into_iter().find(|(size, _)| nanos >= 0.9995 * size) else {
+        return format!("{nanos:.0} ns");
+    };
+    let value = nanos / size;
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+pub fn percent(part: f64, whole: f64) -> String {
+    format!("{:.1}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+}
+
+/// A number with its noun, which is `one` or `many`.
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+/// Spells out control characters, which would break a line or command the terminal.
+pub fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() {
+            printable.extend(c.escape_default());
+        } else {
+            printable.push(c);
+        }
+    }
+    printable
+}
+
+/// A kernel's name as its author wrote it, if a C++ compiler has mangled it.
+pub fn demangled(name: &str) -> String {
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}
+
+pub struct Table {
+    pub columns: Vec<(&'static str, Alignment)>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A table whose first column names what the others measure.
+    pub fn of_figures(headings: &[&'static str], rows: Vec<Vec<String>>) -> Self {
+        let alignments = [Alignment::Left].into_iter().chain(std::iter::repeat(Alignment::Right));
+        Self { columns: headings.iter().copied().zip(alignments).collect(), rows }
+    }
+
+    pub fn print(&self, out: &mut impl Write, indent: &str) -> io::Result<()> {
+        let headings = self.columns.iter().map(|(heading, _)| style(heading).bold().to_string());
+        let mut rows = vec![headings.collect::<Vec<_>>()];
+        rows.extend(self.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()));
+        let widths: Vec<usize> = (0..self.columns.len())
+            .map(|column| {
+                let widths = rows.iter().map(|row| measure_text_width(&row[column]));
+                widths.max().unwrap_or(0).min(MAX_COLUMN_WIDTH)
+            })
+            .collect();
+        for row in &rows {
+            let cells = row.iter().zip(&widths).zip(&self.columns);
+            let cells: Vec<_> = cells
+                .map(|((cell, &width), &(_, align))| pad_str(cell, width, align, None))
+                .collect();
+            writeln!(out, "{indent}{}", cells.join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_across_units() {
+        let shown = [0.0, 999.0, 999.7, 9_996.0, 12_340.0, 999_600.0, 4.2e12].map(duration);
+        assert_eq!(shown, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "12.3 µs", "1.00 ms", "4200 s"]);
+    }
+
+    #[test]
+    fn only_mangled_names_are_demangled() {
+        assert_eq!(
+            ["_Z5scalePfi", "f", "_Zebra"].map(demangled),
+            ["scale(float*, int)", "f", "_Zebra"]
+        );
+    }
+}
