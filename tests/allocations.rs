@@ -114,9 +114,9 @@ fn run_allocates_nothing() {
 fn launch_and_its_waits_allocate_nothing() {
     alone("launch_and_its_waits_allocate_nothing", || {
         assert_becomes_steady(|stream, exec| {
-            (1..=LAUNCHES).try_for_each(|n| match (stream.launch(exec)?, n % 40) {
+            (1..=LAUNCHES).try_for_each(|n| match (stream.launch(exec)?, n % 100) {
                 (_, 0) => stream.synchronize(),
-                (ticket, 20) => ticket.wait(),
+                (ticket, 10) => ticket.wait(),
                 _ => Ok(()),
             })
         })
