@@ -1,0 +1,22 @@
+//! What users can do with streams, graphs and execs, and what they are told when they misuse them.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod rig;
+
+mod callbacks;
+mod capture;
+mod claims;
+mod control_flow;
+mod editing;
+mod events;
+mod failure;
+mod futures;
+mod host_access;
+mod limits;
+mod node_kinds;
+mod replay;
+mod scratch;
+mod streams;
+mod updates;
+mod whole_updates;

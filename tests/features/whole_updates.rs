@@ -1,0 +1,128 @@
+//! Updating an exec, or a child of it, from another graph.
+
+use aqlgraph::ErrorKind::{Cycle, ShapeMismatch};
+use aqlgraph::{Buffer, Graph, Result};
+
+use crate::rig::*;
+
+/// Fills named `a`, `b`, ..., with an edge between the first two.
+fn fills(rig: &Rig, cells: &[Buffer<u32>], number: u32) -> Result<Graph> {
+    let (mut graph, mut ids) = (rig.graph(), Vec::new());
+    for (cell, name) in cells.iter().zip('a'..) {
+        let id = graph.fill(cell, number)?;
+        graph.set_name(id, &name.to_string())?;
+        ids.push(id);
+    }
+    graph.add_edge(ids[0], ids[1]).map(|()| graph)
+}
+
+#[test]
+fn a_graph_of_the_same_shape_replaces_every_node_and_the_old_handles_stay() {
+    both_ways(|rig| {
+        let (old, new) = (rig.cells::<3>(), rig.cells::<3>());
+        let graph = fills(rig, &old, 1)?;
+        let (mut exec, flag) = (graph.instantiate()?, rig.hold()?);
+        rig.stream.launch(&exec)?;
+        exec.update(&fills(rig, &new, 2)?)?;
+        exec.set_fill(graph.find("c").unwrap(), &new[2], 3)?;
+        rig.stream.launch(&exec)?;
+        flag.set(1)?;
+        assert_eq!((old.each_ref().map(value), new.each_ref().map(value)), ([1; 3], [2, 2, 3]));
+        Ok(())
+    });
+}
+
+#[test]
+fn another_shape_is_refused_whole_and_the_first_difference_is_named() {
+    both_ways(|rig| {
+        let cells = rig.cells::<4>();
+        let mut exec = fills(rig, &cells[..3], 1)?.instantiate()?;
+        let same = fills(rig, &cells[..3], 2)?;
+        let [a, b, c] = ["a", "b", "c"].map(|name| same.find(name).unwrap());
+        let (mut other_kind, mut more_edges, mut fewer_edges) = (same.clone(), same.clone(), same);
+        other_kind.remove_node(c)?;
+        other_kind.task("odd", || {}, ())?;
+        more_edges.add_edge(b, c)?;
+        fewer_edges.remove_edge(a, b)?;
+        for (graph, subject, verdict) in [
+            (fills(rig, &cells, 2)?, "node `d`", "is new"),
+            (fills(rig, &cells[..2], 2)?, "node `c`", "is missing"),
+            (other_kind, "node `odd`", "is a task node, where the exec has the fill node `c`"),
+            (more_edges, "the edge from `b`", "is new"),
+            (fewer_edges, "the edge from `a`", "is missing"),
+        ] {
+            refused(exec.update(&graph), ShapeMismatch, subject);
+            refused(exec.update(&graph), ShapeMismatch, verdict);
+        }
+        rig.stream.run(&exec)?;
+        assert_eq!(cells.each_ref().map(value), [1, 1, 1, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn buffers_that_would_make_a_cycle_are_refused_at_once() {
+    both_ways(|rig| {
+        let ([a, b], mut graph) = (rig.cells(), rig.graph());
+        let (first, second) = (graph.fill(&a, 1)?, graph.fill(&b, 2)?);
+        graph.add_edge(second, first)?;
+        let mut exec = graph.instantiate()?;
+        graph.set_fill(second, &a, 3)?;
+        refused(exec.update(&graph), Cycle, "cycle");
+        rig.stream.run(&exec)?;
+        assert_eq!((value(&a), value(&b)), (1, 2));
+        Ok(())
+    });
+}
+
+#[test]
+fn one_child_can_be_replaced() {
+    both_ways(|rig| {
+        let (cells, mut graph) = (rig.cells::<4>(), rig.graph());
+        graph.child(&fills(rig, &cells[..2], 1)?)?;
+        let second = graph.child(&fills(rig, &cells[2..], 1)?)?;
+        let mut exec = graph.instantiate()?;
+        exec.set_child(second, &fills(rig, &cells[2..], 2)?)?;
+        refused(exec.set_child(second, &fills(rig, &cells[1..], 3)?), ShapeMismatch, "`c`");
+        rig.stream.run(&exec)?;
+        assert_eq!(cells.each_ref().map(value), [1, 1, 2, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_body_of_another_size_is_refused() {
+    once(|rig| {
+        let [condition, cell] = rig.cells();
+        let (mut graph, mut other) = (rig.graph(), rig.graph());
+        graph.if_else(&condition, &rig.counting(&cell)?, &rig.graph())?;
+        other.if_else(&condition, &rig.graph(), &rig.counting(&cell)?)?;
+        refused(graph.instantiate()?.update(&other), ShapeMismatch, "different number of nodes");
+        Ok(())
+    });
+}
+
+/// Time is for the benchmarks, but four billion steps would not meet the deadline.
+#[test]
+fn a_chain_of_65536_nodes_is_updated_unchanged_and_changed() {
+    once(|rig| {
+        let [cell] = rig.cells();
+        let bump = |_: &aqlgraph::Workgroup, by: u32, cell: &mut [u32]| cell[0] += by;
+        let bump = rig.device.kernel("bump", bump)?;
+        let chain = |by| {
+            let mut graph = rig.graph();
+            (0..1 << 16)
+                .try_for_each(|_| graph.kernel(&bump, ONE, (by, cell.whole())).map(drop))?;
+            Result::Ok(graph)
+        };
+        let graph = chain(1)?;
+        let mut exec = graph.instantiate()?;
+        let bytes = rig.device.stats()?.kernarg_bytes;
+        exec.update(&graph)?;
+        assert_eq!(rig.device.stats()?.kernarg_bytes, bytes, "unchanged nodes cost nothing");
+        exec.update(&chain(2)?)?;
+        rig.stream.run(&exec)?;
+        assert_eq!(value(&cell), 2 << 16);
+        Ok(())
+    });
+}
