@@ -98,3 +98,26 @@ pub mod raw {
     pub use crate::queue::{Batch, Ring};
     pub use crate::signal::Signal;
 }
+
+/// Runs the manual's examples as doc tests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident = $path:literal,)+) => {$(
+            #[doc = include_str!($path)]
+            mod $name {}
+        )+};
+    }
+
+    pages! {
+        readme = "../README.md",
+        capture = "../docs/capture.md",
+        control_flow = "../docs/control-flow.md",
+        errors = "../docs/errors.md",
+        graphs = "../docs/graphs.md",
+        kernels = "../docs/kernels.md",
+        settings = "../docs/settings.md",
+        streams = "../docs/streams.md",
+        updates = "../docs/updates.md",
+    }
+}
