@@ -35,7 +35,7 @@ impl Packet {
     pub(crate) const CLOSING: Self = Self::new(Body::BarrierAnd([0; BARRIER_WIDTH]), Scope::System);
 
     /// Encodes `body` with the barrier bit set, both fences at `scope`, and no completion signal.
-    #[inline]
+    #[inline(always)]
     pub const fn new(body: Body, scope: Scope) -> Self {
         let mut words = match body {
             Body::KernelDispatch(d) => [
@@ -91,13 +91,7 @@ impl Packet {
                 let (signal, value, mask) = (w[1], w[2] as i64, w[3] as i64);
                 Body::BarrierValue(BarrierValue { signal, value, mask, condition })
             }
-            (PacketType::Vendor, INDIRECT_FORMAT) => Body::Indirect(Indirect {
-                image: w[1],
-                lane: w[2] as u32,
-                lanes: (w[2] >> 32) as u32,
-                token: w[3],
-                step: w[4] as u32,
-            }),
+            (PacketType::Vendor, INDIRECT_FORMAT) => Body::Indirect(self.indirect()),
             (PacketType::Vendor, format) => {
                 refuse!(InvalidArgument, "{format} is not a known vendor format")
             }
@@ -119,6 +113,31 @@ impl Packet {
             kernarg: w[5],
             tag: w[6],
         }
+    }
+
+    /// The fields, read as those of an indirect packet.
+    #[inline]
+    pub(crate) const fn indirect(&self) -> Indirect {
+        let w = &self.0;
+        Indirect {
+            image: w[1],
+            lane: w[2] as u32,
+            lanes: (w[2] >> 32) as u32,
+            token: w[3],
+            step: w[4] as u32,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn is_indirect(&self) -> bool {
+        self.is(PacketType::Vendor) && (self.0[0] >> 16) as u8 == INDIRECT_FORMAT
+    }
+
+    /// Whether it is a barrier-AND with no dependencies.
+    #[inline]
+    pub(crate) const fn is_no_op(&self) -> bool {
+        let w = &self.0;
+        self.is(PacketType::BarrierAnd) && w[1] | w[2] | w[3] | w[4] | w[5] == 0
     }
 
     #[inline]

@@ -95,23 +95,22 @@ impl Exec {
         &self.device
     }
 
-    /// What a stream needs to launch this once.
+    /// What a stream needs to launch this, if that is only its program.
     #[inline]
-    pub(crate) fn prepare(&self) -> Result<(Submission, Records)> {
-        // Acquire: pairs with the store in `prepare_slowly`, and covers `program`.
-        if !self.is_ready.load(Ordering::Acquire) {
-            return self.prepare_slowly();
-        }
-        Ok((
-            Submission {
-                program: Some(self.program.load(Ordering::Relaxed)),
-                ..Submission::default()
-            },
-            Records::default(),
-        ))
+    pub(crate) fn as_it_is(&self) -> Option<Submission> {
+        // Acquire: pairs with the store in `prepare`, and covers `program`.
+        let is_ready = self.is_ready.load(Ordering::Acquire);
+        is_ready.then(|| Submission {
+            program: Some(self.program.load(Ordering::Relaxed)),
+            cargo: None,
+        })
     }
 
-    fn prepare_slowly(&self) -> Result<(Submission, Records)> {
+    /// What a stream needs to launch this once.
+    pub(crate) fn prepare(&self) -> Result<(Submission, Records)> {
+        if let Some(submission) = self.as_it_is() {
+            return Ok((submission, Records::default()));
+        }
         self.with_instance(|instance| {
             let (mut submission, mut records) = (Submission::default(), Records::default());
             let event_of =
@@ -134,7 +133,7 @@ impl Exec {
             instance.stage(&self.device)?;
             submission.program = Some(instance.program);
             self.program.store(instance.program, Ordering::Relaxed);
-            // Release: pairs with `prepare`.
+            // Release: pairs with `as_it_is`.
             self.is_ready.store(
                 submission.cargo.is_none() && self.device.0.settings.packet_capture,
                 Ordering::Release,

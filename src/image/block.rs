@@ -71,6 +71,20 @@ impl Block {
         &running.variants[running.active]
     }
 
+    /// The packets of the next pass, if it is of one lane and nobody is timing it.
+    ///
+    /// # Safety
+    /// The caller holds the image, and no lane is running.
+    #[inline(always)]
+    pub unsafe fn plain_pass(&self) -> Option<&[Packet]> {
+        // SAFETY: nobody else is looking.
+        let running = unsafe { &mut *self.running.get() };
+        let captured = &running.variants[running.active];
+        let is_plain = captured.plan.lanes == 1
+            && running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass());
+        is_plain.then_some(&captured.packets)
+    }
+
     /// Chooses the packets for a pass over at most `lanes` queues.
     ///
     /// # Safety

@@ -137,13 +137,21 @@ impl Tuner {
         }
     }
 
+    /// Counts the next pass as untimed, if it may be.
     #[inline]
+    pub(super) fn skips_pass(&mut self) -> bool {
+        let Phase::Settled { unsampled: unsampled @ 1.., .. } = &mut self.phase else {
+            return false;
+        };
+        *unsampled -= 1;
+        true
+    }
+
     pub(super) fn timing(&mut self) -> Timing {
-        match &mut self.phase {
-            Phase::Settled { unsampled: unsampled @ 1.., .. } => {
-                *unsampled -= 1;
-                Timing::Off
-            }
+        if self.skips_pass() {
+            return Timing::Off;
+        }
+        match self.phase {
             Phase::Survey => Timing::EachNode,
             // Passes differ in their work, so each is judged against its own.
             Phase::Trial(_) if self.varies => Timing::EachNode,

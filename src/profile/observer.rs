@@ -116,6 +116,12 @@ impl Observers {
         *current = list.into();
     }
 
+    #[inline]
+    pub fn any(&self) -> bool {
+        // Relaxed: see `edit`.
+        self.any.load(Ordering::Relaxed)
+    }
+
     /// Begins a trace for each observer, and for `extra`.
     #[inline]
     pub fn begin(
@@ -124,8 +130,7 @@ impl Observers {
         stream: u32,
         catalog: impl FnOnce() -> Option<Arc<Catalog>>,
     ) -> Traces {
-        // Relaxed: see `edit`.
-        match self.any.load(Ordering::Relaxed) || extra.is_some() {
+        match self.any() || extra.is_some() {
             true => self.begin_all(extra, stream, catalog()),
             false => Traces::new(),
         }

@@ -96,7 +96,7 @@ impl<O> Ring<O> {
     }
 
     /// Reserves `count` consecutive slots, or none if there is no room for all of them.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&self, count: usize, owner: *const O) -> Option<Batch<'_, O>> {
         let claim = |start| Some(start + count as u64).filter(|&end| self.is_free_below(end));
         // Relaxed: see `write_index`.
@@ -122,7 +122,7 @@ impl<O> Ring<O> {
     }
 
     /// The next packet and its owner, if that is published. Only the consumer calls this.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> Option<(Packet, *const O)> {
         let owner = self.next_owner()?;
         let slot = &self.slots[self.position(self.read_index())];
@@ -152,7 +152,7 @@ impl<O> Batch<'_, O> {
     ///
     /// # Panics
     /// If all the reserved slots are filled.
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, packet: &Packet) {
         let position = self.ring.position(self.indices.next().expect("a slot was reserved"));
         let slot = &self.ring.slots[position];

@@ -217,8 +217,13 @@ impl Stream {
     #[inline]
     pub(super) fn current_capture(&self) -> Result<Option<Arc<Capture>>> {
         self.device.0.check_process()?;
+        Ok(if self.may_be_capturing() { self.live_capture() } else { None })
+    }
+
+    #[inline]
+    pub(super) fn may_be_capturing(&self) -> bool {
         // Relaxed: see `enter`.
-        Ok(if self.may_be_capturing.load(Ordering::Relaxed) { self.live_capture() } else { None })
+        self.may_be_capturing.load(Ordering::Relaxed)
     }
 
     #[cold]

@@ -46,7 +46,8 @@ impl Stream {
                     .misuse("Stream::wait_event", "the event was recorded outside the capture"))
             }
             (Latest::Submitted(mark, _), None) => {
-                let submission = Submission { after: Some(mark.point), ..Submission::default() };
+                let mut submission = Submission::default();
+                submission.cargo.get_or_insert_default().waits.push(mark.point);
                 self.device.0.submit(self.slot, submission).map(drop)
             }
         }

@@ -70,6 +70,16 @@ impl Stream {
     /// It blocks only while the stream holds [`max_batch_size`](crate::Config::max_batch_size)
     /// unfinished launches.
     pub fn launch(&self, exec: &Exec) -> Result<Ticket> {
+        match self.plain_launch(exec) {
+            Some(submission) => {
+                Ok(Ticket::new(&self.device.0, self.device.0.submit(self.slot, submission)?))
+            }
+            None => self.launch_prepared(exec),
+        }
+    }
+
+    #[inline(never)]
+    fn launch_prepared(&self, exec: &Exec) -> Result<Ticket> {
         let (submission, records) = self.prepare(exec, "launch", None)?;
         let mark = self.device.0.submit(self.slot, submission)?;
         records.bind(&mark);
@@ -79,16 +89,28 @@ impl Stream {
     /// Launches `exec` and waits for it. This is faster than the two calls, because this thread
     /// runs the packets, and wakes a worker only for what it cannot run itself.
     pub fn run(&self, exec: &Exec) -> Result<()> {
-        self.run_observed(exec, "run", None)
+        match self.plain_launch(exec) {
+            Some(submission) => self.device.0.run(self.slot, submission, |_| {}),
+            None => self.run_observed(exec, "run", None),
+        }
     }
 
-    #[inline]
+    /// What `prepare` would return, if it has nothing to do.
+    #[inline(always)]
+    fn plain_launch(&self, exec: &Exec) -> Option<Submission> {
+        let is_plain = !self.may_be_capturing()
+            && !self.device.0.observers.any()
+            && self.device.0.is(&exec.device().0);
+        exec.as_it_is().filter(|_| is_plain)
+    }
+
+    #[inline(never)]
     fn run_observed(&self, exec: &Exec, call: &str, observer: Option<&dyn Observer>) -> Result<()> {
         let (submission, records) = self.prepare(exec, call, observer)?;
         self.device.0.run(self.slot, submission, |mark| records.bind(mark))
     }
 
-    #[inline(always)]
+    #[inline]
     fn prepare(
         &self,
         exec: &Exec,

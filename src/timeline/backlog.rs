@@ -29,20 +29,8 @@ pub(super) type Progress<T = ()> = Result<T, Stall>;
 
 impl Locked<'_> {
     /// Publishes the operation that was just added to `track`, or leaves it in the backlog.
-    #[inline]
+    #[inline(never)]
     pub(super) fn enqueue(&mut self, index: u32) {
-        let track = &mut self.state.tracks[index as usize];
-        let op = track.ops.back().expect("it was just added");
-        // Steady replay: what `advance` would do, without its questions.
-        if let Some(replay) = op.replay.filter(|_| track.backlog == 0 && op.after.is_empty())
-            && replay.image.is_indirect
-            && replay.image.is_one_block()
-        {
-            let launch = op.launch;
-            if self.publish_indirect(index, launch, &replay.image, 0, Ending::Ticket).is_ok() {
-                return;
-            }
-        }
         let track = &mut self.state.tracks[index as usize];
         track.backlog += 1;
         if track.backlog == 1 && !self.advance(index) {

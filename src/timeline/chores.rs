@@ -19,20 +19,42 @@ pub(super) enum Chore {
     Stop,
 }
 
+/// The queues that have been published to.
+#[derive(Clone, Copy, Default)]
+enum Doorbell {
+    #[default]
+    Silent,
+    Only(u16),
+    Several,
+}
+
 #[derive(Default)]
 pub(super) struct Chores {
-    has_published: bool,
-    list: SmallVec<[Chore; 4]>,
+    doorbell: Doorbell,
+    /// None is the usual case, and costs nothing to make or drop.
+    list: Option<SmallVec<[Chore; 4]>>,
 }
 
 impl Chores {
     #[inline]
-    pub fn ring_doorbell(&mut self) {
-        self.has_published = true;
+    pub fn ring_doorbell(&mut self, queue: usize) {
+        self.doorbell = match self.doorbell {
+            Doorbell::Silent => Doorbell::Only(queue as u16),
+            Doorbell::Only(only) if usize::from(only) == queue => return,
+            _ => Doorbell::Several,
+        };
+    }
+
+    /// Spares the doorbell of a queue that the caller holds, and is about to run.
+    #[inline]
+    pub fn will_run(&mut self, queue: usize) {
+        if matches!(self.doorbell, Doorbell::Only(only) if usize::from(only) == queue) {
+            self.doorbell = Doorbell::Silent;
+        }
     }
 
     pub fn push(&mut self, chore: Chore) {
-        self.list.push(chore);
+        self.list.get_or_insert_default().push(chore);
     }
 
     pub fn discard(&mut self, garbage: impl Send + 'static) {
@@ -41,16 +63,17 @@ impl Chores {
 
     #[inline]
     pub fn run(&mut self, timeline: &Timeline) {
-        if self.has_published {
+        if !matches!(self.doorbell, Doorbell::Silent) {
             timeline.backend.doorbell();
         }
-        if !self.list.is_empty() {
+        if self.list.is_some() {
             self.run_list(timeline);
         }
     }
 
+    #[inline(never)]
     fn run_list(&mut self, timeline: &Timeline) {
-        for chore in self.list.drain(..) {
+        for chore in self.list.take().unwrap_or_default() {
             match chore {
                 Chore::Unpark(thread) => thread.unpark(),
                 Chore::Wake(waker) => UserCode::run_detached(|| waker.wake()),

@@ -117,7 +117,6 @@ impl State {
     }
 
     /// Takes back the claims on the program's recheck list.
-    #[inline(never)]
     pub(super) fn reclaim(&mut self, id: ProgramId, after: &mut After) {
         while let Some(resource) = self.programs[id as usize].recheck.pop() {
             // An update may have dropped the claim, or dropped it and made it again.

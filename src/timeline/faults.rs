@@ -36,12 +36,16 @@ impl Outcome {
     #[inline]
     pub(super) fn of(&self, number: u64) -> Result<()> {
         // Relaxed: the ticket's completion came after the store.
-        if self.has_fault.load(Ordering::Relaxed)
-            && let Some(fault) = lock(&self.fault).as_ref().filter(|fault| fault.first <= number)
-        {
-            return Err(fault.error.clone());
-        }
-        Ok(())
+        if self.has_fault.load(Ordering::Relaxed) { self.fault_of(number) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn fault_of(&self, number: u64) -> Result<()> {
+        let fault = lock(&self.fault);
+        fault
+            .as_ref()
+            .filter(|fault| fault.first <= number)
+            .map_or(Ok(()), |f| Err(f.error.clone()))
     }
 }
 
@@ -96,6 +100,13 @@ impl Timeline {
                 locked.state.faults -= usize::from(track.fault.take().is_some());
             }
         });
+    }
+}
+
+impl super::State {
+    #[inline]
+    pub(super) fn is_faultless(&self) -> bool {
+        self.faults == 0 && self.poison.is_empty()
     }
 }
 

@@ -30,6 +30,11 @@ impl Handle {
         Ok(handle)
     }
 
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Refuses `what` unless it was made by this device, whose id is `device`.
     #[inline]
     pub fn check_own(&self, device: u64, what: &str) -> Result<()> {

@@ -18,7 +18,7 @@ pub(super) enum Ending {
 }
 
 impl<'a> Locked<'a> {
-    #[inline]
+    #[inline(always)]
     fn reserve(
         &mut self,
         queue: usize,
@@ -28,7 +28,7 @@ impl<'a> Locked<'a> {
         let batch =
             self.timeline.queues.open(queue).reserve(count, launch.as_ptr()).ok_or(Stall::Room)?;
         self.state.packets_published += count as u64;
-        self.chores.ring_doorbell();
+        self.chores.ring_doorbell(queue);
         Ok(batch)
     }
 
@@ -41,7 +41,7 @@ impl<'a> Locked<'a> {
     }
 
     /// The counter for a packet that is about to be published, and the count that it will reach.
-    #[inline]
+    #[inline(always)]
     fn count_ending(&mut self, index: u32, ending: Ending) -> (SignalRef, u64) {
         let track = &mut self.state.tracks[index as usize];
         let counter = match ending {
@@ -53,7 +53,7 @@ impl<'a> Locked<'a> {
     }
 
     /// Publishes `packets` and then `last` to the track's own queue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish_alone(
         &mut self,
         index: u32,
@@ -64,13 +64,15 @@ impl<'a> Locked<'a> {
     ) -> Progress {
         let mut batch =
             self.reserve(self.state.tracks[index as usize].home, packets.len() + 1, launch)?;
-        packets.iter().for_each(|words| batch.publish(&Packet::from_words(*words)));
+        for words in packets {
+            batch.publish(&Packet::from_words(*words));
+        }
         batch.publish(&last.with_completion(self.count_ending(index, ending).0.handle()));
         Ok(())
     }
 
     /// Publishes an indirect packet for each lane, to run the image from `step` on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish_indirect(
         &mut self,
         index: u32,
@@ -80,17 +82,15 @@ impl<'a> Locked<'a> {
         ending: Ending,
     ) -> Progress {
         let lanes = image.lanes_wanted();
-        let leader = Indirect {
-            image: std::ptr::from_ref(image).expose_provenance() as u64,
-            lane: 0,
-            lanes: lanes as u32,
-            token: self.state.packets_published + 1,
-            step,
-        };
+        let (address, token) = (
+            std::ptr::from_ref(image).expose_provenance() as u64,
+            self.state.packets_published + 1,
+        );
+        let leader = || Indirect { image: address, lane: 0, lanes: lanes as u32, token, step };
         if lanes > 1 {
-            self.publish_followers(index, launch, leader)?;
+            self.publish_followers(index, launch, leader())?;
         }
-        let packet = Packet::new(Body::Indirect(leader), Scope::Agent);
+        let packet = Packet::new(Body::Indirect(leader()), Scope::Agent);
         self.publish_alone(index, launch, &[packet.to_words()], Packet::CLOSING, ending)
     }
 

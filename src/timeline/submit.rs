@@ -2,137 +2,167 @@
 
 use std::ptr;
 
+use super::chores::Chores;
 use super::claims::order_after;
 use super::op::{After, Kept, Op, Replay, Stage};
-use super::{Cargo, Locked, Mark, Point, ProgramId, StreamSlot, Timeline, lend, wait};
-use crate::backend::Hold;
+use super::publish::Ending;
+use super::track::Track;
+use super::{Cargo, Locked, Mark, Point, Program, ProgramId, StreamSlot, Timeline, lend, wait};
+use crate::backend::{Goal, Hold, Launch};
+use crate::config::Settings;
 use crate::error::Result;
+use crate::sync::lock;
 
-/// Work for a stream. With neither a program nor direct work, it only takes a ticket.
+/// Work for a stream. With neither a program nor direct work, it only follows its cargo's waits.
 #[derive(Default)]
 pub(crate) struct Submission {
     pub program: Option<ProgramId>,
-    /// An event that it waits for.
-    pub after: Option<Point>,
     pub cargo: Option<Box<Cargo>>,
 }
 
-/// The stream holds as many operations as it may, and this is the oldest.
-struct Full(Mark);
-
+// A launch of one trivial node takes about as long as copying a few structs through the stack, so
+// the steady path below is inlined into one function, and all else is kept out of it.
 impl Timeline {
     /// Submits without waiting for the work.
-    #[inline]
-    pub fn submit(&self, slot: StreamSlot, mut submission: Submission) -> Result<Mark> {
+    #[inline(always)]
+    pub fn submit(&self, slot: StreamSlot, submission: Submission) -> Result<Mark> {
         self.check_process()?;
-        self.submit_holding(slot, &mut submission, &mut None)
+        self.submit_holding(slot, submission, &mut None)
     }
 
     /// Submits and waits, running the work on this thread as far as it can.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &self,
         slot: StreamSlot,
-        mut submission: Submission,
+        submission: Submission,
         on_submit: impl FnOnce(&Mark),
     ) -> Result<()> {
         self.check_process()?;
         wait::check_may_wait(u64::MAX, "`run`")?;
         let mut hold = self.backend.hold(slot.home);
-        let mark = self.submit_holding(slot, &mut submission, &mut hold)?;
+        let mark = self.submit_holding(slot, submission, &mut hold)?;
         on_submit(&mark);
         self.reach(mark.goal(), hold);
         self.conclude(&mark)
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit_holding(
         &self,
         slot: StreamSlot,
-        submission: &mut Submission,
+        mut submission: Submission,
         hold: &mut Option<Hold>,
     ) -> Result<Mark> {
-        loop {
-            match self.locked(|locked| locked.admit(slot.track, submission)) {
-                Ok(mark) => return Ok(mark),
-                Err(Full(oldest)) => self.make_room(&oldest, hold.take())?,
-            }
+        let mut chores = Chores::default();
+        let mut state = lock(&self.state);
+        while !(Locked { timeline: self, state: &mut state, chores: &mut chores })
+            .has_room(slot.track)
+        {
+            drop(state);
+            chores.run(self);
+            self.make_room(slot, hold.take())?;
+            state = lock(&self.state);
         }
+        Locked { timeline: self, state: &mut state, chores: &mut chores }
+            .admit(slot.track, &mut submission);
+        let mark = state.tracks[slot.track as usize].latest_mark();
+        drop(state);
+        if hold.is_some() {
+            chores.will_run(slot.home);
+        }
+        chores.run(self);
+        Ok(mark)
     }
 
+    /// Waits for the stream's oldest operation.
     #[cold]
-    fn make_room(&self, oldest: &Mark, hold: Option<Hold>) -> Result<()> {
+    fn make_room(&self, slot: StreamSlot, hold: Option<Hold>) -> Result<()> {
         hold.into_iter().for_each(|hold| self.backend.let_go(hold));
-        wait::check_may_wait(oldest.loans, "submitting past DEBUG_CLR_MAX_BATCH_SIZE")?;
-        self.linger(oldest.goal(), None);
+        let oldest = self.locked(|locked| {
+            let track = &locked.state.tracks[slot.track as usize];
+            let is_full = track.ops.len() >= self.settings.max_batch_size;
+            track
+                .ops
+                .front()
+                .filter(|_| is_full)
+                .map(|op| (op.last_ticket, op.loans, track.tickets.signal))
+        });
+        if let Some((number, loans, tickets)) = oldest {
+            wait::check_may_wait(loans, "submitting past DEBUG_CLR_MAX_BATCH_SIZE")?;
+            self.linger(Goal { stream: slot.track, number, tickets: &tickets }, None);
+        }
         Ok(())
     }
 }
 
 impl Locked<'_> {
-    #[inline]
-    fn admit(&mut self, index: u32, submission: &mut Submission) -> Result<Mark, Full> {
-        let settings = &self.timeline.settings;
+    /// Retires finished work if that is due, and says whether the stream may take more.
+    #[inline(always)]
+    fn has_room(&mut self, index: u32) -> bool {
+        let Settings { drain_interval, max_batch_size, .. } = self.timeline.settings;
         let track = &mut self.state.tracks[index as usize];
         track.since_retiring += 1;
-        if track.since_retiring >= settings.drain_interval
-            || track.ops.len() >= settings.max_batch_size
-        {
-            self.retire(index);
-            let track = &self.state.tracks[index as usize];
-            if let Some(oldest) =
-                track.ops.front().filter(|_| track.ops.len() >= settings.max_batch_size)
-            {
-                let point = Point { track: index, number: oldest.last_ticket };
-                return Err(Full(Mark { point, loans: oldest.loans, ..track.latest_mark() }));
-            }
+        if track.since_retiring < drain_interval && track.ops.len() < max_batch_size {
+            return true;
         }
+        self.retire(index);
+        self.state.tracks[index as usize].ops.len() < max_batch_size
+    }
 
-        let mut cargo = submission.cargo.take();
-        let first_ticket = self.state.tracks[index as usize].submitted + 1;
-        let records =
-            cargo.as_ref().filter(|_| submission.program.is_some()).map_or(0, |c| c.stamps.len());
-        let point = Point { track: index, number: first_ticket + records as u64 };
-        let mut after = After::new();
-        let replay =
-            submission.program.map(|id| self.order_replay(id, point, &mut cargo, &mut after));
+    #[inline(always)]
+    fn admit(&mut self, index: u32, submission: &mut Submission) {
+        let plain = submission.program.filter(|_| submission.cargo.is_none());
+        if let Some(id) = plain.filter(|&id| self.is_steady(index, id)) {
+            let track = &mut self.state.tracks[index as usize];
+            let point = Point { track: index, number: track.submitted + 1 };
+            let replay = self.state.programs[id as usize].count_run(id, point);
+            let launch = track.push(point.number, Some(replay), After::new(), None);
+            if self.publish_indirect(index, launch, &replay.image, 0, Ending::Ticket).is_err() {
+                self.enqueue(index);
+            }
+        } else {
+            self.admit_unsteady(index, submission.program, submission.cargo.take());
+        }
+    }
+
+    /// Whether a launch has nothing to do but publish its indirect packets.
+    #[inline(always)]
+    fn is_steady(&self, index: u32, id: ProgramId) -> bool {
+        let program = &self.state.programs[id as usize];
+        program.last.track == index
+            && program.staged.is_empty()
+            && program.recheck.is_empty()
+            && program.image.is_indirect
+            && program.image.is_one_block()
+            && self.state.tracks[index as usize].backlog == 0
+            && self.state.is_faultless()
+    }
+
+    #[inline(never)]
+    fn admit_unsteady(
+        &mut self,
+        index: u32,
+        program: Option<ProgramId>,
+        mut cargo: Option<Box<Cargo>>,
+    ) {
+        let records = cargo.as_ref().filter(|_| program.is_some()).map_or(0, |c| c.stamps.len());
+        let number = self.state.tracks[index as usize].submitted + 1 + records as u64;
+        let (point, mut after) = (Point { track: index, number }, After::new());
+        let replay = program.map(|id| self.order_replay(id, point, &mut cargo, &mut after));
         if let Some(cargo) = &cargo {
             self.timeline.count_laden(1);
-            self.order_direct(cargo, point, &mut after);
-        }
-        submission.after.inspect(|&event| order_after(&mut after, event));
-
-        let track = &mut self.state.tracks[index as usize];
-        let launch = track.launches.take(index, track.tickets.signal);
-        let image = replay.map_or(ptr::null(), |replay| replay.image.as_ptr());
-        match &cargo {
-            Some(cargo) => {
-                launch.begin([first_ticket, point.number], image, &cargo.patches, &cargo.traces)
+            if program.is_none() {
+                self.order_direct(cargo, point, &mut after);
             }
-            None => launch.begin([first_ticket, point.number], image, &[], &[]),
         }
-        let loans = lend::loans_begun();
-        (track.submitted, track.loans_at_submit) = (point.number, loans);
-        let (last_ticket, stage) = (point.number, Stage::Entry(0));
-        track.ops.push_back(Op {
-            launch,
-            first_ticket,
-            last_ticket,
-            loans,
-            after,
-            replay,
-            stage,
-            cargo,
-        });
-        let mark = track.latest_mark();
-        if self.state.faults > 0 || !self.state.poison.is_empty() {
+        self.state.tracks[index as usize].push(number, replay, after, cargo);
+        if !self.state.is_faultless() {
             self.admit_among_faults(index);
         }
         self.enqueue(index);
-        Ok(mark)
     }
 
-    #[inline]
     fn order_replay(
         &mut self,
         id: ProgramId,
@@ -143,20 +173,16 @@ impl Locked<'_> {
         if !self.state.programs[id as usize].staged.is_empty() {
             self.take_patches(id, cargo.get_or_insert_default());
         }
-        if !self.state.programs[id as usize].recheck.is_empty() {
-            self.state.reclaim(id, after);
-        }
+        self.state.reclaim(id, after);
         let program = &mut self.state.programs[id as usize];
-        let last = std::mem::replace(&mut program.last, point);
-        if last.track != point.track {
-            order_after(after, last);
+        if program.last.track != point.track {
+            order_after(after, program.last);
         }
-        program.runs += 1;
-        // SAFETY: a program is kept until its last launch has completed.
-        Replay { program: id, image: unsafe { Kept::new(&*program.image) }, run: program.runs }
+        program.count_run(id, point)
     }
 
     fn order_direct(&mut self, cargo: &Cargo, point: Point, after: &mut After) {
+        cargo.waits.iter().for_each(|&event| order_after(after, event));
         if let Some(footprint) = cargo.direct.as_ref().and_then(|direct| direct.footprint.as_ref())
         {
             footprint.for_each_use(&mut |used| {
@@ -164,5 +190,50 @@ impl Locked<'_> {
                 self.state.note_use(&used, point);
             });
         }
+    }
+}
+
+impl Program {
+    #[inline(always)]
+    fn count_run(&mut self, id: ProgramId, point: Point) -> Replay {
+        self.last = point;
+        self.runs += 1;
+        // SAFETY: a program is kept until its last launch has completed.
+        Replay { program: id, image: unsafe { Kept::new(&*self.image) }, run: self.runs }
+    }
+}
+
+impl Track {
+    /// Adds an operation that takes the tickets up to `last_ticket`.
+    #[inline(always)]
+    fn push(
+        &mut self,
+        last_ticket: u64,
+        replay: Option<Replay>,
+        after: After,
+        cargo: Option<Box<Cargo>>,
+    ) -> Kept<Launch> {
+        let (first_ticket, loans) = (self.submitted + 1, lend::loans_begun());
+        (self.submitted, self.loans_at_submit) = (last_ticket, loans);
+        let launch = self.launches.take(self.index, self.tickets.signal);
+        let image = replay.map_or(ptr::null(), |replay| replay.image.as_ptr());
+        match &cargo {
+            Some(cargo) => {
+                launch.begin([first_ticket, last_ticket], image, &cargo.patches, &cargo.traces)
+            }
+            None => launch.begin([first_ticket, last_ticket], image, &[], &[]),
+        }
+        let stage = Stage::Entry(0);
+        self.ops.push_back(Op {
+            launch,
+            first_ticket,
+            last_ticket,
+            loans,
+            after,
+            replay,
+            stage,
+            cargo,
+        });
+        launch
     }
 }

@@ -14,23 +14,29 @@ const SPIN_NANOS: u64 = 2_000;
 const YIELD_NANOS: u64 = 50_000;
 
 /// Refuses a wait that could never end. `loans` had begun when the awaited work was submitted.
-#[inline]
+#[inline(always)]
 pub(super) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
-    if UserCode::is_running() {
-        refuse!(WouldDeadlock, "{what} would block inside a kernel, a host function or a callback");
-    }
-    if lend::outermost_loan().is_some_and(|loan| loans >= loan) {
+    #[cold]
+    fn refusal(what: &str) -> Result<()> {
+        if UserCode::is_running() {
+            refuse!(
+                WouldDeadlock,
+                "{what} would block inside a kernel, a host function or a callback"
+            );
+        }
         refuse!(
             WouldDeadlock,
             "{what} would wait for work that is newer than the enclosing `with` or `with_mut`"
-        );
+        )
     }
-    Ok(())
+    let is_refused =
+        UserCode::is_running() || lend::outermost_loan().is_some_and(|loan| loans >= loan);
+    if is_refused { refusal(what) } else { Ok(()) }
 }
 
 impl Timeline {
     /// Returns when `goal` is reached, having helped as far as it could.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reach(&self, goal: Goal<'_>, hold: Option<Hold>) {
         if hold.is_some() || !goal.is_reached() {
             self.backend.help(self, goal, hold);
@@ -85,7 +91,7 @@ impl Timeline {
     }
 
     /// Releases what a finished ticket held, and reports how it went.
-    #[inline]
+    #[inline(always)]
     pub(super) fn conclude(&self, mark: &Mark) -> Result<()> {
         if self.is_laden() {
             self.locked(|locked| locked.retire(mark.point.track));

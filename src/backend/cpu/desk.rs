@@ -89,6 +89,7 @@ impl Desk {
 }
 
 impl Door {
+    #[inline(never)]
     fn is_unblocked(&self) -> bool {
         let condition = Condition::from_code(self.condition.load(Ordering::Relaxed));
         let (value, mask) = (self.value.load(Ordering::Relaxed), self.mask.load(Ordering::Relaxed));

@@ -4,12 +4,13 @@
 //! calls the other lanes, which *follow*, and joins them again. A call is the launch's token in the
 //! follower's call signal. The follower answers by setting that back to 0.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use super::turn::{Flow, Turn};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
-use crate::image::{Image, Pass, Step};
+use crate::image::{Block, Image, Pass, Step};
 use crate::signal::SignalRef;
 
 /// The bits of a call, below its token.
@@ -27,7 +28,6 @@ const MAX_UNCHECKED_PASSES: u32 = 64;
 enum Stage {
     #[default]
     Start,
-    Steps,
     Lane,
     Join,
     Dismiss,
@@ -39,16 +39,23 @@ pub(super) struct Walk {
     stage: Stage,
     step: u32,
     /// The rest of the lane that is running.
-    lane: std::ops::Range<*const Packet>,
+    lane: Range<*const Packet>,
     /// Where the time of the lane's next packet goes, if it is wanted.
     time: Option<*const AtomicU32>,
     /// When a timed pass began.
     began: Option<u64>,
     /// Followers that have been called, and have not been seen to answer.
-    unanswered: std::ops::Range<usize>,
+    unanswered: Range<usize>,
     /// Whether the followers have been told to leave.
     is_leaving: bool,
     slice: Slice,
+}
+
+/// The queues that run one indirect packet each for a launch.
+struct Team<'a> {
+    image: &'a Image,
+    lanes: usize,
+    token: u64,
 }
 
 /// How long a loop has been running.
@@ -67,6 +74,11 @@ impl Slice {
             self.unchecked -= 1;
             return false;
         }
+        self.check()
+    }
+
+    #[inline(never)]
+    fn check(&mut self) -> bool {
         let now = clock::ticks();
         let since = |then: u64| clock::to_nanos(now.saturating_sub(then));
         let is_fast = since(std::mem::replace(&mut self.checked, now)) < CHECK_NANOS;
@@ -90,102 +102,115 @@ unsafe fn image_of<'a>(indirect: &Indirect) -> &'a Image {
 }
 
 impl Turn<'_> {
-    #[inline]
-    pub fn lead(&mut self, indirect: &Indirect) -> Flow {
+    #[inline(always)]
+    pub fn lead(&mut self, indirect: Indirect) -> Flow {
         // SAFETY: the packet is still in the ring.
-        let image = unsafe { image_of(indirect) };
-        let lanes = indirect.lanes as usize;
+        let image = unsafe { image_of(&indirect) };
+        let Indirect { lanes, token, mut step, .. } = indirect;
+        let team = &Team { image, lanes: lanes as usize, token };
         if self.cursor.walk.stage == Stage::Start {
             // SAFETY: earlier launches of the exec have completed, so this one holds the image.
             unsafe { self.launch.apply_patches(image) };
-            let walk = &mut self.cursor.walk;
-            (walk.stage, walk.step, walk.is_leaving) = (Stage::Steps, indirect.step, lanes == 1);
-            walk.slice = Slice::default();
+            self.cursor.walk.is_leaving = lanes == 1;
+            self.cursor.walk.slice = Slice::default();
+        } else {
+            step = self.resume(image)?;
         }
-        loop {
-            if self.cursor.walk.stage == Stage::Steps {
-                self.begin_block(image, indirect);
-            }
-            if self.cursor.walk.stage == Stage::Lane {
-                self.run_lane()?;
-                self.cursor.walk.stage = Stage::Join;
-            }
-            while self.cursor.walk.unanswered.start < self.cursor.walk.unanswered.end {
-                let call = image.calls()[self.cursor.walk.unanswered.start];
-                self.wait(&BarrierValue::zero(call.handle()))?;
-                self.cursor.walk.unanswered.start += 1;
-            }
-            let walk = &mut self.cursor.walk;
-            if walk.stage == Stage::Dismiss {
-                walk.stage = Stage::Start;
-                self.launch.set_step(walk.step);
-                return Ok(());
-            }
-            if let Some(began) = walk.began.take().filter(|_| !self.launch.is_failed())
-                && let Step::Block(block) = image.steps[walk.step as usize]
-            {
+        while self.cursor.walk.stage != Stage::Dismiss && !self.launch.is_failed() {
+            step = match image.steps.get(step as usize) {
+                Some(&Step::Block(block)) => {
+                    self.run_block(team, &image.blocks[block as usize], step)?
+                }
                 // SAFETY: the leader holds the image, and has joined its lanes.
-                unsafe {
-                    image.end_timed_pass(&image.blocks[block as usize], clock::nanos_since(began))
-                };
-            }
-            (walk.stage, walk.step) = (Stage::Steps, walk.step + 1);
+                Some(Step::Branch { condition, arms, otherwise }) => unsafe {
+                    image.decide(*condition, arms, *otherwise)
+                },
+                Some(&Step::Jump(target)) if target < step && self.should_yield(team) => {
+                    (step, self.cursor.has_yielded) = (target, true);
+                    break;
+                }
+                Some(&Step::Jump(target)) => target,
+                _ => break,
+            };
         }
+        if !self.cursor.walk.is_leaving {
+            (self.cursor.walk.stage, self.cursor.walk.step) = (Stage::Dismiss, step);
+            self.call(team, 1, true);
+            self.resume(image)?;
+        }
+        self.cursor.walk.stage = Stage::Start;
+        self.launch.set_step(step);
+        Ok(())
     }
 
-    /// Walks to the next block and starts it or, if the packet's part is over, dismisses the lanes.
-    #[inline]
-    fn begin_block(&mut self, image: &Image, indirect: &Indirect) {
-        let lanes = indirect.lanes as usize;
-        let mut step = self.cursor.walk.step;
-        let block = loop {
-            match image.steps.get(step as usize).filter(|_| !self.launch.is_failed()) {
-                Some(Step::Block(block)) => break Some(&image.blocks[*block as usize]),
-                Some(Step::Branch { condition, arms, otherwise }) => {
-                    // SAFETY: the leader holds the image, and has joined its lanes.
-                    step = unsafe { image.decide(*condition, arms, *otherwise) };
-                }
-                Some(&Step::Jump(target)) => {
-                    let loops = target < step;
-                    step = target;
-                    if loops && self.should_yield(image, lanes) {
-                        self.cursor.has_yielded = true;
-                        break None;
-                    }
-                }
-                _ => break None,
-            }
-        };
-        self.cursor.walk.step = step;
-        let Some(block) = block else {
-            self.cursor.walk.stage = Stage::Dismiss;
-            if !self.cursor.walk.is_leaving {
-                self.call(image, indirect, 1, true);
-            }
-            return;
-        };
+    /// Returns the next step.
+    #[inline(always)]
+    fn run_block(&mut self, team: &Team<'_>, block: &Block, step: u32) -> Flow<u32> {
         // SAFETY: the leader holds the image, and has joined its lanes. The packets stay in place
         // until it has joined them again.
+        let Some(packets) = (unsafe { block.plain_pass() }).filter(|_| !self.launch.is_traced())
+        else {
+            self.begin_pass(team, block, step);
+            return self.resume(team.image);
+        };
+        let flow = self.run_packets::<false>(packets.as_ptr_range());
+        if flow.is_err() {
+            let walk = &mut self.cursor.walk;
+            (walk.stage, walk.step, walk.time) = (Stage::Lane, step, None);
+        }
+        flow.map(|()| step + 1)
+    }
+
+    #[inline(never)]
+    fn begin_pass(&mut self, team: &Team<'_>, block: &Block, step: u32) {
+        let image = team.image;
+        // SAFETY: as in `run_block`.
         let (pass, width) = unsafe {
-            let pass = block.begin(lanes, image.progress());
+            let pass = block.begin(team.lanes, image.progress());
             (pass, (&*pass.captured).plan.lanes)
         };
+        self.cursor.walk.step = step;
         self.cursor.walk.began = pass.is_timed.then(clock::ticks);
         if width > 1 {
             image.progress()[..width].iter().for_each(|counter| counter.store(0));
             // SAFETY: no follower reads it until it is called.
             unsafe { *image.called_for.get() = Some(pass) };
-            self.call(image, indirect, width, step as usize + 1 == image.steps.len());
+            self.call(team, width, step as usize + 1 == image.steps.len());
         }
         self.enter_lane(pass, 0);
     }
 
+    /// Finishes the pass, or the dismissal, that the walk is in. Returns the next step.
+    #[inline(never)]
+    fn resume(&mut self, image: &Image) -> Flow<u32> {
+        if self.cursor.walk.stage == Stage::Lane {
+            self.run_lane()?;
+            self.cursor.walk.stage = Stage::Join;
+        }
+        while self.cursor.walk.unanswered.start < self.cursor.walk.unanswered.end {
+            let call = image.calls()[self.cursor.walk.unanswered.start];
+            self.wait(&BarrierValue::zero(call.handle()))?;
+            self.cursor.walk.unanswered.start += 1;
+        }
+        let walk = &mut self.cursor.walk;
+        if let Some(began) = walk.began.take().filter(|_| !self.launch.is_failed())
+            && let Step::Block(block) = image.steps[walk.step as usize]
+        {
+            // SAFETY: the leader holds the image, and has joined its lanes.
+            unsafe {
+                image.end_timed_pass(&image.blocks[block as usize], clock::nanos_since(began))
+            };
+        }
+        Ok(walk.step + u32::from(walk.stage != Stage::Dismiss))
+    }
+
     /// Calls the followers below `width` to run and, if this is the last call, all to leave.
-    fn call(&mut self, image: &Image, indirect: &Indirect, width: usize, is_last: bool) {
-        let called = 1..if is_last { indirect.lanes as usize } else { width };
+    #[inline(never)]
+    fn call(&mut self, &Team { image, lanes, token }: &Team<'_>, width: usize, is_last: bool) {
+        let called = 1..if is_last { lanes } else { width };
         for lane in called.clone() {
             let orders = if lane < width { RUN } else { 0 } | if is_last { LEAVE } else { 0 };
-            image.calls()[lane].store((indirect.token as i64) << TOKEN_SHIFT | orders);
+            image.calls()[lane].store((token as i64) << TOKEN_SHIFT | orders);
         }
         (self.cursor.walk.unanswered, self.cursor.walk.is_leaving) = (called, is_last);
         self.cpu.offer();
@@ -193,7 +218,7 @@ impl Turn<'_> {
 
     /// Whether a loop should go back to the host, to let others run or to get more lanes.
     #[inline]
-    fn should_yield(&mut self, image: &Image, lanes: usize) -> bool {
+    fn should_yield(&mut self, &Team { image, lanes, .. }: &Team<'_>) -> bool {
         image.lanes_wanted() > lanes || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
     }
 
@@ -210,7 +235,10 @@ impl Turn<'_> {
     }
 
     /// Runs what the leader calls for, and removes the packet once told to leave.
-    pub fn follow(&mut self, packet: &Packet, indirect: &Indirect) -> Flow {
+    #[inline(never)]
+    pub fn follow(&mut self) -> Flow {
+        let packet = &self.first_packet();
+        let indirect = &packet.indirect();
         // SAFETY: the packet is still in the ring.
         let image = unsafe { image_of(indirect) };
         let call = image.calls()[indirect.lane as usize];
@@ -259,17 +287,18 @@ impl Turn<'_> {
             .then(|| pass.times.wrapping_add(segment.lanes[lane].start as usize));
     }
 
-    #[inline]
+    #[inline(never)]
     fn run_lane(&mut self) -> Flow {
         match self.cursor.walk.time.is_some() || self.launch.is_traced() {
-            true => self.run_packets::<true>(),
-            false => self.run_packets::<false>(),
+            true => self.run_packets::<true>(self.cursor.walk.lane.clone()),
+            false => self.run_packets::<false>(self.cursor.walk.lane.clone()),
         }
     }
 
     /// The engine's innermost loop.
-    fn run_packets<const IS_OBSERVED: bool>(&mut self) -> Flow {
-        let (mut next, end) = (self.cursor.walk.lane.start, self.cursor.walk.lane.end);
+    #[inline(always)]
+    fn run_packets<const IS_OBSERVED: bool>(&mut self, packets: Range<*const Packet>) -> Flow {
+        let Range { start: mut next, end } = packets;
         // Where dispatches follow each other directly, one reading ends one and starts the next.
         let mut now = None;
         while next != end {
@@ -290,7 +319,7 @@ impl Turn<'_> {
                 self.dispatch(packet)
             };
             if flow.is_err() {
-                self.cursor.walk.lane.start = next;
+                self.cursor.walk.lane = next..end;
                 return flow;
             }
             if packet.completion() != 0 {

@@ -139,7 +139,8 @@ impl Backend for Cpu {
     }
 
     fn hold(&self, queue: usize) -> Option<Hold> {
-        let place = self.places.borrow()?;
+        let place =
+            self.places.borrow_free().or_else(|| self.places.borrow().inspect(|_| self.offer()))?;
         if self.desks[queue].try_hold() {
             return Some(Hold { place, queue });
         }

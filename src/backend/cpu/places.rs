@@ -55,15 +55,24 @@ impl Places {
 
     #[inline]
     pub fn any_free(&self) -> bool {
-        (0..self.len()).any(|place| self.is(place, FREE))
+        self.states.iter().any(|state| state.load(Ordering::Relaxed) == FREE)
     }
 
     /// Takes a place for a waiting thread, if need be from a worker that is still waking.
     /// The caller must then `offer`, as that worker would have.
     #[inline]
     pub fn borrow(&self) -> Option<usize> {
-        let from = |state| (0..self.len()).find(|&place| self.change(place, state, TAKEN));
-        from(FREE).or_else(|| from(CALLED))
+        self.borrow_free()
+            .or_else(|| (0..self.len()).find(|&place| self.change(place, CALLED, TAKEN)))
+    }
+
+    /// Takes a place that nobody was counting on, so the caller owes no `offer`.
+    #[inline]
+    pub fn borrow_free(&self) -> Option<usize> {
+        self.states.iter().position(|state| {
+            state.load(Ordering::Relaxed) == FREE
+                && state.compare_exchange(FREE, TAKEN, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        })
     }
 
     /// Takes worker `place`'s own place, if it has been called to it. The worker is then searching.
@@ -112,6 +121,7 @@ impl Places {
         }
     }
 
+    #[inline(never)]
     fn call(&self, work: usize, wake: impl Fn(usize)) {
         let places = 0..self.len();
         let coming = places.clone().filter(|&p| self.is(p, CALLED) || self.is_searching(p));

@@ -45,7 +45,7 @@ impl Idleness {
 
 impl Cpu {
     /// The work on the `nth` opened queue, and the launch that it probably belongs to.
-    #[inline]
+    #[inline(always)]
     fn work_on(&self, nth: usize) -> Option<(Work, &Launch)> {
         let (queue, ring) = self.queues.nth_opened(nth);
         let desk = &self.desks[queue];
@@ -69,12 +69,17 @@ impl Cpu {
     /// How many more threads could be busy.
     #[inline]
     pub(super) fn count_work(&self) -> usize {
-        let all = (0..self.queues.opened_count()).filter_map(|nth| self.work_on(nth));
-        all.map(|(work, _)| match work {
-            Work::Queue(_) => 1,
-            Work::Groups(nth) => self.desks[self.queues.nth_opened(nth).0].share.helpers_wanted(),
-        })
-        .sum()
+        let mut count = 0;
+        for nth in 0..self.queues.opened_count() {
+            count += match self.work_on(nth) {
+                None => 0,
+                Some((Work::Queue(_), _)) => 1,
+                Some((Work::Groups(_), _)) => {
+                    self.desks[self.queues.nth_opened(nth).0].share.helpers_wanted()
+                }
+            };
+        }
+        count
     }
 
     fn patience(&self) -> u64 {
@@ -170,6 +175,7 @@ impl Cpu {
         }
     }
 
+    #[inline(never)]
     fn pursue(
         &self,
         client: &dyn Client,

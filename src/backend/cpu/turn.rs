@@ -78,24 +78,30 @@ impl Cpu {
         let desk = &self.desks[queue];
         // SAFETY: the caller's promise.
         let cursor = unsafe { desk.cursor() };
+        let Some(launch) = ring.next_owner() else { return Ending::Stalled };
+        // SAFETY: launches last as long as the device.
+        let launch = unsafe { &*launch };
+        let mut turn = Turn { cpu: self, client, place, queue, ring, desk, cursor, launch };
         let (mut signals, mut owes_offer) = (0, false);
         while let Some((packet, launch)) = ring.peek() {
-            // SAFETY: launches last as long as the device.
-            let launch = unsafe { &*launch };
-            if goal.is_some_and(|goal| !launch.serves(goal) || goal.is_reached()) {
+            // SAFETY: as above.
+            turn.launch = unsafe { &*launch };
+            if goal.is_some_and(|goal| !turn.launch.serves(goal)) {
                 break;
             }
             if std::mem::take(&mut owes_offer) {
                 self.offer();
             }
-            let mut turn = Turn { cpu: self, client, place, queue, ring, desk, cursor, launch };
-            match turn.run_first(&packet) {
+            match turn.run_first(packet) {
                 Err(Blocked) => break,
                 Ok(false) => continue,
                 Ok(true) => (signals, owes_offer) = (signals + 1, true),
             }
-            if std::mem::take(&mut cursor.has_yielded) || signals == SIGNALS_IN_A_TURN {
+            if std::mem::take(&mut turn.cursor.has_yielded) || signals == SIGNALS_IN_A_TURN {
                 return Ending::TimeIsUp;
+            }
+            if goal.is_some_and(Goal::is_reached) {
+                break;
             }
         }
         Ending::Stalled
@@ -104,32 +110,20 @@ impl Cpu {
 
 impl Turn<'_> {
     /// Runs and removes the ring's first packet. Says whether that may have unblocked a queue.
-    #[inline]
-    fn run_first(&mut self, packet: &Packet) -> Flow<bool> {
-        if packet.is(PacketType::KernelDispatch) {
-            match self.launch.is_traced() {
-                true => drop(self.dispatch_observed(packet, None, None)?),
-                false => self.dispatch(packet)?,
-            }
-        } else if packet.with_completion(0) != Packet::CLOSING {
-            match packet.body() {
-                Ok(Body::Indirect(indirect)) if indirect.lane > 0 => {
-                    return self.follow(packet, &indirect).map(|()| true);
-                }
-                Ok(Body::Indirect(indirect)) => self.lead(&indirect)?,
-                _ => self.run_other(packet)?,
-            }
-        }
+    #[inline(always)]
+    fn run_first(&mut self, packet: Packet) -> Flow<bool> {
+        // The slower paths read the packet again, so that this copy can stay in registers.
         let completion = packet.completion();
+        if packet.is_indirect() {
+            if packet.indirect().lane > 0 {
+                return self.follow().map(|()| true);
+            }
+            self.lead(packet.indirect())?;
+        } else if !packet.is_no_op() {
+            self.run_copied()?;
+        }
         if self.launch.is_traced() {
-            if !packet.is(PacketType::KernelDispatch) {
-                self.show_promptly(packet);
-            }
-            if completion != 0 {
-                self.hand_over_samples();
-                // SAFETY: this packet has not completed, so neither has its launch.
-                unsafe { self.launch.finish_traces_before(completion) };
-            }
+            self.trace_completion();
         }
         // Before the signal, so that whoever it wakes finds the slot free.
         self.ring.pop();
@@ -144,7 +138,36 @@ impl Turn<'_> {
         Ok(completion != 0)
     }
 
+    #[inline(never)]
+    fn trace_completion(&mut self) {
+        let packet = &self.first_packet();
+        if !packet.is(PacketType::KernelDispatch) {
+            self.show_promptly(packet);
+        }
+        if packet.completion() != 0 {
+            self.hand_over_samples();
+            // SAFETY: this packet has not completed, so neither has its launch.
+            unsafe { self.launch.finish_traces_before(packet.completion()) };
+        }
+    }
+
+    #[inline]
+    pub fn first_packet(&self) -> Packet {
+        self.ring.peek().expect("a packet stays in the ring until it completes").0
+    }
+
+    #[inline(never)]
+    fn run_copied(&mut self) -> Flow {
+        let packet = self.first_packet();
+        match (packet.is(PacketType::KernelDispatch), self.launch.is_traced()) {
+            (true, true) => self.dispatch_observed(&packet, None, None).map(drop),
+            (true, false) => self.dispatch(&packet),
+            (false, _) => self.run_other(&packet),
+        }
+    }
+
     /// Runs a packet that is neither a kernel dispatch nor indirect.
+    #[inline(never)]
     pub fn run_other(&mut self, packet: &Packet) -> Flow {
         match packet.body() {
             Ok(Body::BarrierValue(barrier)) => self.wait(&barrier)?,
@@ -184,6 +207,7 @@ impl Turn<'_> {
         if passes(barrier) { Ok(()) } else { self.linger(barrier) }
     }
 
+    #[inline(never)]
     fn linger(&mut self, barrier: &BarrierValue) -> Flow {
         let polls = if self.cpu.places.len() > 1 { LINGERING_POLLS } else { 0 };
         for poll in 0..polls {
@@ -280,6 +304,7 @@ impl Turn<'_> {
         is_prompt
     }
 
+    #[inline(never)]
     pub fn hand_over_samples(&mut self) {
         if !self.cursor.samples.is_empty() {
             // SAFETY: the first packet has not completed, so neither has its launch.
