@@ -70,8 +70,8 @@ impl Goal<'_> {
 /// A queue, and the right to run it, that a thread took ahead of publishing to it.
 #[must_use]
 pub(crate) struct Hold {
-    place: usize,
-    queue: usize,
+    place: u16,
+    queue: u16,
 }
 
 pub(crate) trait Backend: Send + Sync {
@@ -102,7 +102,7 @@ pub(crate) trait Backend: Send + Sync {
     fn let_go(&self, hold: Hold);
 
     /// Works or spins towards `goal` on the calling thread, and returns when sleeping is better.
-    fn help(&self, client: &dyn Client, goal: Goal<'_>, hold: Option<Hold>);
+    fn help(&self, client: &dyn Client, goal: &Goal<'_>, hold: Option<Hold>);
 }
 
 /// What a back end tells the engine. The caller holds no lock.

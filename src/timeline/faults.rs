@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 
 use super::op::Op;
 use super::track::Role;
-use super::{Locked, Mark, Point, Timeline};
+use super::{Locked, Point, Timeline};
 use crate::aql::{Packet, PacketType};
 use crate::backend::Launch;
 use crate::error::{Error, ErrorKind, Result};
@@ -89,13 +89,13 @@ impl Timeline {
         Ok(())
     }
 
-    /// Lets the stream run new work again, now that a wait has returned `mark`'s fault.
+    /// Lets the stream run new work again, now that a wait has returned this outcome's fault.
     #[cold]
-    pub(super) fn mark_reported(&self, mark: &Mark) {
+    pub(super) fn mark_reported(&self, track: u32, outcome: &Outcome) {
         self.locked(|locked| {
-            let track = &mut locked.state.tracks[mark.point.track as usize];
-            if Arc::ptr_eq(&track.outcome, &mark.outcome) {
-                // `mark` still has the old one, so nothing of the user's is dropped here.
+            let track = &mut locked.state.tracks[track as usize];
+            if std::ptr::eq(&*track.outcome, outcome) {
+                // The caller still has the old one, so nothing of the user's is dropped here.
                 track.outcome = Arc::default();
                 locked.state.faults -= usize::from(track.fault.take().is_some());
             }

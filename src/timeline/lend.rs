@@ -90,7 +90,7 @@ impl Timeline {
         let _loan = Loan { timeline: self, track, is_outermost: outermost_loan().is_none() };
         OUTERMOST.set(outermost_loan().unwrap_or(number));
         for (point, tickets) in &earlier {
-            self.reach(Goal { stream: point.track, number: point.number, tickets }, None);
+            self.reach(&Goal { stream: point.track, number: point.number, tickets }, None);
         }
         self.locked(|locked| {
             if self.is_laden() {

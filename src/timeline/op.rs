@@ -147,6 +147,18 @@ impl Direct {
 }
 
 impl Op {
+    /// To be filled in where it will stay, which is faster than moving a finished one there.
+    pub const BLANK: Self = Self {
+        launch: Kept(NonNull::dangling()),
+        first_ticket: 0,
+        last_ticket: 0,
+        loans: 0,
+        after: After::new_const(),
+        replay: None,
+        stage: Stage::Entry(0),
+        cargo: None,
+    };
+
     pub fn direct(&self) -> Option<&Direct> {
         self.cargo.as_ref()?.direct.as_ref()
     }

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::chores::Chores;
 use super::claims::order_after;
-use super::op::{After, Kept, Op, Replay, Stage};
+use super::op::{After, Kept, Op, Replay};
 use super::publish::Ending;
 use super::track::Track;
 use super::{Cargo, Locked, Mark, Point, Program, ProgramId, StreamSlot, Timeline, lend, wait};
@@ -27,7 +27,7 @@ impl Timeline {
     #[inline(always)]
     pub fn submit(&self, slot: StreamSlot, submission: Submission) -> Result<Mark> {
         self.check_process()?;
-        self.submit_holding(slot, submission, &mut None)
+        self.submit_holding(slot, submission, None, |mark, _| Ok(mark))
     }
 
     /// Submits and waits, running the work on this thread as far as it can.
@@ -40,20 +40,27 @@ impl Timeline {
     ) -> Result<()> {
         self.check_process()?;
         wait::check_may_wait(u64::MAX, "`run`")?;
-        let mut hold = self.backend.hold(slot.home);
-        let mark = self.submit_holding(slot, submission, &mut hold)?;
-        on_submit(&mark);
-        self.reach(mark.goal(), hold);
-        self.conclude(&mark)
+        self.submit_holding(
+            slot,
+            submission,
+            self.backend.hold(slot.home),
+            #[inline(always)]
+            |mark, hold| {
+                on_submit(&mark);
+                self.reach(&mark.goal(), hold);
+                self.conclude(&mark)
+            },
+        )
     }
 
     #[inline(always)]
-    fn submit_holding(
+    fn submit_holding<R>(
         &self,
         slot: StreamSlot,
         mut submission: Submission,
-        hold: &mut Option<Hold>,
-    ) -> Result<Mark> {
+        mut hold: Option<Hold>,
+        then: impl FnOnce(Mark, Option<Hold>) -> Result<R>,
+    ) -> Result<R> {
         let mut chores = Chores::default();
         let mut state = lock(&self.state);
         while !(Locked { timeline: self, state: &mut state, chores: &mut chores })
@@ -72,7 +79,7 @@ impl Timeline {
             chores.will_run(slot.home);
         }
         chores.run(self);
-        Ok(mark)
+        then(mark, hold)
     }
 
     /// Waits for the stream's oldest operation.
@@ -223,17 +230,13 @@ impl Track {
             }
             None => launch.begin([first_ticket, last_ticket], image, &[], &[]),
         }
-        let stage = Stage::Entry(0);
-        self.ops.push_back(Op {
-            launch,
-            first_ticket,
-            last_ticket,
-            loans,
-            after,
-            replay,
-            stage,
-            cargo,
-        });
+        let op = self.ops.push_back_mut(Op::BLANK);
+        (op.launch, op.first_ticket, op.last_ticket, op.loans) =
+            (launch, first_ticket, last_ticket, loans);
+        (op.replay, op.cargo) = (replay, cargo);
+        if !after.is_empty() {
+            op.after = after;
+        }
         launch
     }
 }

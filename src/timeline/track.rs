@@ -121,7 +121,7 @@ impl Track {
         Point { track: self.index, number: self.submitted }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn latest_mark(&self) -> Mark {
         Mark {
             point: self.latest(),

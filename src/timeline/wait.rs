@@ -37,11 +37,11 @@ pub(super) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
 impl Timeline {
     /// Returns when `goal` is reached, having helped as far as it could.
     #[inline(always)]
-    pub(super) fn reach(&self, goal: Goal<'_>, hold: Option<Hold>) {
+    pub(super) fn reach(&self, goal: &Goal<'_>, hold: Option<Hold>) {
         if hold.is_some() || !goal.is_reached() {
             self.backend.help(self, goal, hold);
             if !goal.is_reached() {
-                self.sleep(goal, None);
+                self.sleep(*goal, None);
             }
         }
     }
@@ -83,7 +83,7 @@ impl Timeline {
         self.check_process()?;
         check_may_wait(mark.loans, "waiting")?;
         match timeout {
-            None => self.reach(mark.goal(), None),
+            None => self.reach(&mark.goal(), None),
             Some(timeout) if self.linger(mark.goal(), Instant::now().checked_add(timeout)) => {}
             Some(timeout) => refuse!(TimedOut, "the work did not finish within {timeout:?}"),
         }
@@ -93,10 +93,20 @@ impl Timeline {
     /// Releases what a finished ticket held, and reports how it went.
     #[inline(always)]
     pub(super) fn conclude(&self, mark: &Mark) -> Result<()> {
+        let track = mark.point.track;
         if self.is_laden() {
-            self.locked(|locked| locked.retire(mark.point.track));
+            self.retire_now(track);
         }
-        mark.result().inspect_err(|_| self.mark_reported(mark))
+        let result = mark.result();
+        if result.is_err() {
+            self.mark_reported(track, &mark.outcome);
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn retire_now(&self, track: u32) {
+        self.locked(|locked| locked.retire(track));
     }
 
     /// The ticket of all that has been submitted to a stream.
@@ -112,7 +122,7 @@ impl Timeline {
             (track.latest_mark(), track.callbacks.pending())
         });
         check_may_wait(mark.loans, "`synchronize`")?;
-        self.reach(mark.goal(), None);
+        self.reach(&mark.goal(), None);
         let readied = self.locked(|locked| {
             locked.notice(slot.track);
             locked.state.tracks[slot.track as usize].callbacks.readied()

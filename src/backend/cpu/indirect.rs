@@ -61,7 +61,8 @@ struct Team<'a> {
 /// How long a loop has been running.
 #[derive(Default)]
 struct Slice {
-    began: Option<u64>,
+    /// 0 until the clock is first read.
+    began: u64,
     checked: u64,
     stride: u32,
     unchecked: u32,
@@ -85,9 +86,9 @@ impl Slice {
         self.stride =
             if is_fast { (2 * self.stride + 1).min(MAX_UNCHECKED_PASSES) } else { self.stride / 2 };
         self.unchecked = self.stride;
-        let is_over = since(*self.began.get_or_insert(now)) > SLICE_NANOS;
-        if is_over {
-            self.began = Some(now);
+        let is_over = self.began > 0 && since(self.began) > SLICE_NANOS;
+        if is_over || self.began == 0 {
+            self.began = now;
         }
         is_over
     }

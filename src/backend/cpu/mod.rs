@@ -142,18 +142,18 @@ impl Backend for Cpu {
         let place =
             self.places.borrow_free().or_else(|| self.places.borrow().inspect(|_| self.offer()))?;
         if self.desks[queue].try_hold() {
-            return Some(Hold { place, queue });
+            return Some(Hold { place: place as u16, queue: queue as u16 });
         }
         self.leave(place);
         None
     }
 
     fn let_go(&self, hold: Hold) {
-        self.desks[hold.queue].release();
-        self.leave(hold.place);
+        self.desks[usize::from(hold.queue)].release();
+        self.leave(hold.place.into());
     }
 
-    fn help(&self, client: &dyn Client, goal: Goal<'_>, hold: Option<Hold>) {
-        self.assist(client, &goal, hold);
+    fn help(&self, client: &dyn Client, goal: &Goal<'_>, hold: Option<Hold>) {
+        self.assist(client, goal, hold);
     }
 }

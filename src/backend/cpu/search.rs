@@ -162,10 +162,11 @@ impl Cpu {
         let _inside = UserCode::enter();
         let (mut place, mut ending) = (None, Ending::Stalled);
         if let Some(hold) = hold {
+            let (held, queue) = (hold.place.into(), hold.queue.into());
             // SAFETY: a hold is on its queue.
-            ending = unsafe { self.take_turn(client, hold.place, hold.queue, Some(goal)) };
-            self.desks[hold.queue].release();
-            place = Some(hold.place);
+            ending = unsafe { self.take_turn(client, held, queue, Some(goal)) };
+            self.desks[queue].release();
+            place = Some(held);
         }
         if !goal.is_reached() {
             self.pursue(client, goal, &mut place, ending);
