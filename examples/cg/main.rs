@@ -75,7 +75,7 @@ fn run() -> Result<()> {
     println!("iterations: {iterations}");
     println!("residual: {residual:.3e}");
     println!("time per iteration: {:.2} µs", elapsed.as_secs_f64() * 1e6 / iterations as f64);
-    println!("nodes: {}", plan.lanes().iter().map(|lane| lane.nodes().len()).sum::<usize>());
+    println!("nodes: {}", plan.node_count());
     println!("packets: {}", plan.packet_count());
     println!("barriers: {}", plan.barrier_count());
     Ok(())

@@ -69,10 +69,7 @@ impl Goal<'_> {
 
 /// A queue, and the right to run it, that a thread took ahead of publishing to it.
 #[must_use]
-pub(crate) struct Hold {
-    place: u16,
-    queue: u16,
-}
+pub(crate) struct Hold(std::num::NonZeroU32);
 
 pub(crate) trait Backend: Send + Sync {
     fn capabilities(&self) -> Capabilities;

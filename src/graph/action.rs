@@ -237,6 +237,19 @@ impl Action {
         ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.is_same_use(b))
     }
 
+    /// Whether a launch could not tell it from `other`.
+    #[inline]
+    pub(super) fn does_the_same_as(&self, other: &Self) -> bool {
+        let is_same_subject = match (&self.subject, &other.subject) {
+            (Subject::Nothing, Subject::Nothing) => true,
+            (Subject::Function(a, of_a), Subject::Function(b, of_b)) => {
+                a.address() == b.address() && of_a == of_b
+            }
+            _ => false,
+        };
+        is_same_subject && self.bound.bytes == other.bound.bytes && self.uses_the_same_as(other)
+    }
+
     /// Whether a host thread runs it.
     #[inline]
     pub(super) fn is_for_host(&self) -> bool {

@@ -221,7 +221,8 @@ impl Exec {
             let new = checked.map_err(|error| {
                 error.about(format_args!("node {}", instance.flat.describe(node)))
             })?;
-            instance.change(device, &mut [(node, Arc::new(new))], false)
+            let change = instance.propose(node, Arc::new(new));
+            instance.change(device, &mut [change], false)
         })
     }
 }

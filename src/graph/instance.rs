@@ -17,8 +17,16 @@ use crate::image::{Footprint, Lanes, Patch};
 use crate::kernarg::KernargBlock;
 use crate::timeline::ProgramId;
 
-/// A node, and its new action. Once the change is made, it holds the old action.
-pub(super) type Change = (u32, Arc<Action>);
+/// A node's new action, with all that comparing it to the old one tells.
+pub(super) struct Change {
+    node: u32,
+    /// Once the change is made, the old action.
+    action: Arc<Action>,
+    kernarg_size: u32,
+    pub moves: bool,
+    /// Whether the image's steps and slots suit it.
+    fits: bool,
+}
 
 pub(super) struct Instance {
     pub flat: Flat,
@@ -55,14 +63,26 @@ impl Instance {
         })
     }
 
+    #[inline]
+    pub fn propose(&self, node: u32, action: Arc<Action>) -> Change {
+        let (kernarg_size, fits) = (action.kernarg_size() as u32, self.has_room_for(node, &action));
+        Change {
+            node,
+            moves: !action.uses_the_same_as(self.flat.action(node)),
+            action,
+            kernarg_size,
+            fits,
+        }
+    }
+
     /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could patch.
     #[inline]
     pub fn change(&mut self, device: &Device, changes: &mut [Change], replans: bool) -> Result<()> {
-        if !replans && changes.iter().all(|(node, action)| self.has_room_for(*node, action)) {
+        if !replans && changes.iter().all(|change| change.fits) {
             return self.patch(device, changes);
         }
         let mut swap = |flat: &mut Flat| {
-            changes.iter_mut().for_each(|(node, action)| {
+            changes.iter_mut().for_each(|Change { node, action, .. }| {
                 std::mem::swap(&mut flat.actions[*node as usize], action)
             });
         };
@@ -103,14 +123,14 @@ impl Instance {
     fn patch(&mut self, device: &Device, changes: &mut [Change]) -> Result<()> {
         let pool = &self.capture.image.kernargs;
         let mut blocks = SmallVec::<[KernargBlock; 1]>::new();
-        pool.allocate(changes.iter().map(|(_, action)| action.kernarg_size()), &mut blocks)?;
+        pool.allocate(changes.iter().map(|change| change.kernarg_size as usize), &mut blocks)?;
 
         self.pending_at.resize(self.flat.actions.len(), 0);
         self.pending.reserve_exact(changes.len().saturating_sub(self.pending.len()));
         self.recheck.expect(changes.len(), &self.flat);
         let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
         let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
-        for ((node, action), block) in changes.iter_mut().zip(blocks) {
+        for (Change { node, action, moves, .. }, block) in changes.iter_mut().zip(blocks) {
             let (node, index) = (*node, *node as usize);
             // SAFETY: the image has the pool, which has just handed the block out.
             encoder.write_args(action, unsafe { block.bytes_mut() });
@@ -118,7 +138,7 @@ impl Instance {
                 node,
                 packets: encoder.words(action, Some(node), block.address()),
                 footprint: Arc::clone(action) as Arc<dyn Footprint>,
-                moves: !action.uses_the_same_as(self.flat.action(node)),
+                moves: *moves,
                 stale_kernarg: std::mem::replace(&mut self.capture.kernargs[index], block),
             };
             if patch.moves {
@@ -165,7 +185,10 @@ impl Instance {
     #[inline]
     pub fn stage(&mut self, device: &Device) -> Result<()> {
         if !device.0.settings.packet_capture {
-            self.patch(device, &mut (0..).zip(self.flat.actions.clone()).collect::<Vec<Change>>())?;
+            let again = (0..)
+                .zip(&self.flat.actions)
+                .map(|(node, same)| self.propose(node, Arc::clone(same)));
+            self.patch(device, &mut again.collect::<Vec<_>>())?;
         }
         if !self.pending.is_empty() {
             device.0.stage(self.program, std::mem::take(&mut self.pending));

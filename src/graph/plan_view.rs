@@ -82,6 +82,11 @@ impl Plan {
         &self.lanes
     }
 
+    /// The nodes in all lanes.
+    pub fn node_count(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.nodes.len()).sum()
+    }
+
     /// The packets of all lanes.
     pub fn packet_count(&self) -> usize {
         self.lanes.iter().map(|lane| lane.packets.len()).sum()

@@ -51,28 +51,13 @@ impl Instance {
         if is_whole {
             new.check_strays()?;
         }
-        let changed = compare_nodes(old, nodes, &new)?;
+        let mut changes = self.compare_nodes(nodes, &new)?;
         compare_edges(old, first, &old.edges[edges], &new)?;
         let renamed = self.rename_scratch(first, &new)?;
-
-        let (old, mut actions) = (&self.flat, new.actions.into_iter().enumerate());
-        let mut take = |node: u32| {
-            let (_, action) =
-                actions.find(|(place, _)| *place == node as usize).expect("they are in order");
-            match old.action(first + node).is_enabled {
-                true => (first + node, action),
-                false => {
-                    (first + node, Arc::new(Action { is_enabled: false, ..(*action).clone() }))
-                }
-            }
-        };
-        let mut changes: Vec<Change> = changed.into_iter().map(&mut take).collect();
         // Only against an edge that leads backwards can new buffers make a cycle, which must be
         // refused now rather than at the next launch.
-        let may_cycle = || old.edges.iter().any(|(from, to)| from > to);
-        let replans = !changes.is_empty()
-            && may_cycle()
-            && changes.iter().any(|(node, action)| !action.uses_the_same_as(old.action(*node)));
+        let replans = changes.iter().any(|change| change.moves)
+            && old.edges.iter().any(|(from, to)| from > to);
 
         let before = renamed.map(|renamed| std::mem::replace(&mut self.scratch, renamed));
         self.change(device, &mut changes, replans)
@@ -102,52 +87,58 @@ impl Instance {
             ),
         }
     }
-}
 
-/// Returns the nodes of `new` whose actions are not the exec's own.
-fn compare_nodes(old: &Flat, nodes: Range<u32>, new: &Flat) -> Result<Vec<u32>> {
-    let (first, mut changed) = (nodes.start, Vec::new());
-    for (before, after) in nodes.clone().zip(0..new.len()) {
-        let (was, is) = (old.action(before), new.action(after));
-        let is_same = std::ptr::eq(was, is);
-        if !is_same && was.kind != is.kind {
-            let (was, is, node) = (was.kind.name(), is.kind.name(), new.describe(after));
-            refuse!(
-                ShapeMismatch,
-                "node {node} is a {is} node, where the exec has the {was} node {}",
-                old.describe(before)
-            );
-        }
-        if let Some(nest) = new.nests.get(&after) {
-            let shifted = nest.bodies.iter().map(|body| first + body.start..first + body.end);
-            if !old.nests[&before].bodies.iter().cloned().eq(shifted) {
+    /// Returns the changes that would make `nodes` do what those of `new` do.
+    fn compare_nodes(&self, nodes: Range<u32>, new: &Flat) -> Result<Vec<Change>> {
+        let (old, first, mut changes) = (&self.flat, nodes.start, Vec::with_capacity(nodes.len()));
+        for (before, after) in nodes.clone().zip(0..new.len()) {
+            let (was, is) = (old.action(before), new.action(after));
+            let is_same = std::ptr::eq(was, is);
+            if !is_same && was.kind != is.kind {
+                let (was, is, node) = (was.kind.name(), is.kind.name(), new.describe(after));
                 refuse!(
                     ShapeMismatch,
-                    "node {} holds a different number of nodes than in the exec",
-                    new.describe(after)
+                    "node {node} is a {is} node, where the exec has the {was} node {}",
+                    old.describe(before)
                 );
             }
+            if let Some(nest) = (!new.nests.is_empty()).then(|| new.nests.get(&after)).flatten() {
+                let shifted = nest.bodies.iter().map(|body| first + body.start..first + body.end);
+                if !old.nests[&before].bodies.iter().cloned().eq(shifted) {
+                    refuse!(
+                        ShapeMismatch,
+                        "node {} holds a different number of nodes than in the exec",
+                        new.describe(after)
+                    );
+                }
+            }
+            if !is_same && !is.does_the_same_as(was) {
+                changes.push(self.propose(
+                    before,
+                    match was.is_enabled {
+                        true => Arc::clone(&new.actions[after as usize]),
+                        false => Arc::new(Action { is_enabled: false, ..is.clone() }),
+                    },
+                ));
+            }
         }
-        if !is_same {
-            changed.push(after);
+        let (had, has) = (nodes.len() as u32, new.len());
+        if has > had {
+            refuse!(
+                ShapeMismatch,
+                "the graph has {has} nodes and the exec {had}: node {} is new",
+                new.describe(had)
+            );
         }
+        if has < had {
+            refuse!(
+                ShapeMismatch,
+                "the graph has {has} nodes and the exec {had}: node {} is missing",
+                old.describe(first + has)
+            );
+        }
+        Ok(changes)
     }
-    let (had, has) = (nodes.len() as u32, new.len());
-    if has > had {
-        refuse!(
-            ShapeMismatch,
-            "the graph has {has} nodes and the exec {had}: node {} is new",
-            new.describe(had)
-        );
-    }
-    if has < had {
-        refuse!(
-            ShapeMismatch,
-            "the graph has {has} nodes and the exec {had}: node {} is missing",
-            old.describe(first + has)
-        );
-    }
-    Ok(changed)
 }
 
 fn compare_edges(old: &Flat, first: u32, old_edges: &[(u32, u32)], new: &Flat) -> Result<()> {

@@ -41,6 +41,13 @@ struct Running {
     variants: Vec<Captured>,
     active: usize,
     tuner: Option<Box<Tuner>>,
+    /// The active variant's packets, if it has one lane.
+    only_lane: Option<*const [Packet]>,
+}
+
+fn only_lane(captured: &Captured) -> Option<*const [Packet]> {
+    let packets = std::ptr::slice_from_raw_parts(captured.packets.as_ptr(), captured.packets.len());
+    (captured.plan.lanes == 1).then_some(packets)
 }
 
 /// One execution of a block.
@@ -55,7 +62,17 @@ pub(crate) struct Pass {
 impl Block {
     pub fn new(shape: Shape, first: Captured, tuner: Option<Box<Tuner>>) -> Self {
         let plan = Mutex::new(Arc::clone(&first.plan));
-        Self { shape, plan, running: Running { variants: vec![first], active: 0, tuner }.into() }
+        Self {
+            shape,
+            plan,
+            running: Running {
+                only_lane: only_lane(&first),
+                variants: vec![first],
+                active: 0,
+                tuner,
+            }
+            .into(),
+        }
     }
 
     pub fn plan(&self) -> Arc<Plan> {
@@ -79,10 +96,9 @@ impl Block {
     pub unsafe fn plain_pass(&self) -> Option<&[Packet]> {
         // SAFETY: nobody else is looking.
         let running = unsafe { &mut *self.running.get() };
-        let captured = &running.variants[running.active];
-        let is_plain = captured.plan.lanes == 1
-            && running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass());
-        is_plain.then_some(&captured.packets)
+        let packets = running.only_lane?;
+        // SAFETY: `end` renews it whenever the variants change.
+        running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass()).then(|| unsafe { &*packets })
     }
 
     /// Chooses the packets for a pass over at most `lanes` queues.
@@ -115,12 +131,13 @@ impl Block {
     /// As for [`Block::begin`].
     pub unsafe fn end(&self, nanos: u64, counters: &[SignalRef]) -> (usize, usize) {
         // SAFETY: nobody else is looking.
-        let Running { variants, active, tuner } = unsafe { &mut *self.running.get() };
+        let Running { variants, active, tuner, only_lane: lane } =
+            unsafe { &mut *self.running.get() };
         let lanes_before = variants[*active].plan.lanes;
         let tuner = tuner.as_mut().expect("only a tuner asks for timing");
         let mut bench = Variants { shape: &self.shape, variants, counters };
         if let Some(next) = tuner.observe(nanos as f32, &mut bench) {
-            *active = next;
+            (*active, *lane) = (next, only_lane(&variants[next]));
             *lock(&self.plan) = Arc::clone(&variants[next].plan);
         }
         (lanes_before, variants[*active].plan.lanes)

@@ -1,13 +1,16 @@
 //! Taking a ticket: ordering new work after what it conflicts with, in one critical section.
 
 use std::ptr;
+use std::sync::MutexGuard;
 
 use super::chores::Chores;
 use super::claims::order_after;
 use super::op::{After, Kept, Op, Replay};
 use super::publish::Ending;
 use super::track::Track;
-use super::{Cargo, Locked, Mark, Point, Program, ProgramId, StreamSlot, Timeline, lend, wait};
+use super::{
+    Cargo, Locked, Mark, Point, Program, ProgramId, State, StreamSlot, Timeline, lend, wait,
+};
 use crate::backend::{Goal, Hold, Launch};
 use crate::config::Settings;
 use crate::error::Result;
@@ -26,8 +29,14 @@ impl Timeline {
     /// Submits without waiting for the work.
     #[inline(always)]
     pub fn submit(&self, slot: StreamSlot, submission: Submission) -> Result<Mark> {
-        self.check_process()?;
-        self.submit_holding(slot, submission, None, |mark, _| Ok(mark))
+        let mut chores = Chores::default();
+        let mut state = self.lock_with_room(slot, &mut chores, &mut None)?;
+        Locked { timeline: self, state: &mut state, chores: &mut chores }
+            .admit(slot.track, submission);
+        let mark = state.tracks[slot.track as usize].latest_mark();
+        drop(state);
+        chores.run(self);
+        Ok(mark)
     }
 
     /// Submits and waits, running the work on this thread as far as it can.
@@ -40,46 +49,39 @@ impl Timeline {
     ) -> Result<()> {
         self.check_process()?;
         wait::check_may_wait(u64::MAX, "`run`")?;
-        self.submit_holding(
-            slot,
-            submission,
-            self.backend.hold(slot.home),
-            #[inline(always)]
-            |mark, hold| {
-                on_submit(&mark);
-                self.reach(&mark.goal(), hold);
-                self.conclude(&mark)
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn submit_holding<R>(
-        &self,
-        slot: StreamSlot,
-        mut submission: Submission,
-        mut hold: Option<Hold>,
-        then: impl FnOnce(Mark, Option<Hold>) -> Result<R>,
-    ) -> Result<R> {
-        let mut chores = Chores::default();
-        let mut state = lock(&self.state);
-        while !(Locked { timeline: self, state: &mut state, chores: &mut chores })
-            .has_room(slot.track)
-        {
-            drop(state);
-            chores.run(self);
-            self.make_room(slot, hold.take())?;
-            state = lock(&self.state);
-        }
+        let (mut chores, mut hold) = (Chores::default(), self.backend.hold(slot.home));
+        let mut state = self.lock_with_room(slot, &mut chores, &mut hold)?;
         Locked { timeline: self, state: &mut state, chores: &mut chores }
-            .admit(slot.track, &mut submission);
+            .admit(slot.track, submission);
         let mark = state.tracks[slot.track as usize].latest_mark();
         drop(state);
         if hold.is_some() {
             chores.will_run(slot.home);
         }
         chores.run(self);
-        then(mark, hold)
+        on_submit(&mark);
+        self.reach(&mark.goal(), hold);
+        self.conclude(&mark)
+    }
+
+    /// Takes the lock at a moment when the stream may take more work. To wait, it lets go of `hold`.
+    #[inline(always)]
+    fn lock_with_room(
+        &self,
+        slot: StreamSlot,
+        chores: &mut Chores,
+        hold: &mut Option<Hold>,
+    ) -> Result<MutexGuard<'_, State>> {
+        self.check_process()?;
+        loop {
+            let mut state = lock(&self.state);
+            if (Locked { timeline: self, state: &mut state, chores }).has_room(slot.track) {
+                return Ok(state);
+            }
+            drop(state);
+            chores.run(self);
+            self.make_room(slot, hold.take())?;
+        }
     }
 
     /// Waits for the stream's oldest operation.
@@ -118,7 +120,7 @@ impl Locked<'_> {
     }
 
     #[inline(always)]
-    fn admit(&mut self, index: u32, submission: &mut Submission) {
+    fn admit(&mut self, index: u32, submission: Submission) {
         let plain = submission.program.filter(|_| submission.cargo.is_none());
         if let Some(id) = plain.filter(|&id| self.is_steady(index, id)) {
             let track = &mut self.state.tracks[index as usize];
@@ -129,7 +131,7 @@ impl Locked<'_> {
                 self.enqueue(index);
             }
         } else {
-            self.admit_unsteady(index, submission.program, submission.cargo.take());
+            self.admit_unsteady(index, submission.program, submission.cargo);
         }
     }
 
@@ -233,7 +235,10 @@ impl Track {
         let op = self.ops.push_back_mut(Op::BLANK);
         (op.launch, op.first_ticket, op.last_ticket, op.loans) =
             (launch, first_ticket, last_ticket, loans);
-        (op.replay, op.cargo) = (replay, cargo);
+        op.replay = replay;
+        if cargo.is_some() {
+            op.cargo = cargo;
+        }
         if !after.is_empty() {
             op.after = after;
         }

@@ -8,6 +8,7 @@ mod search;
 mod share;
 mod turn;
 
+use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
@@ -41,6 +42,19 @@ pub(crate) struct Cpu {
     joins: Mutex<Vec<JoinHandle<()>>>,
     builtins: [Code; 4],
     indirect: bool,
+}
+
+impl Hold {
+    #[inline]
+    fn new(place: usize, queue: usize) -> Self {
+        Self(NonZeroU32::MIN | (place << 16 | queue << 1) as u32)
+    }
+
+    /// Its place and its queue.
+    #[inline]
+    fn parts(self) -> (usize, usize) {
+        (self.0.get() as usize >> 16, self.0.get() as u16 as usize >> 1)
+    }
 }
 
 impl Cpu {
@@ -142,15 +156,16 @@ impl Backend for Cpu {
         let place =
             self.places.borrow_free().or_else(|| self.places.borrow().inspect(|_| self.offer()))?;
         if self.desks[queue].try_hold() {
-            return Some(Hold { place: place as u16, queue: queue as u16 });
+            return Some(Hold::new(place, queue));
         }
         self.leave(place);
         None
     }
 
     fn let_go(&self, hold: Hold) {
-        self.desks[usize::from(hold.queue)].release();
-        self.leave(hold.place.into());
+        let (place, queue) = hold.parts();
+        self.desks[queue].release();
+        self.leave(place);
     }
 
     fn help(&self, client: &dyn Client, goal: &Goal<'_>, hold: Option<Hold>) {

@@ -162,7 +162,7 @@ impl Cpu {
         let _inside = UserCode::enter();
         let (mut place, mut ending) = (None, Ending::Stalled);
         if let Some(hold) = hold {
-            let (held, queue) = (hold.place.into(), hold.queue.into());
+            let (held, queue) = hold.parts();
             // SAFETY: a hold is on its queue.
             ending = unsafe { self.take_turn(client, held, queue, Some(goal)) };
             self.desks[queue].release();
