@@ -29,6 +29,14 @@ impl Size {
     }
 }
 
+/// What decides whether a graph may be nested, at any depth of it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Contents {
+    /// The levels of graphs below it.
+    depth: usize,
+    has_events: bool,
+}
+
 impl Graph {
     /// Checks that the graph can grow by this much, and notes that it is about to change.
     #[inline]
@@ -194,39 +202,36 @@ impl Graph {
     fn nest(&mut self, action: Action, bodies: &[&Graph]) -> Result<NodeId> {
         let size = Size::of(bodies);
         self.make_room(size.nodes + 1, size.edges)?;
-        for body in bodies {
+        let mut copies = Vec::with_capacity(bodies.len());
+        for &body in bodies {
             self.device.0.check_own(body.device.0.id, "nested graph")?;
-            if body.depth() >= MAX_NESTING {
+            let contents = body.contents();
+            if contents.depth >= MAX_NESTING {
                 refuse!(LimitExceeded, "graphs nest at most {MAX_NESTING} deep");
             }
-            if action.kind.is_conditional() && body.has_events() {
+            if action.kind.is_conditional() && contents.has_events {
                 refuse!(
                     InvalidArgument,
                     "{}: a conditional's body cannot record or wait for events",
                     action.name()
                 );
             }
+            copies.push(Self { as_body: contents, ..body.clone() });
         }
         let id = self.nodes.push(Arc::new(action));
-        self.bodies.insert(id.index() as u32, bodies.iter().map(|&body| body.clone()).collect());
+        self.bodies.insert(id.index() as u32, copies.into());
         self.nested.nodes += size.nodes;
         self.nested.edges += size.edges;
         Ok(id)
     }
 
-    // These two recurse only as deep as graphs may nest.
-    fn depth(&self) -> usize {
-        self.bodies
-            .values()
-            .flat_map(|bodies| bodies.iter())
-            .map(|body| body.depth() + 1)
-            .max()
-            .unwrap_or(0)
-    }
-
-    fn has_events(&self) -> bool {
-        self.nodes.iter().any(|node| node.action.as_event().is_some())
-            || self.bodies.values().any(|bodies| bodies.iter().any(Self::has_events))
+    fn contents(&self) -> Contents {
+        let bodies = || self.bodies.values().flat_map(|bodies| bodies.iter());
+        Contents {
+            depth: bodies().map(|body| body.as_body.depth + 1).max().unwrap_or(0),
+            has_events: bodies().any(|body| body.as_body.has_events)
+                || self.nodes.iter().any(|node| node.action.as_event().is_some()),
+        }
     }
 
     /// Makes `to` start only after `from` has finished. Adding an edge again changes nothing.

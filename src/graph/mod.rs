@@ -63,6 +63,8 @@ pub struct Graph {
     bodies: HashMap<u32, Arc<[Graph]>>,
     /// The nodes and edges of those.
     nested: build::Size,
+    /// Noted when it becomes a body, so that nesting need not walk every copy.
+    as_body: build::Contents,
     /// The allocations of its scratch buffers.
     scratch: Vec<u64>,
     /// All edges, inferred ones too, until the next edit.
@@ -78,6 +80,7 @@ impl Graph {
             edges: edges::Edges::default(),
             bodies: HashMap::new(),
             nested: build::Size::default(),
+            as_body: build::Contents::default(),
             scratch: Vec::new(),
             listing: OnceLock::new(),
             device: device.clone(),

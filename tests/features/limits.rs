@@ -8,6 +8,22 @@ use crate::common::Gate;
 use crate::rig::*;
 
 #[test]
+fn nodes_are_counted_with_those_of_children() {
+    once(|rig| {
+        // Children share their nodes until instantiation, so doubling is cheap.
+        let mut graph = rig.graph();
+        for _ in 1..MAX_NODES.ilog2() {
+            let half = std::mem::replace(&mut graph, rig.graph());
+            graph.child(&half).and(graph.child(&half))?;
+        }
+        let last = graph.empty().and(graph.empty())?;
+        refused(graph.empty(), LimitExceeded, "at most 16777216 nodes");
+        graph.remove_node(last)?;
+        graph.empty().map(drop)
+    });
+}
+
+#[test]
 fn graphs_nest_to_the_limit() {
     both_ways(|rig| {
         let ([cell], yes) = (rig.cells(), rig.device.upload(&[1])?);
