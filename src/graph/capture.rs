@@ -42,14 +42,16 @@ impl Capture {
             .filter(|order| ***order != inferred);
         let mut orders: Vec<Arc<Inferred>> = kept.cloned().collect();
         orders.push(Arc::new(inferred));
-        let slots =
-            |node| flat.action(node).packet_count().max(previous.map_or(0, |p| p.slots(node)));
+        // An update may give an empty fill or copy some bytes. After one new plan, all have room.
+        let kept_slots = |node, previous: &Self| {
+            previous.slots(node).max(usize::from(flat.action(node).is_void()))
+        };
+        let slots = |node| {
+            flat.action(node).packet_count().max(previous.map_or(0, |p| kept_slots(node, p)))
+        };
         let (dag, (outline, events)) = loop {
-            let dag = order::combine(
-                flat,
-                &scratch.edges,
-                &orders.iter().map(|order| &**order).collect::<Vec<_>>(),
-            );
+            let edges = orders.iter().map(|order| &**order).chain([&scratch.handovers]);
+            let dag = order::combine(flat, &edges.collect::<Vec<_>>());
             match outline::outline(flat, &dag, &slots) {
                 Err(error) if error.kind() == ErrorKind::Cycle && orders.len() > 1 => {
                     drop(orders.remove(0))

@@ -8,8 +8,8 @@ use crate::plan::Dag;
 /// The most nodes of a cycle that its error names.
 const NAMED_IN_A_CYCLE: usize = 16;
 
-/// The graph of `flat`'s edges, `extra` ones, and every one of `inferred`, with its own joins.
-pub(super) fn combine(flat: &Flat, extra: &[(u32, u32)], inferred: &[&Inferred]) -> Dag {
+/// The graph of `flat`'s edges and every one of `inferred`, with its own joins.
+pub(super) fn combine(flat: &Flat, inferred: &[&Inferred]) -> Dag {
     let nodes = flat.len();
     let offsets =
         inferred.iter().scan(0, |joins, one| Some(std::mem::replace(joins, *joins + one.joins)));
@@ -18,7 +18,7 @@ pub(super) fn combine(flat: &Flat, extra: &[(u32, u32)], inferred: &[&Inferred])
         one.edges.iter().map(move |&(from, to)| (vertex(from), vertex(to)))
     });
     let vertices = nodes + inferred.iter().map(|one| one.joins).sum::<u32>();
-    Dag::from_edges(vertices as usize, flat.edges.iter().chain(extra).copied().chain(renumbered))
+    Dag::from_edges(vertices as usize, flat.edges.iter().copied().chain(renumbered))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -23,8 +23,9 @@ const CANDIDATES: usize = 32;
 pub(super) struct Scratch {
     /// By allocation id.
     homes: HashMap<u64, Home>,
-    /// From the users of a backing's last tenant to the fill that clears it for the next.
-    pub edges: Vec<(u32, u32)>,
+    /// From all users of each tenant to all users of its backing's next one. Every plan keeps
+    /// these, since an update can take away the edges that allowed the sharing.
+    pub handovers: Inferred,
     pub memory: Option<Arc<ScratchMemory>>,
 }
 
@@ -112,14 +113,14 @@ impl Scratch {
         if flat.scratch_users.is_empty() {
             return Ok(Self::default());
         }
-        let (tenants, dag) = (tenants(flat), order::combine(flat, &[], &[inferred]));
+        let (tenants, dag) = (tenants(flat), order::combine(flat, &[inferred]));
         let (successors, mut reach) = (dag.reversed(), Reach::new(flat, &dag)?);
         reach.refill(256);
         let mut by_first_use: Vec<usize> = (0..tenants.len()).collect();
         by_first_use.sort_by_key(|&tenant| tenants[tenant].split(flat).1[0]);
 
         // The tenants of each backing, with the most recently used backing last.
-        let (mut backings, mut edges) = (Vec::<Vec<usize>>::new(), Vec::new());
+        let (mut backings, mut handovers) = (Vec::<Vec<usize>>::new(), Inferred::default());
         for number in by_first_use {
             let tenant = &tenants[number];
             let (fill, later) = tenant.split(flat);
@@ -134,8 +135,11 @@ impl Scratch {
             });
             let shared = recent
                 .find(|&backing| last_of(backing).ends_before(tenant, flat, &dag, &mut reach));
-            if let Some((backing, fill)) = shared.zip(fill) {
-                edges.extend(last_of(backing).users.iter().map(|&user| (user, fill)));
+            if let Some(backing) = shared {
+                let join = flat.len() + handovers.joins;
+                handovers.joins += 1;
+                handovers.edges.extend(last_of(backing).users.iter().map(|&user| (user, join)));
+                handovers.edges.extend(tenant.users.iter().map(|&user| (join, user)));
             }
             let mut backing = shared.map_or_else(Vec::new, |backing| backings.remove(backing));
             backing.push(number);
@@ -156,7 +160,7 @@ impl Scratch {
             }
             memory.push(pages);
         }
-        Ok(Self { homes, edges, memory: Some(Arc::new(ScratchMemory { _backings: memory })) })
+        Ok(Self { homes, handovers, memory: Some(Arc::new(ScratchMemory { _backings: memory })) })
     }
 
     pub fn address(&self, allocation: u64) -> usize {

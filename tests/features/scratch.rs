@@ -118,3 +118,33 @@ fn too_much_is_an_error_at_instantiation() {
         Ok(())
     });
 }
+
+#[test]
+fn shared_backing_stays_ordered_however_often_the_exec_is_replanned() {
+    both_ways(|rig| {
+        let (links, log, mut graph) = (rig.cells::<24>(), Log::default(), rig.graph());
+        let (first, second) = (graph.scratch::<u32>(LEN)?, graph.scratch::<u32>(LEN)?);
+        while let Some(zero) = graph.find("zero scratch") {
+            graph.remove_node(zero)?;
+        }
+        // Only the link orders the two, which is what lets them share.
+        let (slow, fast) = (log.slow_writer(1), log.writer(2));
+        let early = move |_: &mut [u32], _: &mut [u32]| slow();
+        graph.task("early", early, (first.whole(), links[0].whole()))?;
+        let late = move |_: &mut [u32], _: &[u32]| fast();
+        let late = graph.task("late", late, (second.whole(), &links[0]))?;
+        let fills =
+            links[2..].iter().map(|link| graph.fill(link, 0)).collect::<Result<Vec<_>>>()?;
+        let mut exec = graph.instantiate_with(0)?;
+        assert_eq!(exec.plan()?.scratch_bytes(), BYTES);
+
+        exec.set_arg::<1, _>(late, &links[1])?;
+        for (pair, link) in fills.chunks(2).zip(links[2..].iter().step_by(2)) {
+            exec.set_fill(pair[1], link, 0)?;
+            exec.plan()?;
+        }
+        rig.stream.run(&exec)?;
+        assert!(exec.plan()?.scratch_bytes() > BYTES || log.entries() == [1, 2]);
+        Ok(())
+    });
+}
