@@ -58,6 +58,15 @@ impl Action {
         parts
     }
 
+    /// Its parts and, if there are several, one more that does it all where they have no room.
+    fn transfers(&self) -> SmallVec<[Part; MAX_PACKETS + 1]> {
+        let mut transfers: SmallVec<_> = self.parts().into_iter().collect();
+        if transfers.len() > 1 {
+            transfers.push((Builtin::Fill, 0..self.accesses()[0].range.len()));
+        }
+        transfers
+    }
+
     fn has_unit_pattern(&self) -> bool {
         FILL_UNIT.is_multiple_of(self.bound.bytes.len())
     }
@@ -67,7 +76,13 @@ impl Action {
         if self.has_unit_pattern() { 2 * FILL_UNIT } else { self.bound.bytes.len() }
     }
 
-    /// How many packets it has when it is enabled.
+    /// Whether it can be encoded in this many packets.
+    #[inline]
+    pub(super) fn fits(&self, slots: usize) -> bool {
+        slots > 0 || self.packet_count() == 0
+    }
+
+    /// How many packets it has when it is enabled and has room.
     #[inline]
     pub(super) fn packet_count(&self) -> usize {
         match self.kind {
@@ -82,7 +97,7 @@ impl Action {
     pub(super) fn kernarg_size(&self) -> usize {
         match self.kind {
             NodeKind::Fill | NodeKind::Copy => {
-                self.packet_count() * size_of::<Transfer>() + self.stored_pattern_len()
+                self.transfers().len() * size_of::<Transfer>() + self.stored_pattern_len()
             }
             _ => self.bound.bytes.len(),
         }
@@ -98,7 +113,8 @@ impl Action {
             vec![Kernarg::default(); self.kernarg_size().div_ceil(size_of::<Kernarg>())];
         let bytes = bytemuck::cast_slice_mut(&mut kernarg);
         encoder.write_args(&self, bytes);
-        let packets = encoder.words(&self, None, bytes.as_ptr().expose_provenance() as u64);
+        let packets =
+            encoder.words(&self, None, bytes.as_ptr().expose_provenance() as u64, || MAX_PACKETS);
         let work = match packets.first() {
             Some(&packet) if self.is_for_host() => DirectWork::Host(packet),
             _ => DirectWork::Packets(packets),
@@ -134,7 +150,7 @@ impl Encoder<'_> {
     }
 
     fn write_transfers(&self, action: &Action, block: &mut [u8]) {
-        let (parts, period) = (action.parts(), action.bound.bytes.len());
+        let (parts, period) = (action.transfers(), action.bound.bytes.len());
         let (transfers, pattern) = block.split_at_mut(parts.len() * size_of::<Transfer>());
         let repeated = action.bound.bytes.iter().cycle().take(action.stored_pattern_len());
         pattern.iter_mut().zip(repeated).for_each(|(byte, from)| *byte = *from);
@@ -154,12 +170,14 @@ impl Encoder<'_> {
     }
 
     /// Calls `emit` with each of the action's packets. A disabled one has none.
+    /// `slots` is asked only of a fill that would like several.
     #[inline]
     fn for_each_packet(
         &self,
         action: &Action,
         node: Option<u32>,
         kernarg: u64,
+        slots: impl FnOnce() -> usize,
         mut emit: impl FnMut(usize, Packet),
     ) {
         match (&action.subject, action.kind) {
@@ -171,10 +189,17 @@ impl Encoder<'_> {
                 );
             }
             (_, NodeKind::Fill | NodeKind::Copy) => {
-                for (nth, (builtin, bytes)) in action.parts().into_iter().enumerate() {
+                let transfers = action.transfers();
+                let chosen = match transfers.len() {
+                    count @ (0 | 1) => 0..count,
+                    count if count - 1 <= slots() => 0..count - 1,
+                    count => count - 1..count,
+                };
+                for (nth, transfer) in chosen.enumerate() {
+                    let (builtin, bytes) = transfers[transfer].clone();
                     let groups = bytes.len().div_ceil(BUILTIN_GROUP_BYTES) as u32;
                     let extent = Extent { items: [groups, 1, 1], ..Extent::SINGLE };
-                    let args = kernarg + (nth * size_of::<Transfer>()) as u64;
+                    let args = kernarg + (transfer * size_of::<Transfer>()) as u64;
                     emit(
                         nth,
                         Tag { node, continues: nth > 0 }.dispatch(
@@ -194,7 +219,14 @@ impl Encoder<'_> {
 
     #[inline]
     pub fn write_packets(&self, action: &Action, node: u32, kernarg: u64, slots: &mut [Packet]) {
-        self.for_each_packet(action, Some(node), kernarg, |nth, packet| slots[nth] = packet);
+        let room = slots.len();
+        self.for_each_packet(
+            action,
+            Some(node),
+            kernarg,
+            || room,
+            |nth, packet| slots[nth] = packet,
+        );
     }
 
     #[inline]
@@ -203,9 +235,12 @@ impl Encoder<'_> {
         action: &Action,
         node: Option<u32>,
         kernarg: u64,
+        slots: impl FnOnce() -> usize,
     ) -> SmallVec<[[u64; 8]; 1]> {
         let mut words = SmallVec::new();
-        self.for_each_packet(action, node, kernarg, |_, packet| words.push(packet.to_words()));
+        self.for_each_packet(action, node, kernarg, slots, |_, packet| {
+            words.push(packet.to_words())
+        });
         words
     }
 }

@@ -96,7 +96,7 @@ impl Instance {
     fn has_room_for(&self, node: u32, new: &Action) -> bool {
         let old = self.flat.action(node);
         match (old.stands_alone(), new.stands_alone()) {
-            (false, false) => new.packet_count() <= self.capture.slots(node),
+            (false, false) => new.fits(self.capture.slots(node)),
             (true, true) => {
                 old.as_event().map(|e| e.identity()) == new.as_event().map(|e| e.identity())
             }
@@ -136,7 +136,8 @@ impl Instance {
             encoder.write_args(action, unsafe { block.bytes_mut() });
             let mut patch = Patch {
                 node,
-                packets: encoder.words(action, Some(node), block.address()),
+                packets: encoder
+                    .words(action, Some(node), block.address(), || self.capture.slots(node)),
                 footprint: Arc::clone(action) as Arc<dyn Footprint>,
                 moves: *moves,
                 stale_kernarg: std::mem::replace(&mut self.capture.kernargs[index], block),
