@@ -58,8 +58,10 @@ impl Captured {
         let mut place = |placed: Placed, slots: &mut [Packet], position: usize| {
             at[placed.vertex as usize] = position as u32;
             fill(placed.vertex, slots);
-            if placed.overlaps {
-                slots.iter_mut().for_each(|packet| *packet = packet.with_barrier(false));
+            for (nth, packet) in slots.iter_mut().enumerate() {
+                if placed.overlaps || nth > 0 && placed.parts_overlap {
+                    *packet = packet.with_barrier(false);
+                }
             }
         };
         let segments = match wiring {

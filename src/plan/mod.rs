@@ -44,13 +44,15 @@ pub(crate) struct Placed {
     pub lane: u16,
     /// It depends on nothing since the last vertex that does not overlap.
     pub overlaps: bool,
+    /// Its own packets may overlap each other.
+    pub parts_overlap: bool,
     /// Another lane waits for it.
     pub awaited: bool,
 }
 
 impl Placed {
     fn new(vertex: u32, lane: u16) -> Self {
-        Self { vertex, lane, overlaps: false, awaited: false }
+        Self { vertex, lane, overlaps: false, parts_overlap: false, awaited: false }
     }
 }
 
@@ -79,9 +81,11 @@ impl Plan {
         let mut order = Vec::new();
         for level in levels::Levels::of(dag, costs).iter() {
             let real = level.iter().filter(|&&vertex| costs[vertex as usize] > 0.0);
-            order.extend(
-                real.enumerate().map(|(nth, &v)| Placed { overlaps: nth > 0, ..Placed::new(v, 0) }),
-            );
+            order.extend(real.enumerate().map(|(nth, &v)| Placed {
+                overlaps: nth > 0,
+                parts_overlap: true,
+                ..Placed::new(v, 0)
+            }));
         }
         Self { lanes: 1, order, waits: Vec::new() }
     }
