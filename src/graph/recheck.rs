@@ -171,7 +171,8 @@ impl Recheck {
     }
 }
 
-/// Whether `entry` is known to be in order with every access that it conflicts with.
+/// Whether `entry` is known to be in order with every access that it conflicts with. Near misses
+/// spend the budget too, since there may be any number of them.
 fn is_ordered(
     entry: &Entry,
     index: &BTreeSet<Entry>,
@@ -186,6 +187,9 @@ fn is_ordered(
         let run = |start| Entry { allocation, writes, size_class, start, ..Entry::default() };
         let longest = usize::MAX >> (usize::BITS - size_class);
         for other in index.range(run(entry.start.saturating_sub(longest))..run(entry.end)) {
+            if precedence.reach.spend().is_none() {
+                return false;
+            }
             let conflicts = other.end > entry.start && other.node != entry.node;
             let (first, second) = (other.node.min(entry.node), other.node.max(entry.node));
             if conflicts && precedence.holds(image, first, second) != Some(true) {
@@ -195,4 +199,33 @@ fn is_ordered(
         from = Entry { size_class: size_class + 1, ..run(0) };
     }
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::instance::Instance;
+    use crate::{Device, Graph, Grid, Lanes, Workgroup};
+
+    #[test]
+    fn near_misses_spend_the_budget() -> Result<()> {
+        const READERS: u32 = 1000;
+        let device = Device::cpu()?;
+        let (mut graph, buffer) = (Graph::new(&device), device.zeros::<u8>(128)?);
+        let read = device.kernel("read", |_: &Workgroup, _: &[u8]| {})?;
+        for _ in 0..READERS {
+            graph.kernel(&read, Grid::single(), (&buffer.slice(..64)?,))?;
+        }
+        graph.fill(&buffer.slice(64..65)?, 1)?;
+        let instance = Instance::new(&device, Flat::of(&graph), Lanes::AtMost(1))?;
+        let (flat, image) = (&instance.flat, &*instance.capture.image);
+        let index = (0..flat.len()).flat_map(|node| entries(node, flat.action(node))).collect();
+        let fill = entries(READERS, flat.action(READERS)).next().unwrap();
+
+        let mut precedence = Precedence::new(flat, image)?;
+        precedence.reach.refill(2);
+        let scans = (0..100).take_while(|_| is_ordered(&fill, &index, &mut precedence, image));
+        assert_eq!(scans.count(), 2);
+        Ok(())
+    }
 }

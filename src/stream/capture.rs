@@ -1,6 +1,7 @@
 //! Stream capture: calls on a stream build a graph instead of running.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
@@ -23,7 +24,7 @@ pub(super) struct Capture {
 struct Session {
     graph: Graph,
     /// For each stream, the nodes that its next one will follow.
-    frontiers: HashMap<u32, Vec<NodeId>>,
+    frontiers: HashMap<u32, BTreeSet<NodeId>>,
     /// The frontiers of streams that were dropped.
     orphans: Vec<NodeId>,
     invalid: Option<Error>,
@@ -32,7 +33,7 @@ struct Session {
 /// An event's record under capture.
 struct Fork {
     capture: Arc<Capture>,
-    frontier: Vec<NodeId>,
+    frontier: BTreeSet<NodeId>,
 }
 
 impl CapturedRecord for Fork {
@@ -74,7 +75,7 @@ impl Capture {
             self.with_valid(|Session { graph, frontiers, .. }| {
                 if !action.is_void() {
                     let node = graph.add_shared(Arc::clone(&action))?;
-                    let frontier = frontiers.insert(stream, vec![node]).unwrap_or_default();
+                    let frontier = frontiers.insert(stream, [node].into()).unwrap_or_default();
                     frontier.into_iter().try_for_each(|before| graph.add_edge(before, node))?;
                 }
                 Ok(())
@@ -105,7 +106,8 @@ impl Session {
                 .explicit_edges()
                 .for_each(|(from, to)| before.entry(to).or_default().push(from));
         }
-        let (mut joined, mut stack) = (HashSet::new(), self.frontiers[&origin].clone());
+        let (mut joined, mut stack) =
+            (HashSet::new(), Vec::from_iter(self.frontiers[&origin].clone()));
         while let Some(node) = stack.pop() {
             joined.insert(node);
             stack.extend(before.remove(&node).into_iter().flatten());
@@ -168,7 +170,7 @@ impl Stream {
         }
         self.device.0.check_own(graph.device().0.id, "graph")?;
         after.iter().try_for_each(|&node| graph.node(node).map(drop))?;
-        let frontiers = HashMap::from([(self.slot.track, after.to_vec())]);
+        let frontiers = HashMap::from([(self.slot.track, after.iter().copied().collect())]);
         let session =
             Session { graph: graph.clone(), frontiers, orphans: Vec::new(), invalid: None };
         self.enter(Arc::new(Capture {
@@ -202,7 +204,7 @@ impl Stream {
             refuse!(InvalidCapture, "`Stream::captured_nodes`: the stream is not capturing");
         };
         capture.with_valid(|session| {
-            Ok(session.frontiers.get(&self.slot.track).cloned().unwrap_or_default())
+            Ok(session.frontiers.get(&self.slot.track).into_iter().flatten().copied().collect())
         })
     }
 
@@ -256,10 +258,7 @@ impl Stream {
             return Err(own.misuse(CALL, why));
         }
         let joined = fork.capture.with_valid(|session| {
-            let frontier = session.frontiers.entry(self.slot.track).or_default();
-            frontier.extend(&fork.frontier);
-            frontier.sort_unstable();
-            frontier.dedup();
+            session.frontiers.entry(self.slot.track).or_default().extend(&fork.frontier);
             Ok(())
         });
         joined.map_err(|error| {
