@@ -27,38 +27,63 @@ pub(super) enum Stall {
 
 pub(super) type Progress<T = ()> = Result<T, Stall>;
 
+/// How a track stands once it has published what it can.
+#[derive(PartialEq, Eq)]
+enum Backlog {
+    Empty,
+    /// Whatever it waits for will pump.
+    Waiting,
+    /// Any track's progress may help, and nothing is armed for that yet.
+    LacksRoom,
+}
+
 impl Locked<'_> {
     /// Publishes the operation that was just added to `track`, or leaves it in the backlog.
     #[inline(never)]
     pub(super) fn enqueue(&mut self, index: u32) {
         let track = &mut self.state.tracks[index as usize];
         track.backlog += 1;
-        if track.backlog == 1 && !self.advance(index) {
-            self.state.backlogged.push(index);
+        if track.backlog > 1 {
+            return;
+        }
+        let mut armed_at = None;
+        loop {
+            match self.advance(index) {
+                Backlog::Empty => return,
+                Backlog::LacksRoom if self.arm_for_room(&mut armed_at) => {}
+                _ => return self.state.backlogged.push(index),
+            }
         }
     }
 
     /// Publishes all that can be, on every track.
     pub(super) fn pump(&mut self) {
+        let mut armed_at = None;
         loop {
-            let published = self.state.packets_published;
+            let (published, mut lacks_room) = (self.state.packets_published, false);
             let mut backlogged = std::mem::take(&mut self.state.backlogged);
-            backlogged.retain(|&track| !self.advance(track));
+            backlogged.retain(|&track| {
+                let backlog = self.advance(track);
+                lacks_room |= backlog == Backlog::LacksRoom;
+                backlog != Backlog::Empty
+            });
             // Takes turns at being first for scarce slots and signals.
             if backlogged.len() > 1 {
                 backlogged.rotate_left(1);
             }
             self.state.backlogged = backlogged;
-            if self.state.backlogged.is_empty() || self.state.packets_published == published {
+            let is_stuck = self.state.packets_published == published;
+            if self.state.backlogged.is_empty()
+                || is_stuck && !(lacks_room && self.arm_for_room(&mut armed_at))
+            {
                 return;
             }
         }
     }
 
-    /// Publishes what it can of a track's backlog, and asks for an interrupt when there may be
-    /// more. Returns whether the backlog is empty.
-    fn advance(&mut self, index: u32) -> bool {
-        let mut armed_for_room = None;
+    /// Publishes what it can of a track's backlog, and asks for an interrupt when a ticket that it
+    /// waits for is done.
+    fn advance(&mut self, index: u32) -> Backlog {
         while self.state.tracks[index as usize].backlog > 0 {
             let is_armed = match self.advance_first(index) {
                 Ok(()) => {
@@ -74,27 +99,29 @@ impl Locked<'_> {
                         .iter()
                         .any(|counter| counter.signal.arm(counter.published))
                 }
-                // Room may have come just before the alarms were set, so it is tried once more.
-                Err(Stall::Room) => {
-                    self.arm_for_any_progress();
-                    armed_for_room.replace(self.state.packets_published)
-                        == Some(self.state.packets_published)
-                }
+                Err(Stall::Room) => return Backlog::LacksRoom,
                 Err(Stall::Host) => true,
             };
             if is_armed {
-                return false;
+                return Backlog::Waiting;
             }
         }
-        true
+        Backlog::Empty
     }
 
-    fn arm_for_any_progress(&self) {
+    /// Asks for an interrupt at any track's next progress, unless nothing has been published since
+    /// `armed_at`. If it does ask, the caller must try again: room may have come just before.
+    fn arm_for_room(&self, armed_at: &mut Option<u64>) -> bool {
+        let published = self.state.packets_published;
+        if armed_at.replace(published) == Some(published) {
+            return false;
+        }
         for counter in self.state.tracks.iter().flat_map(|track| [&track.tickets, &track.steps]) {
             let next =
                 || Some(counter.signal.count() + 1).filter(|&next| next <= counter.published);
             while next().is_some_and(|next| !counter.signal.arm(next)) {}
         }
+        true
     }
 
     pub(super) fn first_backlogged(&mut self, index: u32) -> &mut Op {
