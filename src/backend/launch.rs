@@ -9,8 +9,8 @@ use crate::signal::SignalRef;
 /// What a back end knows of the launch that owns a packet.
 ///
 /// These are reused but never freed before the device is, so a stale one is safe to glance at.
-/// All orderings are relaxed: publishing a packet hands the fields to the device, and completing
-/// one hands them back.
+/// Other orderings than those explained are relaxed: publishing a packet hands the fields to the
+/// device, and completing one hands them back.
 #[repr(align(64))]
 pub(crate) struct Launch {
     stream: u32,
@@ -103,12 +103,14 @@ impl Launch {
     /// Whether nodes that have not started are to be skipped.
     #[inline]
     pub fn is_failed(&self) -> bool {
-        self.is_failed.load(Ordering::Relaxed)
+        // Acquire: pairs with `mark_failed`.
+        self.is_failed.load(Ordering::Acquire)
     }
 
-    /// The failing node's completion carries this to everything that is ordered after it.
+    /// Whoever sees this also sees the marks on all that is ordered after the launch.
     pub fn mark_failed(&self) {
-        self.is_failed.store(true, Ordering::Relaxed);
+        // Release: pairs with `is_failed`.
+        self.is_failed.store(true, Ordering::Release);
     }
 
     pub fn step(&self) -> u32 {

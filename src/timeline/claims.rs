@@ -39,7 +39,7 @@ impl Claim {
 pub(super) struct Usage {
     writer: Option<ProgramId>,
     readers: HashSet<ProgramId>,
-    /// Tickets that no claim stands for, at most one entry for each track.
+    /// Tickets that no claim stands for, at most one entry for each track, sorted by track.
     past: SmallVec<[Past; 2]>,
 }
 
@@ -59,10 +59,16 @@ impl Past {
 impl Usage {
     fn note(&mut self, point: Point, writes: bool) {
         let Point { track, number } = point;
+        if number == 0 {
+            return;
+        }
         let wrote = if writes { number } else { 0 };
-        match self.past.iter_mut().find(|past| past.track == track) {
-            Some(past) => (past.wrote, past.used) = (past.wrote.max(wrote), past.used.max(number)),
-            None => self.past.push(Past { track, wrote, used: number }),
+        match self.past.binary_search_by_key(&track, |past| past.track) {
+            Ok(place) => {
+                let past = &mut self.past[place];
+                (past.wrote, past.used) = (past.wrote.max(wrote), past.used.max(number));
+            }
+            Err(place) => self.past.insert(place, Past { track, wrote, used: number }),
         }
     }
 
@@ -82,11 +88,12 @@ impl Usage {
     }
 }
 
+/// Adds `point` to `after`, which stays sorted by track.
 pub(super) fn order_after(after: &mut After, point: Point) {
-    match after.iter_mut().find(|known| known.track == point.track) {
-        Some(known) => known.number = known.number.max(point.number),
-        None if point.number > 0 => after.push(point),
-        None => {}
+    match after.binary_search_by_key(&point.track, |known| known.track) {
+        Ok(place) => after[place].number = after[place].number.max(point.number),
+        Err(place) if point.number > 0 => after.insert(place, point),
+        Err(_) => {}
     }
 }
 
@@ -107,6 +114,11 @@ impl State {
             readers.drain().for_each(|id| usage.revoke(resource, &mut self.programs[id as usize]));
             usage.readers = readers;
         }
+        // A finished ticket matters only while it has a fault to pass on.
+        usage.past.retain(|past| {
+            let track = &self.tracks[past.track as usize];
+            !track.is_done(past.used) || track.fault_at(past.used).is_some()
+        });
         usage.past.iter().for_each(|past| order_after(after, past.before(writes)));
         usage
     }

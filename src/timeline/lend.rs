@@ -86,7 +86,7 @@ impl Timeline {
     pub fn lend<R>(&self, used: &Use, intent: Intent, borrower: impl FnOnce() -> R) -> Result<R> {
         self.check_process()?;
         wait::check_may_wait(0, "host access to a buffer")?;
-        let (track, number, earlier) = self.locked(|locked| locked.begin_loan(used))?;
+        let (track, number, earlier) = self.locked(|locked| locked.begin_loan(used, intent))?;
         let _loan = Loan { timeline: self, track, is_outermost: outermost_loan().is_none() };
         OUTERMOST.set(outermost_loan().unwrap_or(number));
         for (point, tickets) in &earlier {
@@ -96,11 +96,7 @@ impl Timeline {
             if self.is_laden() {
                 earlier.iter().for_each(|(point, _)| locked.retire(point.track));
             }
-            match intent {
-                Intent::Inspect => return locked.state.poison.check(used),
-                Intent::Overwrite => locked.state.poison.clear_range(used),
-            }
-            Ok(())
+            locked.state.poison.end_wait(number)
         })?;
         Ok(borrower())
     }
@@ -111,7 +107,7 @@ type Earlier = SmallVec<[(Point, SignalRef); 2]>;
 
 impl Locked<'_> {
     /// Returns the loan's track, its number among loans, and what it must wait for.
-    fn begin_loan(&mut self, used: &Use) -> Result<(u32, u64, Earlier)> {
+    fn begin_loan(&mut self, used: &Use, intent: Intent) -> Result<(u32, u64, Earlier)> {
         let (mut after, mut earlier) = (After::new(), Earlier::new());
         self.state.conflicts(used.resource, used.writes, &mut after);
         for point in after {
@@ -131,6 +127,7 @@ impl Locked<'_> {
         track.submitted += 1;
         let point = track.latest();
         self.state.note_use(used, point);
+        self.state.poison.begin_loan(number, used, intent);
         Ok((point.track, number, earlier))
     }
 }

@@ -1,28 +1,47 @@
 //! The ranges that failed work should have written. Reading one reports the fault.
+//!
+//! The ranges stand as they will once all that has been submitted is over. A loan that has to wait
+//! sees an earlier moment, so it looks when it begins, and is told of older work that fails later.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::sync::Arc;
 
-use hashbrown::HashMap;
+use smallvec::{SmallVec, smallvec};
 
-use crate::error::{Error, Result};
+use super::lend::Intent;
+use super::op::Op;
+use super::outcome::Incident;
+use super::stains::Stains;
+use crate::error::Result;
 use crate::image::{Footprint, Use};
-
-/// Disjoint ranges by their start, each with its end.
-type Ranges = BTreeMap<usize, (usize, Error)>;
 
 #[derive(Default)]
 pub(super) struct Poison {
-    by_resource: HashMap<u64, Ranges>,
+    all: Stains,
+    /// The part that fails device work too.
+    unreported: Stains,
+    /// The oldest first.
+    waiting: Vec<WaitingLoan>,
     version: u64,
 }
 
-fn last_overlap<'a>(
-    ranges: &'a Ranges,
-    range: &Range<usize>,
-) -> Option<(usize, &'a (usize, Error))> {
-    let (start, entry) = ranges.range(..range.end).next_back()?;
-    (entry.0 > range.start && !range.is_empty()).then_some((*start, entry))
+struct WaitingLoan {
+    number: u64,
+    used: Use,
+    intent: Intent,
+    found: Option<Arc<Incident>>,
+}
+
+/// How many loans had begun when the oldest and the newest of some operations were submitted.
+#[derive(Clone, Copy)]
+pub(super) struct Age {
+    pub oldest: u64,
+    pub newest: u64,
+}
+
+impl Age {
+    pub fn of(op: &Op) -> Self {
+        Self { oldest: op.loans, newest: op.loans }
+    }
 }
 
 fn for_each_write(node: &dyn Footprint, mut visit: impl FnMut(Use)) {
@@ -38,7 +57,7 @@ fn for_each_write(node: &dyn Footprint, mut visit: impl FnMut(Use)) {
 impl Poison {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.by_resource.is_empty()
+        self.all.is_empty()
     }
 
     /// Changes whenever the ranges do.
@@ -47,14 +66,39 @@ impl Poison {
     }
 
     pub fn resources(&self) -> impl Iterator<Item = u64> {
-        self.by_resource.keys().copied()
+        self.all.resources()
     }
 
-    pub fn spread(&mut self, node: &dyn Footprint, error: &Error) {
-        for_each_write(node, |used| {
-            self.clear_range(&used);
-            let ranges = self.by_resource.entry(used.resource).or_default();
-            ranges.insert(used.range.start, (used.range.end, error.clone()));
+    pub fn unreported_resources(&self) -> impl Iterator<Item = u64> {
+        self.unreported.resources()
+    }
+
+    /// Poisons what `node` writes, less what a newer loan is waiting to overwrite.
+    pub fn spread(&mut self, node: &dyn Footprint, incident: &Arc<Incident>, age: Age) {
+        for_each_write(node, |Use { resource, range, .. }| {
+            let mut parts: SmallVec<[_; 2]> = smallvec![range];
+            for loan in self.waiting.iter_mut().filter(|loan| loan.used.resource == resource) {
+                let (start, end) = (loan.used.range.start, loan.used.range.end);
+                let overlaps = parts.iter().any(|part| part.start.max(start) < part.end.min(end));
+                match loan.intent {
+                    Intent::Inspect if overlaps && age.oldest < loan.number => {
+                        loan.found = Some(Arc::clone(incident));
+                    }
+                    Intent::Overwrite if overlaps && age.newest < loan.number => {
+                        parts = (parts.iter())
+                            .flat_map(|p| [p.start..p.end.min(start), p.start.max(end)..p.end])
+                            .filter(|part| !part.is_empty())
+                            .collect();
+                    }
+                    _ => {}
+                }
+            }
+            for part in &parts {
+                self.all.insert(resource, part, incident);
+                if !incident.is_reported() {
+                    self.unreported.insert(resource, part, incident);
+                }
+            }
             self.version += 1;
         });
     }
@@ -63,33 +107,45 @@ impl Poison {
         for_each_write(node, |used| self.clear_range(&used));
     }
 
-    pub fn clear_range(&mut self, used: &Use) {
-        let Some(ranges) = self.by_resource.get_mut(&used.resource) else { return };
-        while let Some((start, (end, error))) = last_overlap(ranges, &used.range) {
-            let (end, error) = (*end, error.clone());
-            ranges.remove(&start);
-            if start < used.range.start {
-                ranges.insert(start, (used.range.start, error.clone()));
-            }
-            if end > used.range.end {
-                ranges.insert(used.range.end, (end, error));
-            }
+    fn clear_range(&mut self, used: &Use) {
+        if self.all.remove(used.resource, &used.range) {
+            self.unreported.remove(used.resource, &used.range);
             self.version += 1;
-        }
-        if ranges.is_empty() {
-            self.forget(used.resource);
         }
     }
 
-    pub fn check(&self, used: &Use) -> Result<()> {
-        let overlap = self
-            .by_resource
-            .get(&used.resource)
-            .and_then(|ranges| last_overlap(ranges, &used.range));
-        overlap.map_or(Ok(()), |(_, (_, error))| Err(error.clone()))
+    /// An unreported incident in anything that `node` reads or writes.
+    pub fn unreported_under(&self, node: &dyn Footprint) -> Option<&Arc<Incident>> {
+        let mut found = None;
+        if node.is_enabled() {
+            node.for_each_use(&mut |used| {
+                found = found.or_else(|| self.unreported.find(used.resource, &used.range));
+            });
+        }
+        found
+    }
+
+    /// Catches up with incidents that have been reported.
+    pub fn note_reports(&mut self) {
+        self.unreported.retain(|incident| !incident.is_reported());
+    }
+
+    pub fn begin_loan(&mut self, number: u64, used: &Use, intent: Intent) {
+        if intent == Intent::Overwrite {
+            self.clear_range(used);
+        }
+        let found = self.all.find(used.resource, &used.range).cloned();
+        self.waiting.push(WaitingLoan { number, used: used.clone(), intent, found });
+    }
+
+    /// The fault in what a loan sees, now that the work before it is over.
+    pub fn end_wait(&mut self, number: u64) -> Result<()> {
+        let position = self.waiting.partition_point(|loan| loan.number < number);
+        self.waiting.remove(position).found.map_or(Ok(()), |incident| Err(incident.error.clone()))
     }
 
     pub fn forget(&mut self, resource: u64) {
-        self.by_resource.remove(&resource);
+        self.all.forget(resource);
+        self.unreported.forget(resource);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::faults::Outcome;
+use super::outcome::Outcome;
 use super::watch::{Wake, WatchId};
 use super::{Handle, Point};
 use crate::backend::Goal;

@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::callbacks::Callbacks;
-use super::faults::{Fault, Outcome};
 use super::op::{Launches, Op};
+use super::outcome::{Fault, Outcome};
 use super::watch::{Wake, Watch};
 use super::{Locked, Mark, State, Timeline};
 use crate::error::{Result, refuse};
@@ -111,6 +111,11 @@ impl Track {
         self.tickets.signal.count() >= number
     }
 
+    /// The unreported fault that ticket `number` has failed with, while the stream lives.
+    pub fn fault_at(&self, number: u64) -> Option<&Fault> {
+        self.fault.as_ref().filter(|fault| fault.first <= number)
+    }
+
     /// Whether the device has finished all that was published.
     pub fn is_quiet(&self) -> bool {
         self.tickets.has_caught_up() && self.steps.has_caught_up()
@@ -171,8 +176,10 @@ impl Locked<'_> {
 
     /// Frees a dropped stream's track, if nothing of the stream is left.
     pub(super) fn free_if_spent(&mut self, index: u32) {
-        let track = &self.state.tracks[index as usize];
+        let track = &mut self.state.tracks[index as usize];
         if track.role == Role::Closed && track.ops.is_empty() && track.callbacks.pending() == 0 {
+            // The user's error may hold a buffer, and with it the device.
+            self.chores.discard(std::mem::take(&mut track.outcome));
             self.state.tenants[track.home] -= 1;
             self.state.streams -= 1;
             self.free_track(index);
@@ -199,9 +206,7 @@ impl Timeline {
             let reserved = self.settings.max_batch_size.min(RESERVED_OPS);
             track.ops.reserve(reserved);
             track.launches.reserve(reserved);
-            let (index, old) = (track.index, std::mem::take(&mut track.outcome));
-            locked.chores.discard(old);
-            Ok(StreamSlot { track: index, home })
+            Ok(StreamSlot { track: track.index, home })
         })
     }
 
@@ -212,7 +217,7 @@ impl Timeline {
         self.locked(|locked| {
             let track = &mut locked.state.tracks[slot.track as usize];
             track.role = Role::Closed;
-            // No wait on the stream may ever come to report it.
+            // No wait on the stream may ever come to report it, so the poison takes over.
             locked.state.faults -= usize::from(track.fault.take().is_some());
             let end = track.latest();
             locked.watch(end, Wake::Nobody);

@@ -186,14 +186,56 @@ fn a_timeout_and_every_drop_leave_the_launch_whole() {
 #[test]
 fn a_new_stream_does_not_inherit_a_dropped_stream_s_fault() {
     both_ways(|rig| {
-        let [out] = rig.cells();
+        let [out, apart] = rig.cells();
         let failed = rig.device.stream()?.launch(&doomed(rig, &out)?)?;
         eventually(|| rig.device.stats().unwrap().unretired_launches == 0);
         let stream = rig.device.stream()?;
-        stream.fill(&out, 1)?;
+        stream.fill(&apart, 1)?;
         stream.synchronize()?;
-        assert_eq!(value(&out), 1);
+        assert_eq!(value(&apart), 1);
         refused(failed.wait(), NodeFailed, "`doomed`");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_that_races_its_cancellation_is_whole_or_reports_it() {
+    for workers in [1, 2] {
+        both_ways_with(aqlgraph::Config::new().workers(workers), |rig| {
+            let ([cell], mut graph) = (rig.cells(), rig.graph());
+            let step = rig.counting(&cell)?;
+            graph.fill(&cell, 0)?;
+            (0..20).try_for_each(|_| graph.child(&step).map(drop))?;
+            let (exec, (tickets, to_cancel)) = (graph.instantiate()?, std::sync::mpsc::channel());
+            let cancel = |ticket: aqlgraph::Ticket| ticket.cancel().unwrap();
+            let canceller = std::thread::spawn(move || to_cancel.iter().for_each(cancel));
+            for _ in 0..1000 {
+                cell.write(&[0])?;
+                let ticket = rig.stream.launch(&exec)?;
+                tickets.send(ticket.clone()).unwrap();
+                match ticket.wait() {
+                    Ok(()) => assert_eq!(value(&cell), 20),
+                    cancelled => refused(cancelled, Cancelled, "cancelled"),
+                }
+            }
+            drop(tickets);
+            canceller.join().unwrap();
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_failed_launch_marks_its_outputs_although_a_rebound_one_was_cancelled_first() {
+    both_ways(|rig| {
+        let ([old, new], mut graph) = (rig.cells(), rig.graph());
+        let node = graph.task("doomed", |_: &mut [u32]| Err("on purpose"), (old.whole(),))?;
+        let (mut exec, flag) = (graph.instantiate()?, rig.hold()?);
+        rig.stream.launch(&exec)?;
+        exec.set_args(node, (new.whole(),))?;
+        rig.stream.launch(&exec)?.cancel()?;
+        flag.set(1)?;
+        refused(old.to_vec(), NodeFailed, "`doomed`");
         Ok(())
     });
 }
