@@ -1,0 +1,85 @@
+//! Many streams, joins and levels of nesting.
+
+use aqlgraph::ErrorKind::InvalidArgument;
+use aqlgraph::{Config, Result};
+
+use crate::heap::bytes_allocated_by;
+use crate::rig::*;
+
+#[test]
+fn streams_that_have_finished_with_a_buffer_cost_later_work_nothing() {
+    once(|rig| {
+        let streams = (0..300).map(|_| rig.device.stream()).collect::<Result<Vec<_>>>()?;
+        let [popular, private] = rig.cells();
+        for stream in &streams {
+            stream.fill(&popular, 1)?;
+            stream.synchronize()?;
+        }
+        let cost = |cell| {
+            rig.stream.fill(cell, 2)?;
+            rig.stream.synchronize()?;
+            bytes_allocated_by(|| rig.stream.fill(cell, 2))
+        };
+        let (popular, private) = (cost(&popular)?, cost(&private)?);
+        assert!(popular < 2 * private, "{popular} bytes against {private}");
+        Ok(())
+    });
+}
+
+#[test]
+fn streams_that_lack_room_in_one_ring_all_finish_unaided() {
+    once_with(Config::new().workers(2).queues(1).queue_size(64).indirect(false), |rig| {
+        let (counts, flag) = (rig.device.zeros::<u32>(100)?, rig.device.flag());
+        let mut tickets = Vec::new();
+        for n in 0..counts.len() {
+            let (stream, exec) =
+                (rig.device.stream()?, rig.counting(&counts.slice(n..=n)?)?.instantiate()?);
+            stream.wait_flag(&flag, 1)?;
+            (0..4).try_for_each(|_| stream.launch(&exec).map(drop))?;
+            tickets.push((stream.ticket()?, stream, exec));
+        }
+        flag.set(1)?;
+        eventually(|| tickets.iter().all(|(ticket, ..)| ticket.is_done()));
+        assert_eq!(counts.to_vec()?, [4; 100]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_node_follows_each_of_many_joins_once() {
+    const JOINS: usize = 5000;
+    once(|rig| {
+        let (side, event, [cell]) = (rig.device.stream()?, rig.device.event(), rig.cells());
+        let graph = rig.stream.capture(|stream| {
+            stream.record(&event)?;
+            side.wait_event(&event)?;
+            for _ in 0..JOINS {
+                side.fill(&cell, 1)?;
+                side.record(&event)?;
+                stream.wait_event(&event)?;
+                stream.wait_event(&event)?;
+            }
+            assert_eq!(stream.captured_nodes()?.len(), JOINS);
+            stream.fill(&cell, 2)
+        })?;
+        assert_eq!(graph.len(), JOINS + 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_event_is_found_at_any_depth_of_a_body_until_it_is_removed() {
+    once(|rig| {
+        let ([condition], mut nested) = (rig.cells(), rig.graph());
+        nested.record_event(&rig.device.event())?;
+        let mut children = Vec::new();
+        for _ in 0..4 {
+            let mut outer = rig.graph();
+            children = (0..32).map(|_| outer.child(&nested)).collect::<Result<_>>()?;
+            nested = outer;
+        }
+        refused(rig.graph().if_then(&condition, &nested), InvalidArgument, "events");
+        children.into_iter().try_for_each(|child| nested.remove_node(child))?;
+        rig.graph().if_then(&condition, &nested).map(drop)
+    });
+}
