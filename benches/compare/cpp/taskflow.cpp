@@ -15,12 +15,14 @@ struct PinWorkers : tf::WorkerInterface {
 struct TaskflowPeer final : Peer {
     tf::Taskflow flow;
     tf::Executor executor;
+    std::shared_ptr<tf::TFProfObserver> observer;
 
     explicit TaskflowPeer(Threads threads)
         : executor(threads.count,
                    threads.pinned ? tf::make_worker_interface<PinWorkers>() : nullptr) {}
 
     void enter(Callback turn, void* context) override {
+        if (observer) observer->clear();
         executor.async([=] { turn(context); }).get();
     }
 
@@ -32,6 +34,11 @@ struct TaskflowPeer final : Peer {
 extern "C" {
 
 Peer* taskflow_new(Threads threads) noexcept { return new TaskflowPeer(threads); }
+
+void taskflow_observe(Peer* peer) noexcept {
+    auto& taskflow = *static_cast<TaskflowPeer*>(peer);
+    taskflow.observer = taskflow.executor.make_observer<tf::TFProfObserver>();
+}
 
 void taskflow_add_graph(Peer* peer, const GraphSpec* spec) noexcept {
     auto& flow = static_cast<TaskflowPeer*>(peer)->flow;

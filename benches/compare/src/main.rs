@@ -13,7 +13,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::sections::{build, cg, idle, shapes, while_loop};
+use crate::sections::{build, cg, idle, profile, shapes, while_loop};
 use crate::shape::Shape;
 use crate::work::Body;
 
@@ -49,6 +49,8 @@ enum Section {
     Cg,
     /// CPU use with nothing to do
     Idle,
+    /// What profiling adds to a kernel
+    Profile,
 }
 
 fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
@@ -72,6 +74,7 @@ fn main() -> Result<()> {
             Section::While => while_loop::run(quick),
             Section::Cg => cg::run(quick),
             Section::Idle => idle::run(quick),
+            Section::Profile => profile::run(quick),
         }?;
     }
     let (elapsed, others) = (start.elapsed(), disturbance.cores()?);

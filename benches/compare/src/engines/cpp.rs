@@ -39,6 +39,7 @@ type Handle = *mut c_void;
 
 unsafe extern "C" {
     safe fn taskflow_new(threads: Threads) -> Handle;
+    fn taskflow_observe(peer: Handle);
     fn taskflow_add_graph(peer: Handle, spec: &GraphSpec);
     fn taskflow_add_loop(peer: Handle, count: *mut u32, passes: u32);
     fn onetbb_new(threads: Threads, lightweight: bool, spec: &GraphSpec) -> Handle;
@@ -75,6 +76,13 @@ pub struct Taskflow(Peer);
 impl Taskflow {
     pub fn new(threads: Threads) -> Self {
         Self(Peer { handle: taskflow_new(threads), _data: None })
+    }
+
+    /// With Taskflow's own profiler attached.
+    pub fn observed(self) -> Self {
+        // SAFETY: the handle is Taskflow's, and nothing runs outside `enter`.
+        unsafe { taskflow_observe(self.0.handle) };
+        self
     }
 
     pub fn with_graph(self, work: &Arc<Work>) -> Peer {

@@ -3,5 +3,6 @@
 pub mod build;
 pub mod cg;
 pub mod idle;
+pub mod profile;
 pub mod shapes;
 pub mod while_loop;

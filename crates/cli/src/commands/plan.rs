@@ -50,6 +50,7 @@ struct Step<'a> {
     name: &'a str,
     cost: f64,
     start: f64,
+    predecessors: Vec<&'a str>,
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
@@ -67,6 +68,10 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
 fn schedule<'a>(graph: &'a StandIn, plan: &Plan) -> Schedule<'a> {
     let mut ends: Vec<Option<f64>> = vec![None; graph.file.tasks.len()];
     let mut lanes: Vec<Vec<Step>> = plan.lanes().iter().map(|_| Vec::new()).collect();
+    let mut predecessors = vec![Vec::new(); graph.file.tasks.len()];
+    for &(from, to) in &graph.file.edges {
+        predecessors[to].push(graph.file.tasks[from].id.as_str());
+    }
     // Each lane runs until it meets a wait for a node that has not ended yet.
     let mut has_moved = true;
     while std::mem::take(&mut has_moved) {
@@ -84,6 +89,7 @@ fn schedule<'a>(graph: &'a StandIn, plan: &Plan) -> Schedule<'a> {
                     name: &task.name,
                     cost: task.cost,
                     start,
+                    predecessors: std::mem::take(&mut predecessors[node.index()]),
                 });
                 (ends[node.index()], has_moved) = (Some(start + task.cost), true);
             }
