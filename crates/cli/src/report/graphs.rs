@@ -20,10 +20,10 @@ pub struct Analysis {
 
 pub struct GraphReport {
     pub title: String,
-    /// Means over the launches.
+    /// Of the launch with the median latency, which no stalled launch skews, and the means.
     pub times: Table,
     pub speed_up: String,
-    /// The critical path of the launch with the median latency.
+    /// The critical path of that launch.
     pub path_title: String,
     pub path: String,
     /// When that launch ran.
@@ -40,6 +40,12 @@ struct LaunchTimes {
     critical: f64,
     /// Its part of [`Analysis::critical`].
     path: Range<usize>,
+}
+
+impl LaunchTimes {
+    fn running(&self) -> f64 {
+        (self.end - self.start) as f64
+    }
 }
 
 pub fn analyse(trace: &Trace) -> Analysis {
@@ -110,36 +116,34 @@ fn summarise(
     critical: &[usize],
     trace: &Trace,
 ) -> GraphReport {
-    let mean = |part: fn(&LaunchTimes) -> f64| {
-        launches.iter().map(part).sum::<f64>() / launches.len() as f64
+    let median = (launches.len() - 1) / 2;
+    launches.select_nth_unstable_by_key(median, |launch| launch.end - launch.ready);
+    let typical = &launches[median];
+    let row = |name: &str, part: fn(&LaunchTimes) -> f64| {
+        let mean = launches.iter().map(part).sum::<f64>() / launches.len() as f64;
+        let share = percent(part(typical), (typical.end - typical.ready) as f64);
+        vec![name.to_owned(), duration(part(typical)), share, duration(mean)]
     };
-    let launching = mean(|launch| (launch.start - launch.ready) as f64);
-    let running = mean(|launch| (launch.end - launch.start) as f64);
-    let (path, work) = (mean(|launch| launch.critical), mean(|launch| launch.work));
-    let latency = launching + running;
-    let row = |name: &str, time| vec![name.to_owned(), duration(time), percent(time, latency)];
     let rows = vec![
-        row("latency", latency),
-        row("  critical path", path),
-        row("  lost to waits", (running - path).max(0.0)),
-        row("  lost to launching", launching),
-        row("work in all nodes", work),
+        row("latency", |launch| (launch.end - launch.ready) as f64),
+        row("  critical path", |launch| launch.critical),
+        row("  lost to waits", |launch| (launch.running() - launch.critical).max(0.0)),
+        row("  lost to launching", |launch| (launch.start - launch.ready) as f64),
+        row("work in all nodes", |launch| launch.work),
     ];
     // More cores overlap kernels; they do not close the gaps between those of a chain.
+    let path = typical.critical;
     let over_path = |time: f64| if path > 0.0 { (time / path).max(1.0) } else { 1.0 };
     let speed_up = format!(
         "Best speed-up with more cores: {:.2}x ({:.2}x over one core)",
-        over_path(running.min(work)),
-        over_path(work)
+        over_path(typical.running().min(typical.work)),
+        over_path(typical.work)
     );
 
-    let median = (launches.len() - 1) / 2;
-    let (_, typical, _) =
-        launches.select_nth_unstable_by_key(median, |launch| launch.end - launch.ready);
     let steps = &critical[typical.path.clone()];
     GraphReport {
         title,
-        times: Table::of_figures(&["per launch", "mean", "of latency"], rows),
+        times: Table::of_figures(&["", "median launch", "share", "mean"], rows),
         speed_up,
         path_title: format!(
             "Critical path of launch {}, the median one ({})",

@@ -55,6 +55,13 @@ fn latency_is_split_into_critical_path_waits_and_launching() {
 }
 
 #[test]
+fn a_stalled_launch_moves_the_mean_but_not_the_median() {
+    let records = [10, 10, 70].map(|duration| [("k", 0, 0, 100 * duration, duration)]);
+    let launches = records.each_ref().map(|records| (records[0].3, &records[..]));
+    assert_line(&report(&trace(json!([[]]), &launches)), "critical path 10.0 µs 100.0% 30.0 µs");
+}
+
+#[test]
 fn percentiles_are_by_rank() {
     let records: Vec<[Record; 1]> =
         (1..=200).map(|call| [("k", 0, 0, call * 1000, call)]).collect();
