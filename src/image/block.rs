@@ -106,7 +106,7 @@ impl Block {
     /// # Safety
     /// The caller holds the image, and no lane is running.
     #[inline]
-    pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef]) -> Pass {
+    pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef], is_traced: bool) -> Pass {
         // SAFETY: nobody else is looking.
         let running = unsafe { &mut *self.running.get() };
         let untimed = |captured| Pass { captured, is_timed: false, times: std::ptr::null() };
@@ -118,7 +118,7 @@ impl Block {
             let fitting = bench.widest_within(lanes);
             return untimed(&running.variants[fitting]);
         }
-        match tuner.timing() {
+        match tuner.timing(is_traced) {
             Timing::Off => untimed(captured),
             Timing::Whole => Pass { is_timed: true, ..untimed(captured) },
             Timing::EachNode => Pass { captured, is_timed: true, times: tuner.times(captured) },

@@ -147,8 +147,9 @@ impl Tuner {
         true
     }
 
-    pub(super) fn timing(&mut self) -> Timing {
-        if self.skips_pass() {
+    pub(super) fn timing(&mut self, is_traced: bool) -> Timing {
+        // A profiler's own cost must not look like drift.
+        if is_traced && matches!(self.phase, Phase::Settled { .. }) || self.skips_pass() {
             return Timing::Off;
         }
         match self.phase {

@@ -173,7 +173,8 @@ impl LaunchTrace for Sender {
     }
 
     fn finish(&self) {
-        if self.has_sent.load(Ordering::Relaxed) {
+        // Only a trace file, which is written as launches go by, needs to know.
+        if self.is_prompt() && self.has_sent.load(Ordering::Relaxed) {
             lock(&self.shared.state).batch.ended.push(self.launch.correlation);
         }
     }

@@ -167,7 +167,7 @@ impl Turn<'_> {
         let image = team.image;
         // SAFETY: as in `run_block`.
         let (pass, width) = unsafe {
-            let pass = block.begin(team.lanes, image.progress());
+            let pass = block.begin(team.lanes, image.progress(), self.launch.is_traced());
             (pass, (&*pass.captured).plan.lanes)
         };
         self.cursor.walk.step = step;
