@@ -13,13 +13,13 @@ use crate::trace::Trace;
 /// Browsers lay out longer tables slowly; the terminal's report is complete.
 const ROWS_SHOWN: usize = 1000;
 
-/// What `timeline.js` draws. Times are nanoseconds since the first record.
+/// What `timeline.js` draws. Times are nanoseconds since the earliest of them.
 #[derive(Serialize)]
 struct Timeline {
     texts: Vec<String>,
     tracks: Vec<Track>,
     /// When the median launch of each graph ran.
-    typical: Vec<[f64; 2]>,
+    typical: Vec<[u64; 2]>,
 }
 
 /// A track's records in order of start, a list for each field.
@@ -117,7 +117,9 @@ fn timeline(trace: &Trace, analysis: &Analysis) -> Timeline {
     }
     let mut records: Vec<_> = trace.records.iter().zip(is_critical).collect();
     records.sort_by_key(|(record, _)| (record.track, record.start));
-    let origin = trace.records.iter().map(|record| record.start).min().unwrap_or(0);
+    let starts = trace.records.iter().map(|record| record.start);
+    let origin =
+        starts.chain(analysis.graphs.iter().map(|graph| graph.typical.start)).min().unwrap_or(0);
 
     let several_processes = trace.has_several_processes();
     let mut tracks = Vec::new();
@@ -140,9 +142,11 @@ fn timeline(trace: &Trace, analysis: &Analysis) -> Timeline {
         }
         tracks.push(track);
     }
-    let typical = analysis.graphs.iter().take(ROWS_SHOWN).map(|graph| {
-        [graph.typical.start, graph.typical.end].map(|time| time as f64 - origin as f64)
-    });
+    let typical = analysis
+        .graphs
+        .iter()
+        .take(ROWS_SHOWN)
+        .map(|graph| [graph.typical.start, graph.typical.end].map(|time| time - origin));
     Timeline {
         texts: trace.texts.iter().map(|text| printable(&demangled(text))).collect(),
         tracks,
