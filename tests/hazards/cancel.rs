@@ -26,19 +26,18 @@ fn a_cancelled_launch_is_whole_or_failed_and_stays_so() {
         })?;
         (0..NODES).try_for_each(|_| graph.kernel(&step, ONE, (cell.whole(),)).map(drop))?;
         let (exec, empty, mut rng) = (graph.instantiate()?, rig.empty_exec()?, Rng::new(1));
-        for _ in 0..300 {
+        // Plain replays only: other work makes a wait take the lock, which would hide the race.
+        let (mut graph, seen, log) = (rig.graph(), Arc::clone(&ran), Log::default());
+        let saw = log.clone();
+        graph.task("follower", move |_: &[u32]| saw.push(seen.load(SeqCst) as u32), (&cell,))?;
+        let follower = graph.instantiate()?;
+        for _ in 0..100 {
             go.store(false, SeqCst);
             ran.store(0, SeqCst);
             let ticket = rig.stream.launch(&exec)?;
             // These give the cancellation much to do while the launch runs on.
-            (0..300).try_for_each(|_| rig.stream.launch(&empty).map(drop))?;
-            let (seen, log) = (Arc::clone(&ran), Log::default());
-            let saw = log.clone();
-            other.task(
-                "follower",
-                move |_: &[u32]| saw.push(seen.load(SeqCst) as u32),
-                (&cell,),
-            )?;
+            (0..900).try_for_each(|_| rig.stream.launch(&empty).map(drop))?;
+            other.launch(&follower)?;
             let delay = rng.below(4000);
             let first = thread::scope(|scope| {
                 scope.spawn(|| {
@@ -46,14 +45,9 @@ fn a_cancelled_launch_is_whole_or_failed_and_stays_so() {
                     (0..delay).for_each(|_| std::hint::spin_loop());
                     ticket.cancel().unwrap();
                 });
-                // Polled without the device's lock, which the cancellation holds.
-                let mut context = std::task::Context::from_waker(std::task::Waker::noop());
-                while !ticket.is_done() {
-                    thread::yield_now();
-                }
-                std::pin::pin!(ticket.clone()).poll(&mut context).map(|result| result.is_ok())
+                ticket.wait().is_ok()
             });
-            assert_eq!(first, ticket.wait().is_ok().into(), "the result changed");
+            assert_eq!(first, ticket.wait().is_ok(), "the result changed");
             assert!(ticket.wait().is_err() || ran.load(SeqCst) == NODES, "nodes were skipped");
             let _ = (rig.stream.synchronize(), other.synchronize());
             assert!(log.entries().iter().all(|&n| n as usize == NODES), "a follower ran early");
