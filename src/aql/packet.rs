@@ -133,6 +133,15 @@ impl Packet {
         self.is(PacketType::Vendor) && (self.0[0] >> 16) as u8 == INDIRECT_FORMAT
     }
 
+    /// Whether it is a kernel dispatch along one axis, with no more items than a workgroup holds.
+    #[inline]
+    pub(crate) const fn is_dispatch_of_one_group(&self) -> bool {
+        const TYPE_AND_DIMENSIONS: u32 = 0xFFFF_00FF;
+        let dispatch = self.dispatch();
+        self.0[0] as u32 & TYPE_AND_DIMENSIONS == 1 << 16 | PacketType::KernelDispatch as u32
+            && dispatch.grid[0] <= dispatch.workgroup[0] as u32
+    }
+
     /// Whether it is a barrier-AND with no dependencies.
     #[inline]
     pub(crate) const fn is_no_op(&self) -> bool {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use super::turn::{Flow, Turn};
+use super::turn::{Blocked, Flow, Turn, run_only_group};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
 use crate::image::{Block, Image, Pass, Step};
@@ -118,21 +118,25 @@ impl Turn<'_> {
             step = self.resume(image)?;
         }
         while self.cursor.walk.stage != Stage::Dismiss && !self.launch.is_failed() {
-            step = match image.steps.get(step as usize) {
-                Some(&Step::Block(block)) => {
-                    self.run_block(team, &image.blocks[block as usize], step)?
-                }
-                // SAFETY: the leader holds the image, and has joined its lanes.
-                Some(Step::Branch { condition, arms, otherwise }) => unsafe {
-                    image.decide(*condition, arms, *otherwise)
-                },
-                Some(&Step::Jump(target)) if target < step && self.should_yield(team) => {
-                    (step, self.cursor.has_yielded) = (target, true);
+            // One trip round this loop is a whole pass of a simple `while`.
+            if let Some(&Step::Block(block)) = image.steps.get(step as usize) {
+                step = self.run_block(team, &image.blocks[block as usize], step)?;
+            }
+            if let Some(&Step::Jump(target)) = image.steps.get(step as usize) {
+                let loops = target < std::mem::replace(&mut step, target);
+                if loops && self.should_yield(team) {
+                    self.cursor.has_yielded = true;
                     break;
                 }
-                Some(&Step::Jump(target)) => target,
+            }
+            match image.steps.get(step as usize) {
+                Some(Step::Branch { condition, arms, otherwise }) => {
+                    // SAFETY: the leader holds the image, and has joined its lanes.
+                    step = unsafe { image.decide(*condition, arms, *otherwise) };
+                }
+                Some(Step::Block(_) | Step::Jump(_)) => {}
                 _ => break,
-            };
+            }
         }
         if !self.cursor.walk.is_leaving {
             (self.cursor.walk.stage, self.cursor.walk.step) = (Stage::Dismiss, step);
@@ -154,12 +158,32 @@ impl Turn<'_> {
             self.begin_pass(team, block, step);
             return self.resume(team.image);
         };
-        let flow = self.run_packets::<false>(packets.as_ptr_range());
+        let flow = self.run_only_lane(packets);
         if flow.is_err() {
             let walk = &mut self.cursor.walk;
             (walk.stage, walk.step, walk.time) = (Stage::Lane, step, None);
         }
         flow.map(|()| step + 1)
+    }
+
+    /// The engine's innermost loop. A lane that is alone has no waits and no signals.
+    #[inline(always)]
+    fn run_only_lane(&mut self, packets: &[Packet]) -> Flow {
+        let (client, launch) = (self.client, self.launch);
+        for packet in packets {
+            if packet.is_dispatch_of_one_group() {
+                if launch.is_failed() {
+                    break;
+                }
+                // SAFETY: it is a packet of the launch, which has not completed.
+                unsafe { run_only_group(client, launch, packet) };
+            } else if packet.is(PacketType::KernelDispatch) && self.dispatch_groups(packet).is_err()
+            {
+                self.cursor.walk.lane = packet..packets.as_ptr_range().end;
+                return Err(Blocked);
+            }
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -296,7 +320,6 @@ impl Turn<'_> {
         }
     }
 
-    /// The engine's innermost loop.
     #[inline(always)]
     fn run_packets<const IS_OBSERVED: bool>(&mut self, packets: Range<*const Packet>) -> Flow {
         let Range { start: mut next, end } = packets;

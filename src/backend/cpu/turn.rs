@@ -228,15 +228,12 @@ impl Turn<'_> {
 
     #[inline(always)]
     pub fn dispatch(&mut self, packet: &Packet) -> Flow {
-        let dispatch = packet.dispatch();
-        if dispatch.dimensions != 1 || dispatch.grid[0] > u32::from(dispatch.workgroup[0]) {
+        if !packet.is_dispatch_of_one_group() {
             return self.dispatch_groups(packet);
         }
         if !self.launch.is_failed() {
-            let code = Code::of(packet);
-            // SAFETY: the launch keeps the kernel and the arguments that were bound for it.
-            let verdict = unsafe { ((*code).run_only_group)(code, packet) };
-            report(self.client, self.launch, packet, verdict);
+            // SAFETY: it is a packet of the launch, which has not completed.
+            unsafe { run_only_group(self.client, self.launch, packet) };
         }
         Ok(())
     }
@@ -312,6 +309,15 @@ impl Turn<'_> {
             self.cursor.samples.clear();
         }
     }
+}
+
+/// # Safety
+/// `packet` is a dispatch of one workgroup, and its `launch` has not completed.
+#[inline(always)]
+pub(super) unsafe fn run_only_group(client: &dyn Client, launch: &Launch, packet: &Packet) {
+    let code = Code::of(packet);
+    // SAFETY: the launch keeps the kernel and the arguments that were bound for it.
+    report(client, launch, packet, unsafe { ((*code).run_only_group)(code, packet) });
 }
 
 #[inline]
