@@ -29,8 +29,9 @@ const DRIFT_SAMPLES: u32 = 8;
 const DRIFT_FACTOR: f32 = 1.35;
 const DRIFT_NANOS: f32 = 3000.0;
 
-/// A block faster than `DRIFT_NANOS` is timed once in this many passes.
-const SPARSE_SAMPLING: u32 = 32;
+/// A settled block is timed about this often, and at least once in so many passes.
+const SAMPLING_NANOS: f32 = 100_000.0;
+const MAX_UNSAMPLED: u32 = 63;
 
 /// The plans, in order of preference among equals.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -331,11 +332,11 @@ impl Tuner {
             self.phase = Phase::Survey;
             return Some(0);
         }
-        if *strikes == 0 && *nanos < DRIFT_NANOS {
-            *unsampled = SPARSE_SAMPLING - 1;
+        if *strikes == 0 {
+            *unsampled = MAX_UNSAMPLED.min((SAMPLING_NANOS / *nanos) as u32);
         }
         let left = retry_in.as_mut()?;
-        *left -= 1;
+        *left = left.saturating_sub(1 + *unsampled);
         (*left == 0).then(|| {
             self.retry_after = self.retry_after.saturating_mul(4);
             self.next_trial(0)

@@ -34,7 +34,7 @@ impl<O> QueuePool<O> {
     }
 
     /// The ring of `queue`, made if need be. One thread at a time may call this.
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, queue: usize) -> &Ring<O> {
         self.get(queue).unwrap_or_else(|| self.make(queue))
     }
@@ -49,7 +49,7 @@ impl<O> QueuePool<O> {
         ring
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, queue: usize) -> Option<&Ring<O>> {
         self.rings[queue].get()
     }

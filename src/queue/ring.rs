@@ -63,9 +63,11 @@ impl<O> Ring<O> {
         }
     }
 
-    #[inline]
-    fn position(&self, index: u64) -> usize {
-        index as usize & (self.slots.len() - 1)
+    #[inline(always)]
+    fn at(&self, index: u64) -> (&Slot, &AtomicPtr<O>) {
+        let position = index as usize & (self.slots.len() - 1);
+        // SAFETY: both have the same length, which is a power of two.
+        unsafe { (self.slots.get_unchecked(position), self.owners.get_unchecked(position)) }
     }
 
     /// How many slots have ever been reserved.
@@ -115,23 +117,24 @@ impl<O> Ring<O> {
     /// The owner of the next packet, if that is published. To anyone but the consumer, it is a hint.
     #[inline]
     pub fn next_owner(&self) -> Option<*const O> {
-        let position = self.position(self.read_index());
+        self.next_published().map(|(_, _, owner)| owner)
+    }
+
+    #[inline(always)]
+    fn next_published(&self) -> Option<(u32, &Slot, *const O)> {
+        let (slot, owner) = self.at(self.read_index());
         // Acquire: pairs with the header store in `Batch::publish`, and covers the owner.
-        let head = self.slots[position].head.load(Ordering::Acquire);
-        (head != UNPUBLISHED).then(|| self.owners[position].load(Ordering::Relaxed).cast_const())
+        let head = slot.head.load(Ordering::Acquire);
+        (head != UNPUBLISHED).then(|| (head, slot, owner.load(Ordering::Relaxed).cast_const()))
     }
 
     /// The next packet and its owner, if that is published. Only the consumer calls this.
     #[inline(always)]
     pub fn peek(&self) -> Option<(Packet, *const O)> {
-        let owner = self.next_owner()?;
-        let slot = &self.slots[self.position(self.read_index())];
-        // Relaxed: `next_owner` acquired the whole slot.
+        let (head, slot, owner) = self.next_published()?;
+        // Relaxed: `next_published` acquired the whole slot.
         let words = std::array::from_fn(|word| match word {
-            0 => {
-                u64::from(slot.head.load(Ordering::Relaxed))
-                    | u64::from(slot.rest_of_first_word.load(Ordering::Relaxed)) << 32
-            }
+            0 => u64::from(head) | u64::from(slot.rest_of_first_word.load(Ordering::Relaxed)) << 32,
             _ => slot.words[word - 1].load(Ordering::Relaxed),
         });
         Some((Packet::from_words(words), owner))
@@ -141,7 +144,7 @@ impl<O> Ring<O> {
     #[inline]
     pub fn pop(&self) {
         let index = self.read_index();
-        self.slots[self.position(index)].head.store(UNPUBLISHED, Ordering::Relaxed);
+        self.at(index).0.head.store(UNPUBLISHED, Ordering::Relaxed);
         // Release: pairs with `is_free_below`, and covers the reads and the store above.
         self.read_index.store(index + 1, Ordering::Release);
     }
@@ -154,16 +157,15 @@ impl<O> Batch<'_, O> {
     /// If all the reserved slots are filled.
     #[inline(always)]
     pub fn publish(&mut self, packet: &Packet) {
-        let position = self.ring.position(self.indices.next().expect("a slot was reserved"));
-        let slot = &self.ring.slots[position];
+        let (slot, owner) = self.ring.at(self.indices.next().expect("a slot was reserved"));
         let words = packet.to_words();
         // Relaxed: published by the header store below.
-        self.ring.owners[position].store(self.owner.cast_mut(), Ordering::Relaxed);
+        owner.store(self.owner.cast_mut(), Ordering::Relaxed);
         slot.rest_of_first_word.store((words[0] >> 32) as u32, Ordering::Relaxed);
         for (cell, word) in slot.words.iter().zip(&words[1..]) {
             cell.store(*word, Ordering::Relaxed);
         }
-        // Release: pairs with `Ring::next_owner`.
+        // Release: pairs with `Ring::next_published`.
         slot.head.store(words[0] as u32, Ordering::Release);
     }
 }

@@ -185,19 +185,20 @@ impl Launches {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, track: u32, tickets: SignalRef) -> Kept<Launch> {
-        self.free.pop().unwrap_or_else(|| self.make(Launch::new(track, tickets)))
+        self.free.pop().unwrap_or_else(|| self.make(track, tickets))
     }
 
-    fn make(&mut self, launch: Launch) -> Kept<Launch> {
+    #[cold]
+    fn make(&mut self, track: u32, tickets: SignalRef) -> Kept<Launch> {
         let last = self.blocks.last().expect("a stream has reserved some");
         if last.len() == last.capacity() {
             self.blocks.push(Vec::with_capacity(2 * last.len()));
         }
         let block = self.blocks.last_mut().expect("it is not empty");
         // SAFETY: the block has room, so it does not move, and it lasts as long as the device.
-        unsafe { Kept::new(block.push_mut(launch)) }
+        unsafe { Kept::new(block.push_mut(Launch::new(track, tickets))) }
     }
 
     #[inline]

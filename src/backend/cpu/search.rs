@@ -48,14 +48,13 @@ impl Cpu {
     #[inline(always)]
     fn work_on(&self, nth: usize) -> Option<(Work, &Launch)> {
         let (queue, ring) = self.queues.nth_opened(nth);
-        let desk = &self.desks[queue];
-        let work = match () {
-            () if desk.is_open() => Work::Queue(nth),
-            () if desk.share.has_groups() => Work::Groups(nth),
-            () => return None,
-        };
         // SAFETY: launches last as long as the device, and a published packet has one.
-        Some((work, unsafe { &*ring.next_owner()? }))
+        let launch = unsafe { &*ring.next_owner()? };
+        let desk = &self.desks[queue];
+        if desk.is_open() {
+            return Some((Work::Queue(nth), launch));
+        }
+        desk.share.has_groups().then_some((Work::Groups(nth), launch))
     }
 
     /// The first work from the `from`th opened queue on whose launch is `wanted`.
@@ -67,7 +66,7 @@ impl Cpu {
     }
 
     /// How many more threads could be busy.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_work(&self) -> usize {
         let mut count = 0;
         for nth in 0..self.queues.opened_count() {

@@ -66,7 +66,7 @@ pub(super) struct Turn<'a> {
 impl Cpu {
     /// # Safety
     /// The caller holds `queue`.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn take_turn(
         &self,
         client: &dyn Client,
