@@ -1,4 +1,4 @@
-//! The engine's limits. Input past one is refused at once, with
+//! The engine's limits. Unless one says otherwise, input past it is refused at once, with
 //! [`ErrorKind::LimitExceeded`](crate::ErrorKind::LimitExceeded).
 
 /// Nodes in a graph, with those of its child graphs and bodies. A handle holds a 24-bit index.

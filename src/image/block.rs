@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::capture::{Captured, Wiring};
 use super::tuner::{Bench, Timing, Tuner};
 use crate::aql::Packet;
-use crate::plan::{Dag, Plan};
+use crate::plan::{Dag, Placed, Plan};
 use crate::signal::SignalRef;
 use crate::sync::lock;
 
@@ -43,6 +43,8 @@ struct Running {
     tuner: Option<Box<Tuner>>,
     /// The active variant's packets, if it has one lane.
     only_lane: Option<*const [Packet]>,
+    /// Whether each node's packets have only ever been dispatches of one workgroup.
+    is_simple: bool,
 }
 
 fn only_lane(captured: &Captured) -> Option<*const [Packet]> {
@@ -62,10 +64,17 @@ pub(crate) struct Pass {
 impl Block {
     pub fn new(shape: Shape, first: Captured, tuner: Option<Box<Tuner>>) -> Self {
         let plan = Mutex::new(Arc::clone(&first.plan));
+        let slots = |placed: &Placed| {
+            &first.packets[first.at[placed.vertex as usize] as usize..]
+                [..shape.slots_of(placed.vertex)]
+        };
+        let is_simple =
+            first.plan.order.iter().flat_map(slots).all(Packet::is_dispatch_of_one_group);
         Self {
             shape,
             plan,
             running: Running {
+                is_simple,
                 only_lane: only_lane(&first),
                 variants: vec![first],
                 active: 0,
@@ -88,17 +97,19 @@ impl Block {
         &running.variants[running.active]
     }
 
-    /// The packets of the next pass, if it is of one lane and nobody is timing it.
+    /// The packets of the next pass, if it is of one lane and nobody is timing it. With them,
+    /// whether all are known to be dispatches of one workgroup.
     ///
     /// # Safety
     /// The caller holds the image, and no lane is running.
     #[inline(always)]
-    pub unsafe fn plain_pass(&self) -> Option<&[Packet]> {
+    pub unsafe fn plain_pass(&self) -> Option<(&[Packet], bool)> {
         // SAFETY: nobody else is looking.
         let running = unsafe { &mut *self.running.get() };
         let packets = running.only_lane?;
-        // SAFETY: `end` renews it whenever the variants change.
-        running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass()).then(|| unsafe { &*packets })
+        let is_untimed = running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass());
+        // SAFETY: `end` renews the pointer whenever the variants change.
+        is_untimed.then(|| (unsafe { &*packets }, running.is_simple))
     }
 
     /// Chooses the packets for a pass over at most `lanes` queues.
@@ -131,7 +142,7 @@ impl Block {
     /// As for [`Block::begin`].
     pub unsafe fn end(&self, nanos: u64, counters: &[SignalRef]) -> (usize, usize) {
         // SAFETY: nobody else is looking.
-        let Running { variants, active, tuner, only_lane: lane } =
+        let Running { variants, active, tuner, only_lane: lane, .. } =
             unsafe { &mut *self.running.get() };
         let lanes_before = variants[*active].plan.lanes;
         let tuner = tuner.as_mut().expect("only a tuner asks for timing");
@@ -149,9 +160,11 @@ impl Block {
     /// As for [`Block::begin`].
     pub unsafe fn patch(&self, vertex: u32, packets: &[[u64; 8]]) {
         // SAFETY: nobody else is looking.
-        for variant in unsafe { &mut (*self.running.get()).variants } {
+        let Running { variants, is_simple, .. } = unsafe { &mut *self.running.get() };
+        for variant in variants {
             for (nth, slot) in variant.slots_mut(&self.shape, vertex).iter_mut().enumerate() {
                 let packet = packets.get(nth).copied().map_or(Packet::NO_OP, Packet::from_words);
+                *is_simple &= packet.is_dispatch_of_one_group();
                 *slot =
                     packet.with_barrier(slot.header().barrier()).with_completion(slot.completion());
             }

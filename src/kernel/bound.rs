@@ -137,7 +137,8 @@ impl Bound {
             if chunks != 0 && chunks != groups {
                 refuse!(
                     InvalidArgument,
-                    "argument {param} has {chunks} chunks, but the grid has {groups} workgroups"
+                    "argument {param} has {chunks} chunks, but the grid has {groups} workgroups; \
+                     pass `chunks(n)` to give each workgroup one, or `whole()` with `Grid::single()`"
                 );
             }
             if let Some(other) =

@@ -153,12 +153,17 @@ impl Turn<'_> {
     fn run_block(&mut self, team: &Team<'_>, block: &Block, step: u32) -> Flow<u32> {
         // SAFETY: the leader holds the image, and has joined its lanes. The packets stay in place
         // until it has joined them again.
-        let Some(packets) = (unsafe { block.plain_pass() }).filter(|_| !self.launch.is_traced())
+        let Some((packets, is_simple)) =
+            (unsafe { block.plain_pass() }).filter(|_| !self.launch.is_traced())
         else {
             self.begin_pass(team, block, step);
             return self.resume(team.image);
         };
-        let flow = self.run_only_lane(packets);
+        let flow = if is_simple {
+            self.run_only_lane::<true>(packets)
+        } else {
+            self.run_only_lane::<false>(packets)
+        };
         if flow.is_err() {
             let walk = &mut self.cursor.walk;
             (walk.stage, walk.step, walk.time) = (Stage::Lane, step, None);
@@ -168,10 +173,10 @@ impl Turn<'_> {
 
     /// The engine's innermost loop. A lane that is alone has no waits and no signals.
     #[inline(always)]
-    fn run_only_lane(&mut self, packets: &[Packet]) -> Flow {
+    fn run_only_lane<const IS_SIMPLE: bool>(&mut self, packets: &[Packet]) -> Flow {
         let (client, launch) = (self.client, self.launch);
         for packet in packets {
-            if packet.is_dispatch_of_one_group() {
+            if IS_SIMPLE || packet.is_dispatch_of_one_group() {
                 if launch.is_failed() {
                     break;
                 }
