@@ -2,6 +2,7 @@
 //!
 //! A function that takes `rows` works on that chunk of the system: it sees its inputs whole and its
 //! outputs only for those rows, just as a kernel does. `scale` is the inverse of A's diagonal.
+//! They are never inlined, so that the comparison with other engines runs the same machine code.
 
 use std::ops::Range;
 
@@ -46,6 +47,7 @@ impl Scalars {
 }
 
 /// x = 0, r = b, and p is the preconditioned residual.
+#[inline(never)]
 pub fn start(
     rows: Range<usize>,
     b: &[f64],
@@ -62,6 +64,7 @@ pub fn start(
 }
 
 /// q = A·p. Returns this chunk's part of p·q.
+#[inline(never)]
 pub fn multiply(
     rows: Range<usize>,
     row_starts: &[u32],
@@ -86,6 +89,7 @@ pub fn choose_step(curvatures: &[f64], scalars: &mut Scalars) {
 }
 
 /// Moves x and r along p. Returns this chunk's parts of r·r and r·z.
+#[inline(never)]
 pub fn take_step(
     rows: Range<usize>,
     scalars: &Scalars,
@@ -119,6 +123,7 @@ pub fn conclude(norms: &[[f64; 2]], scalars: &mut Scalars) -> bool {
 }
 
 /// Turns p towards the preconditioned residual.
+#[inline(never)]
 pub fn turn(rows: Range<usize>, scalars: &Scalars, r: &[f64], scale: &[f64], p: &mut [f64]) {
     for ((p, r), scale) in p.iter_mut().zip(&r[rows.clone()]).zip(&scale[rows]) {
         *p = scale * r + scalars.beta * *p;

@@ -48,8 +48,8 @@ impl Failure {
 /// A kernel's descriptor. Its entries take the descriptor's own address and the dispatch packet,
 /// whose arguments must have been bound for this kernel. They never unwind.
 pub(crate) struct Code {
-    /// Runs a grid of one workgroup.
-    pub run_only_group: unsafe fn(*const Code, &Packet) -> Verdict,
+    /// Runs a grid of one workgroup. It also gets the packet's [`Code::args_of`], read early.
+    pub run_only_group: unsafe fn(*const Code, &Packet, *const u8) -> Verdict,
     pub run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
     pub name: Arc<str>,
     /// Unique in the process.
@@ -61,7 +61,7 @@ pub(crate) struct Code {
 impl Code {
     pub fn new(
         name: &str,
-        run_only_group: unsafe fn(*const Code, &Packet) -> Verdict,
+        run_only_group: unsafe fn(*const Code, &Packet, *const u8) -> Verdict,
         run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
     ) -> Self {
         Self {
@@ -71,6 +71,12 @@ impl Code {
             id: unique_id(),
             pace: Pace::default(),
         }
+    }
+
+    /// The arguments that a dispatch names.
+    #[inline]
+    pub fn args_of(packet: &Packet) -> *const u8 {
+        std::ptr::with_exposed_provenance(packet.dispatch().kernarg as usize)
     }
 
     /// The address of the descriptor that a dispatch names.

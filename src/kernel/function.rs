@@ -10,7 +10,7 @@ use super::sealed::{CallKernel, CallTask};
 use super::{Access, Bound, KernelFn, Signature, TaskFn};
 use crate::aql::Packet;
 use crate::device::Device;
-use crate::error::{Cause, Result};
+use crate::error::Result;
 use crate::grid::{Extent, Workgroup};
 use crate::image::{Code, Failure, Verdict};
 use crate::memory::{Allocation, Backing};
@@ -208,24 +208,22 @@ impl Function {
     }
 }
 
-/// The closure and the arguments of a dispatch.
-///
 /// # Safety
 /// `code` is the address of a live `Described<F>`.
 #[inline(always)]
-unsafe fn parts<'a, F>(code: *const Code, packet: &Packet) -> (&'a F, *const u8) {
+unsafe fn closure_of<'a, F>(code: *const Code) -> &'a F {
     // SAFETY: the caller's promise.
-    let described = unsafe { &*code.cast::<Described<F>>() };
-    (&described.closure, std::ptr::with_exposed_provenance(packet.dispatch().kernarg as usize))
+    unsafe { &(*code.cast::<Described<F>>()).closure }
 }
 
-unsafe fn run_only_group<S, F: CallKernel<S>>(code: *const Code, packet: &Packet) -> Verdict {
+unsafe fn run_only_group<S, F: CallKernel<S>>(
+    code: *const Code,
+    packet: &Packet,
+    args: *const u8,
+) -> Verdict {
     Failure::guard(|| {
         // SAFETY: the contract of `Code`'s entries.
-        unsafe {
-            let (kernel, args) = parts::<F>(code, packet);
-            kernel.call(&Workgroup::first(Extent::of(packet).grid()), args);
-        }
+        unsafe { closure_of::<F>(code).call(&Workgroup::first(Extent::of(packet).grid()), args) };
         Ok(())
     })
 }
@@ -236,12 +234,10 @@ unsafe fn run_groups<S, F: CallKernel<S>>(
     groups: Range<u32>,
 ) -> Verdict {
     Failure::guard(|| {
-        // SAFETY: the contract of `Code`'s entries.
-        let (kernel, args) = unsafe { parts::<F>(code, packet) };
         let mut group = Workgroup::nth(Extent::of(packet).grid(), groups.start as usize);
         for _ in groups {
-            // SAFETY: as above; the caller gives each workgroup to one call.
-            unsafe { kernel.call(&group, args) };
+            // SAFETY: the contract of `Code`'s entries; the caller gives each workgroup to one call.
+            unsafe { closure_of::<F>(code).call(&group, Code::args_of(packet)) };
             group.advance();
         }
         Ok(())
@@ -250,15 +246,11 @@ unsafe fn run_groups<S, F: CallKernel<S>>(
 
 unsafe fn run_task<S, R: TaskResult, F: CallTask<S, R>>(
     code: *const Code,
-    packet: &Packet,
+    _: &Packet,
+    args: *const u8,
 ) -> Verdict {
-    Failure::guard(|| -> Result<(), Cause> {
-        // SAFETY: the contract of `Code`'s entries. The claim on its state keeps the lock free.
-        unsafe {
-            let (task, args) = parts::<Mutex<F>>(code, packet);
-            lock(task).call(args).into_result()
-        }
-    })
+    // SAFETY: the contract of `Code`'s entries. The claim on its state keeps the lock free.
+    Failure::guard(|| unsafe { lock(closure_of::<Mutex<F>>(code)).call(args) }.into_result())
 }
 
 unsafe fn run_task_groups<S, R: TaskResult, F: CallTask<S, R>>(
@@ -267,5 +259,5 @@ unsafe fn run_task_groups<S, R: TaskResult, F: CallTask<S, R>>(
     _: Range<u32>,
 ) -> Verdict {
     // SAFETY: the same contract, and a task has one workgroup.
-    unsafe { run_task::<S, R, F>(code, packet) }
+    unsafe { run_task::<S, R, F>(code, packet, Code::args_of(packet)) }
 }

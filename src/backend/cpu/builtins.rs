@@ -20,7 +20,7 @@ pub(super) fn all() -> [Code; 4] {
     ]
 }
 
-unsafe fn only_group<const KIND: u8>(code: *const Code, packet: &Packet) -> Verdict {
+unsafe fn only_group<const KIND: u8>(code: *const Code, packet: &Packet, _: *const u8) -> Verdict {
     // SAFETY: the same contract.
     unsafe { groups::<KIND>(code, packet, 0..1) }
 }
@@ -30,7 +30,7 @@ unsafe fn groups<const KIND: u8>(_: *const Code, packet: &Packet, groups: Range<
     // SAFETY: the packet was bound for a builtin, so it has a `Transfer` between two live ranges
     // that do not overlap. Each workgroup writes only its own part.
     let (part, start, source) = unsafe {
-        let transfer: Transfer = *with_exposed_provenance(packet.dispatch().kernarg as usize);
+        let transfer: Transfer = *Code::args_of(packet).cast();
         let start = groups.start as usize * BUILTIN_GROUP_BYTES;
         let end = transfer.target_bytes.min(groups.end as usize * BUILTIN_GROUP_BYTES);
         let part = with_exposed_provenance_mut::<u8>(transfer.target + start);

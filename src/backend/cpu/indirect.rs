@@ -7,7 +7,8 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use super::turn::{Blocked, Flow, Turn, run_only_group};
+use super::simple_lane;
+use super::turn::{Flow, Turn};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
 use crate::image::{Block, Image, Pass, Step};
@@ -159,36 +160,15 @@ impl Turn<'_> {
             self.begin_pass(team, block, step);
             return self.resume(team.image);
         };
-        let flow = if is_simple {
-            self.run_only_lane::<true>(packets)
-        } else {
-            self.run_only_lane::<false>(packets)
-        };
-        if flow.is_err() {
-            let walk = &mut self.cursor.walk;
-            (walk.stage, walk.step, walk.time) = (Stage::Lane, step, None);
+        if is_simple {
+            // SAFETY: the block says what the packets are, and the indirect one has not completed.
+            unsafe { simple_lane::run(self.client, self.launch, packets) };
+            return Ok(step + 1);
         }
-        flow.map(|()| step + 1)
-    }
-
-    /// The engine's innermost loop. A lane that is alone has no waits and no signals.
-    #[inline(always)]
-    fn run_only_lane<const IS_SIMPLE: bool>(&mut self, packets: &[Packet]) -> Flow {
-        let (client, launch) = (self.client, self.launch);
-        for packet in packets {
-            if IS_SIMPLE || packet.is_dispatch_of_one_group() {
-                if launch.is_failed() {
-                    break;
-                }
-                // SAFETY: it is a packet of the launch, which has not completed.
-                unsafe { run_only_group(client, launch, packet) };
-            } else if packet.is(PacketType::KernelDispatch) && self.dispatch_groups(packet).is_err()
-            {
-                self.cursor.walk.lane = packet..packets.as_ptr_range().end;
-                return Err(Blocked);
-            }
-        }
-        Ok(())
+        let walk = &mut self.cursor.walk;
+        (walk.stage, walk.step, walk.lane, walk.time) =
+            (Stage::Lane, step, packets.as_ptr_range(), None);
+        self.resume(team.image)
     }
 
     #[inline(never)]

@@ -6,6 +6,7 @@ mod indirect;
 mod places;
 mod search;
 mod share;
+mod simple_lane;
 mod turn;
 
 use std::num::NonZeroU32;

@@ -317,7 +317,9 @@ impl Turn<'_> {
 pub(super) unsafe fn run_only_group(client: &dyn Client, launch: &Launch, packet: &Packet) {
     let code = Code::of(packet);
     // SAFETY: the launch keeps the kernel and the arguments that were bound for it.
-    report(client, launch, packet, unsafe { ((*code).run_only_group)(code, packet) });
+    report(client, launch, packet, unsafe {
+        ((*code).run_only_group)(code, packet, Code::args_of(packet))
+    });
 }
 
 #[inline]
