@@ -113,8 +113,14 @@ impl Action {
             vec![Kernarg::default(); self.kernarg_size().div_ceil(size_of::<Kernarg>())];
         let bytes = bytemuck::cast_slice_mut(&mut kernarg);
         encoder.write_args(&self, bytes);
-        let packets =
-            encoder.words(&self, None, bytes.as_ptr().expose_provenance() as u64, || MAX_PACKETS);
+        let mut packets = SmallVec::new();
+        encoder.append_words(
+            &self,
+            None,
+            bytes.as_ptr().expose_provenance() as u64,
+            || MAX_PACKETS,
+            &mut packets,
+        );
         let work = match packets.first() {
             Some(&packet) if self.is_for_host() => DirectWork::Host(packet),
             _ => DirectWork::Packets(packets),
@@ -171,7 +177,7 @@ impl Encoder<'_> {
 
     /// Calls `emit` with each of the action's packets. A disabled one has none.
     /// `slots` is asked only of a fill that would like several.
-    #[inline]
+    #[inline(always)]
     fn for_each_packet(
         &self,
         action: &Action,
@@ -229,18 +235,19 @@ impl Encoder<'_> {
         );
     }
 
-    #[inline]
-    pub fn words(
+    #[inline(always)]
+    pub fn append_words(
         &self,
         action: &Action,
         node: Option<u32>,
         kernarg: u64,
         slots: impl FnOnce() -> usize,
-    ) -> SmallVec<[[u64; 8]; 1]> {
-        let mut words = SmallVec::new();
-        self.for_each_packet(action, node, kernarg, slots, |_, packet| {
-            words.push(packet.to_words())
+        words: &mut SmallVec<[[u64; 8]; 1]>,
+    ) {
+        self.for_each_packet(action, node, kernarg, slots, |nth, packet| {
+            // Written in place, which is faster than moving a packet that was just put together.
+            words.push([0; 8]);
+            words[nth] = packet.to_words();
         });
-        words
     }
 }

@@ -63,7 +63,7 @@ impl Instance {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn propose(&self, node: u32, action: Arc<Action>) -> Change {
         let (kernarg_size, fits) = (action.kernarg_size() as u32, self.has_room_for(node, &action));
         Change {
@@ -134,34 +134,34 @@ impl Instance {
             let (node, index) = (*node, *node as usize);
             // SAFETY: the image has the pool, which has just handed the block out.
             encoder.write_args(action, unsafe { block.bytes_mut() });
-            let mut patch = Patch {
-                node,
-                packets: encoder
-                    .words(action, Some(node), block.address(), || self.capture.slots(node)),
-                footprint: Arc::clone(action) as Arc<dyn Footprint>,
-                moves: *moves,
-                stale_kernarg: std::mem::replace(&mut self.capture.kernargs[index], block),
-            };
-            if patch.moves {
-                self.recheck.note_move(node, self.flat.action(node), action);
-            }
-            std::mem::swap(&mut self.flat.actions[index], action);
-            match self
-                .pending
-                .get_mut(self.pending_at[index] as usize)
-                .filter(|earlier| earlier.node == node)
-            {
+            let footprint = Arc::clone(action) as Arc<dyn Footprint>;
+            let stale_kernarg = std::mem::replace(&mut self.capture.kernargs[index], block);
+            let earlier = self.pending.get_mut(self.pending_at[index] as usize);
+            let patch = match earlier.filter(|earlier| earlier.node == node) {
                 Some(earlier) => {
-                    unlaunched
-                        .push(std::mem::replace(&mut patch.stale_kernarg, earlier.stale_kernarg));
-                    patch.moves |= earlier.moves;
-                    *earlier = patch;
+                    unlaunched.push(stale_kernarg);
+                    earlier.packets.clear();
+                    (earlier.footprint, earlier.moves) = (footprint, earlier.moves | *moves);
+                    earlier
                 }
                 None => {
                     self.pending_at[index] = self.pending.len() as u32;
-                    self.pending.push(patch);
+                    let packets = SmallVec::new();
+                    self.pending.push_mut(Patch {
+                        node,
+                        packets,
+                        footprint,
+                        moves: *moves,
+                        stale_kernarg,
+                    })
                 }
+            };
+            let slots = || self.capture.slots(node);
+            encoder.append_words(action, Some(node), block.address(), slots, &mut patch.packets);
+            if *moves {
+                self.recheck.note_move(node, self.flat.action(node), action);
             }
+            std::mem::swap(&mut self.flat.actions[index], action);
         }
         if !unlaunched.is_empty() {
             pool.recycle(unlaunched.into_iter());

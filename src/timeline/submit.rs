@@ -14,6 +14,7 @@ use super::{
 use crate::backend::{Goal, Hold, Launch};
 use crate::config::Settings;
 use crate::error::Result;
+use crate::image::Image;
 use crate::sync::lock;
 
 /// Work for a stream. With neither a program nor direct work, it only follows its cargo's waits.
@@ -127,24 +128,20 @@ impl Locked<'_> {
             let point = Point { track: index, number: track.submitted + 1 };
             let replay = self.state.programs[id as usize].count_run(id, point);
             let launch = track.push(point.number, Some(replay), After::new(), None);
-            if self.publish_indirect(index, launch, &replay.image, 0, Ending::Ticket).is_err() {
-                self.enqueue(index);
-            }
+            self.go_straight(index, launch, &replay.image);
         } else {
             self.admit_unsteady(index, submission.program, submission.cargo);
         }
     }
 
-    /// Whether a launch has nothing to do but publish its indirect packets.
+    /// Whether nothing has changed since the program's last launch.
     #[inline(always)]
     fn is_steady(&self, index: u32, id: ProgramId) -> bool {
         let program = &self.state.programs[id as usize];
         program.last.track == index
             && program.staged.is_empty()
             && program.recheck.is_empty()
-            && program.image.is_indirect
-            && program.image.is_one_block()
-            && self.state.tracks[index as usize].backlog == 0
+            && self.can_go_straight(index, &program.image)
             && self.state.is_faultless()
     }
 
@@ -165,11 +162,32 @@ impl Locked<'_> {
                 self.order_direct(cargo, point, &mut after);
             }
         }
-        self.state.tracks[index as usize].push(number, replay, after, cargo);
-        if !self.state.is_faultless() {
+        let is_faultless = self.state.is_faultless();
+        let has_nothing_to_wait_for =
+            after.iter().all(|&p| p.track == index || self.state.is_done(p));
+        let launch = self.state.tracks[index as usize].push(number, replay, after, cargo);
+        if !is_faultless {
             self.admit_among_faults(index);
         }
-        self.enqueue(index);
+        match replay
+            .filter(|replay| has_nothing_to_wait_for && self.can_go_straight(index, &replay.image))
+        {
+            Some(replay) => self.go_straight(index, launch, &replay.image),
+            None => self.enqueue(index),
+        }
+    }
+
+    /// Whether a launch that waits for no other stream needs only its indirect packets.
+    #[inline(always)]
+    fn can_go_straight(&self, index: u32, image: &Image) -> bool {
+        image.is_indirect && image.is_one_block() && self.state.tracks[index as usize].backlog == 0
+    }
+
+    #[inline(always)]
+    fn go_straight(&mut self, index: u32, launch: Kept<Launch>, image: &Image) {
+        if self.publish_indirect(index, launch, image, 0, Ending::Ticket).is_err() {
+            self.enqueue(index);
+        }
     }
 
     fn order_replay(
