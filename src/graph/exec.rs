@@ -221,7 +221,7 @@ impl Exec {
             let new = checked.map_err(|error| {
                 error.about(format_args!("node {}", instance.flat.describe(node)))
             })?;
-            let change = instance.propose(node, Arc::new(new));
+            let change = (instance.difference(node, &new), Arc::new(new));
             instance.change(device, &mut [change], false)
         })
     }

@@ -17,16 +17,18 @@ use crate::image::{Footprint, Lanes, Patch};
 use crate::kernarg::KernargBlock;
 use crate::timeline::ProgramId;
 
-/// A node's new action, with all that comparing it to the old one tells.
-pub(super) struct Change {
-    node: u32,
-    /// Once the change is made, the old action.
-    action: Arc<Action>,
-    kernarg_size: u32,
+/// What comparing a node's new action with its old one tells.
+#[derive(Clone, Copy)]
+pub(super) struct Difference {
+    pub node: u32,
+    kernarg_size: u16,
     pub moves: bool,
-    /// Whether the image's steps and slots suit it.
+    /// Whether the image's steps and slots suit the new one.
     fits: bool,
 }
+
+/// With the new action or, once the change is made, the old.
+pub(super) type Change = (Difference, Arc<Action>);
 
 pub(super) struct Instance {
     pub flat: Flat,
@@ -64,13 +66,12 @@ impl Instance {
     }
 
     #[inline(always)]
-    pub fn propose(&self, node: u32, action: Arc<Action>) -> Change {
-        let (kernarg_size, fits) = (action.kernarg_size() as u32, self.has_room_for(node, &action));
-        Change {
+    pub fn difference(&self, node: u32, new: &Action) -> Difference {
+        let (kernarg_size, fits) = (new.kernarg_size() as u16, self.has_room_for(node, new));
+        Difference {
             node,
-            moves: !action.uses_the_same_as(self.flat.action(node)),
-            action,
             kernarg_size,
+            moves: !new.uses_the_same_as(self.flat.action(node)),
             fits,
         }
     }
@@ -78,11 +79,11 @@ impl Instance {
     /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could patch.
     #[inline]
     pub fn change(&mut self, device: &Device, changes: &mut [Change], replans: bool) -> Result<()> {
-        if !replans && changes.iter().all(|change| change.fits) {
+        if !replans && changes.iter().all(|(difference, _)| difference.fits) {
             return self.patch(device, changes);
         }
         let mut swap = |flat: &mut Flat| {
-            changes.iter_mut().for_each(|Change { node, action, .. }| {
+            changes.iter_mut().for_each(|(Difference { node, .. }, action)| {
                 std::mem::swap(&mut flat.actions[*node as usize], action)
             });
         };
@@ -123,14 +124,17 @@ impl Instance {
     fn patch(&mut self, device: &Device, changes: &mut [Change]) -> Result<()> {
         let pool = &self.capture.image.kernargs;
         let mut blocks = SmallVec::<[KernargBlock; 1]>::new();
-        pool.allocate(changes.iter().map(|change| change.kernarg_size as usize), &mut blocks)?;
+        pool.allocate(
+            changes.iter().map(|(difference, _)| difference.kernarg_size.into()),
+            &mut blocks,
+        )?;
 
         self.pending_at.resize(self.flat.actions.len(), 0);
         self.pending.reserve_exact(changes.len().saturating_sub(self.pending.len()));
         self.recheck.expect(changes.len(), &self.flat);
         let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
         let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
-        for (Change { node, action, moves, .. }, block) in changes.iter_mut().zip(blocks) {
+        for ((Difference { node, moves, .. }, action), block) in changes.iter_mut().zip(blocks) {
             let (node, index) = (*node, *node as usize);
             // SAFETY: the image has the pool, which has just handed the block out.
             encoder.write_args(action, unsafe { block.bytes_mut() });
@@ -146,6 +150,9 @@ impl Instance {
                 }
                 None => {
                     self.pending_at[index] = self.pending.len() as u32;
+                    // Known room lets the patch be built where it will stay.
+                    self.pending.reserve(1);
+                    assert!(self.pending.len() != self.pending.capacity());
                     let packets = SmallVec::new();
                     self.pending.push_mut(Patch {
                         node,
@@ -188,7 +195,7 @@ impl Instance {
         if !device.0.settings.packet_capture {
             let again = (0..)
                 .zip(&self.flat.actions)
-                .map(|(node, same)| self.propose(node, Arc::clone(same)));
+                .map(|(node, same)| (self.difference(node, same), Arc::clone(same)));
             self.patch(device, &mut again.collect::<Vec<_>>())?;
         }
         if !self.pending.is_empty() {

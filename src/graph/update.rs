@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::flatten::Flat;
-use super::instance::{Change, Instance};
+use super::instance::{Change, Difference, Instance};
 use super::{Action, Exec, Graph, NodeKind};
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -51,14 +51,24 @@ impl Instance {
         if is_whole {
             new.check_strays()?;
         }
-        let mut changes = self.compare_nodes(nodes, &new)?;
+        let differences = self.compare_nodes(nodes, &new)?;
         compare_edges(old, first, &old.edges[edges], &new)?;
         let renamed = self.rename_scratch(first, &new)?;
         // Only against an edge that leads backwards can new buffers make a cycle, which must be
         // refused now rather than at the next launch.
-        let replans = changes.iter().any(|change| change.moves)
+        let replans = differences.iter().any(|difference| difference.moves)
             && old.edges.iter().any(|(from, to)| from > to);
 
+        let mut actions = (first..).zip(new.actions);
+        let with_action = |difference: Difference| {
+            let (node, action) =
+                actions.find(|(node, _)| *node == difference.node).expect("they are in order");
+            match old.action(node).is_enabled {
+                true => (difference, action),
+                false => (difference, Arc::new(Action { is_enabled: false, ..(*action).clone() })),
+            }
+        };
+        let mut changes: Vec<Change> = differences.into_iter().map(with_action).collect();
         let before = renamed.map(|renamed| std::mem::replace(&mut self.scratch, renamed));
         self.change(device, &mut changes, replans)
             .inspect_err(|_| before.into_iter().for_each(|s| self.scratch = s))
@@ -88,9 +98,10 @@ impl Instance {
         }
     }
 
-    /// Returns the changes that would make `nodes` do what those of `new` do.
-    fn compare_nodes(&self, nodes: Range<u32>, new: &Flat) -> Result<Vec<Change>> {
-        let (old, first, mut changes) = (&self.flat, nodes.start, Vec::with_capacity(nodes.len()));
+    /// Returns how those of `nodes` differ that do something else in `new`.
+    fn compare_nodes(&self, nodes: Range<u32>, new: &Flat) -> Result<Vec<Difference>> {
+        let (old, first, mut differences) =
+            (&self.flat, nodes.start, Vec::with_capacity(nodes.len()));
         for (before, after) in nodes.clone().zip(0..new.len()) {
             let (was, is) = (old.action(before), new.action(after));
             let is_same = std::ptr::eq(was, is);
@@ -113,13 +124,7 @@ impl Instance {
                 }
             }
             if !is_same && !is.does_the_same_as(was) {
-                changes.push(self.propose(
-                    before,
-                    match was.is_enabled {
-                        true => Arc::clone(&new.actions[after as usize]),
-                        false => Arc::new(Action { is_enabled: false, ..is.clone() }),
-                    },
-                ));
+                differences.push(self.difference(before, is));
             }
         }
         let (had, has) = (nodes.len() as u32, new.len());
@@ -137,7 +142,7 @@ impl Instance {
                 old.describe(first + has)
             );
         }
-        Ok(changes)
+        Ok(differences)
     }
 }
 

@@ -23,7 +23,7 @@ impl KernargUsage {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct KernargBlock {
     address: usize,
-    units: u16,
+    units: usize,
 }
 
 impl KernargBlock {
@@ -39,7 +39,7 @@ impl KernargBlock {
             // SAFETY: the pool carved this many zeroed bytes out for the caller alone.
             units => unsafe {
                 let start = std::ptr::with_exposed_provenance_mut(self.address);
-                std::slice::from_raw_parts_mut(start, usize::from(units) * KERNARG_ALIGN)
+                std::slice::from_raw_parts_mut(start, units * KERNARG_ALIGN)
             },
         }
     }
@@ -111,7 +111,7 @@ impl Shelves {
     #[inline]
     fn take(&mut self, size: usize, usage: &KernargUsage) -> Result<KernargBlock> {
         let units = size.div_ceil(KERNARG_ALIGN);
-        let block = |address| KernargBlock { address, units: units as u16 };
+        let block = |address| KernargBlock { address, units };
         if let Some(address) = self.free.get_mut(units).and_then(Vec::pop) {
             return Ok(block(address));
         }
@@ -125,7 +125,7 @@ impl Shelves {
     }
 
     fn put(&mut self, block: KernargBlock) {
-        let units = usize::from(block.units);
+        let units = block.units;
         if units > 0 {
             if self.free.len() <= units {
                 self.free.resize(units + 1, Vec::new());
