@@ -116,6 +116,7 @@ mod manual {
         errors = "../docs/errors.md",
         graphs = "../docs/graphs.md",
         kernels = "../docs/kernels.md",
+        profiling = "../docs/profiling.md",
         settings = "../docs/settings.md",
         streams = "../docs/streams.md",
         updates = "../docs/updates.md",
