@@ -5,7 +5,8 @@
 //!
 //! Two things can leave work unattended beside a free place: making work runnable, and ceasing
 //! to look for it. Whoever does either then calls [`Places::offer`], which fences and looks at
-//! both. Of two such threads, the one whose fence comes second sees the other's change.
+//! both. Of two such threads, the one whose fence comes second sees the other's change. A thread that is
+//! about to run the work itself may put its offer off, but makes it before it sleeps or returns.
 
 use crossbeam_utils::CachePadded;
 
