@@ -76,12 +76,18 @@ impl Launch {
         patches: &[Patch],
         traces: &[Box<dyn LaunchTrace>],
     ) {
-        self.is_failed.store(false, Ordering::Relaxed);
-        self.first_ticket.store(tickets[0], Ordering::Relaxed);
-        self.last_ticket.store(tickets[1], Ordering::Relaxed);
+        self.renew(tickets);
         self.image.store(image.cast_mut(), Ordering::Relaxed);
         self.patches.set(patches);
         self.traces.set(traces);
+    }
+
+    /// Describes a new launch that differs from the last only in its first and last ticket.
+    #[inline]
+    pub fn renew(&self, tickets: [u64; 2]) {
+        self.is_failed.store(false, Ordering::Relaxed);
+        self.first_ticket.store(tickets[0], Ordering::Relaxed);
+        self.last_ticket.store(tickets[1], Ordering::Relaxed);
     }
 
     #[inline]

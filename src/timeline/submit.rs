@@ -5,7 +5,7 @@ use std::sync::MutexGuard;
 
 use super::chores::Chores;
 use super::claims::order_after;
-use super::op::{After, Kept, Op, Replay};
+use super::op::{After, Kept, Op, Replay, Stage};
 use super::publish::Ending;
 use super::track::Track;
 use super::{
@@ -33,7 +33,7 @@ impl Timeline {
         let mut chores = Chores::default();
         let mut state = self.lock_with_room(slot, &mut chores, &mut None)?;
         Locked { timeline: self, state: &mut state, chores: &mut chores }
-            .admit(slot.track, submission);
+            .admit(slot.track, submission, false);
         let mark = state.tracks[slot.track as usize].latest_mark();
         drop(state);
         chores.run(self);
@@ -53,7 +53,7 @@ impl Timeline {
         let (mut chores, mut hold) = (Chores::default(), self.backend.hold(slot.home));
         let mut state = self.lock_with_room(slot, &mut chores, &mut hold)?;
         Locked { timeline: self, state: &mut state, chores: &mut chores }
-            .admit(slot.track, submission);
+            .admit(slot.track, submission, true);
         let mark = state.tracks[slot.track as usize].latest_mark();
         drop(state);
         if hold.is_some() {
@@ -120,14 +120,19 @@ impl Locked<'_> {
         self.state.tracks[index as usize].ops.len() < max_batch_size
     }
 
+    /// A caller that `waits` for its launches has most likely seen the last one finish.
     #[inline(always)]
-    fn admit(&mut self, index: u32, submission: Submission) {
+    fn admit(&mut self, index: u32, submission: Submission, waits: bool) {
         let plain = submission.program.filter(|_| submission.cargo.is_none());
         if let Some(id) = plain.filter(|&id| self.is_steady(index, id)) {
             let track = &mut self.state.tracks[index as usize];
             let point = Point { track: index, number: track.submitted + 1 };
             let replay = self.state.programs[id as usize].count_run(id, point);
-            let launch = track.push(point.number, Some(replay), After::new(), None);
+            let renewed = if waits { track.renew(replay) } else { None };
+            let launch = match renewed {
+                Some(launch) => launch,
+                None => track.push(point.number, Some(replay), After::new(), None),
+            };
             self.go_straight(index, launch, &replay.image);
         } else {
             self.admit_unsteady(index, submission.program, submission.cargo);
@@ -231,6 +236,26 @@ impl Program {
 }
 
 impl Track {
+    /// Retires the last operation and adds `replay` in one go, if that was a plain replay of the
+    /// same image and has finished. Asking costs a cache miss while another thread is running it.
+    #[inline(always)]
+    fn renew(&mut self, replay: Replay) -> Option<Kept<Launch>> {
+        let is_done = self.is_done(self.submitted);
+        let op = self
+            .ops
+            .back_mut()
+            .filter(|op| is_done && op.cargo.is_none() && op.after.is_empty())?;
+        let earlier =
+            op.replay.as_mut().filter(|earlier| earlier.image.as_ptr() == replay.image.as_ptr())?;
+        *earlier = replay;
+        let (ticket, loans) = (self.submitted + 1, lend::loans_begun());
+        (self.submitted, self.loans_at_submit) = (ticket, loans);
+        (op.first_ticket, op.last_ticket, op.loans, op.stage) =
+            (ticket, ticket, loans, Stage::Entry(0));
+        op.launch.renew([ticket, ticket]);
+        Some(op.launch)
+    }
+
     /// Adds an operation that takes the tickets up to `last_ticket`.
     #[inline(always)]
     fn push(
