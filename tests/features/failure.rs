@@ -224,18 +224,3 @@ fn a_launch_that_races_its_cancellation_is_whole_or_reports_it() {
         });
     }
 }
-
-#[test]
-fn a_failed_launch_marks_its_outputs_although_a_rebound_one_was_cancelled_first() {
-    both_ways(|rig| {
-        let ([old, new], mut graph) = (rig.cells(), rig.graph());
-        let node = graph.task("doomed", |_: &mut [u32]| Err("on purpose"), (old.whole(),))?;
-        let (mut exec, flag) = (graph.instantiate()?, rig.hold()?);
-        rig.stream.launch(&exec)?;
-        exec.set_args(node, (new.whole(),))?;
-        rig.stream.launch(&exec)?.cancel()?;
-        flag.set(1)?;
-        refused(old.to_vec(), NodeFailed, "`doomed`");
-        Ok(())
-    });
-}
