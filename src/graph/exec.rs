@@ -1,6 +1,6 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 
@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::image::{Catalog, Lanes};
 use crate::node_id::NodeId;
-use crate::sync::lock;
+use crate::sync::{get_mut, lock};
 use crate::timeline::{Event, Latest, Mark, Point, Submission};
 
 /// A graph's captured packets and arguments, ready to launch on any stream of its device.
@@ -168,7 +168,7 @@ impl Exec {
     ) -> Result<R> {
         self.device.0.check_process()?;
         *self.is_ready.get_mut() = false;
-        let instance = self.instance.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let instance = get_mut(&mut self.instance);
         let result = body(instance, &self.device);
         instance.replaced.drain(..).for_each(|program| self.device.0.release(program));
         result
@@ -177,7 +177,7 @@ impl Exec {
     /// The number of the node that `id` is a handle to.
     #[inline]
     pub(super) fn find(&mut self, id: NodeId) -> Result<u32> {
-        let flat = &self.instance.get_mut().unwrap_or_else(PoisonError::into_inner).flat;
+        let flat = &get_mut(&mut self.instance).flat;
         if let Some(&node) =
             flat.by_index.get(id.index()).filter(|&&n| flat.ids.get(n as usize) == Some(&Some(id)))
         {
@@ -229,7 +229,7 @@ impl Exec {
 
 impl Drop for Exec {
     fn drop(&mut self) {
-        let instance = self.instance.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let instance = get_mut(&mut self.instance);
         self.device.0.release(instance.program);
     }
 }

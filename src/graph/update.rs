@@ -113,7 +113,7 @@ impl Instance {
                     old.describe(before)
                 );
             }
-            if let Some(nest) = (!new.nests.is_empty()).then(|| new.nests.get(&after)).flatten() {
+            if let Some(nest) = new.nests.get(&after) {
                 let shifted = nest.bodies.iter().map(|body| first + body.start..first + body.end);
                 if !old.nests[&before].bodies.iter().cloned().eq(shifted) {
                     refuse!(

@@ -64,10 +64,7 @@ pub(crate) struct Pass {
 impl Block {
     pub fn new(shape: Shape, first: Captured, tuner: Option<Box<Tuner>>) -> Self {
         let plan = Mutex::new(Arc::clone(&first.plan));
-        let slots = |placed: &Placed| {
-            &first.packets[first.at[placed.vertex as usize] as usize..]
-                [..shape.slots_of(placed.vertex)]
-        };
+        let slots = |placed: &Placed| first.slots(&shape, placed.vertex);
         let is_simple =
             first.plan.order.iter().flat_map(slots).all(Packet::is_dispatch_of_one_group);
         Self {
@@ -200,7 +197,7 @@ impl Bench for Variants<'_> {
     fn adopt(&mut self, plan: Plan, replacing: Option<usize>) -> usize {
         let first = &self.variants[0];
         let copy = |vertex: u32, slots: &mut [Packet]| {
-            let source = &first.packets[first.at[vertex as usize] as usize..];
+            let source = first.slots(self.shape, vertex);
             slots.iter_mut().zip(source).for_each(|(slot, from)| *slot = from.with_completion(0));
         };
         let captured =

@@ -86,6 +86,10 @@ impl Captured {
         &self.packets[range.start as usize..range.end as usize]
     }
 
+    pub fn slots(&self, shape: &Shape, vertex: u32) -> &[Packet] {
+        &self.packets[self.at[vertex as usize] as usize..][..shape.slots_of(vertex)]
+    }
+
     pub fn slots_mut(&mut self, shape: &Shape, vertex: u32) -> &mut [Packet] {
         &mut self.packets[self.at[vertex as usize] as usize..][..shape.slots_of(vertex)]
     }
