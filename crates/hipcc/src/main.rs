@@ -1,0 +1,3 @@
+//! `aqlgraph-hipcc`: compiles HIP programs for aqlgraph.
+
+fn main() {}
