@@ -68,6 +68,12 @@ pub enum ErrorKind {
     ShapeMismatch,
     /// The handle was inherited through `fork`.
     Forked,
+    /// A device, a kernel, a variable, or code for this device, is not there.
+    NotFound,
+    /// A code object is malformed.
+    InvalidCode,
+    /// This device cannot do that.
+    Unsupported,
     /// The operating system refused a thread or a file.
     System,
 }

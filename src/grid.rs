@@ -19,6 +19,7 @@ use crate::limits::{MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS};
 pub struct Grid {
     items: [usize; 3],
     group: [usize; 3],
+    shared_bytes: u32,
 }
 
 impl Grid {
@@ -39,7 +40,7 @@ impl Grid {
 
     /// [`Grid::items`] along x, y and z.
     pub const fn items_3d(items: [usize; 3], group_size: [usize; 3]) -> Self {
-        Self { items, group: group_size }
+        Self { items, group: group_size, shared_bytes: 0 }
     }
 
     /// `groups` full workgroups of `group_size` items, as HIP counts.
@@ -57,7 +58,18 @@ impl Grid {
         let [x, y, z] = group_size;
         let items =
             [groups[0].saturating_mul(x), groups[1].saturating_mul(y), groups[2].saturating_mul(z)];
-        Self { items, group: group_size }
+        Self::items_3d(items, group_size)
+    }
+
+    /// This grid, with dynamic shared memory for each workgroup of a [`Module`](crate::Module)'s kernel.
+    #[must_use]
+    pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// What [`Grid::with_shared_bytes`] set.
+    pub const fn shared_bytes(&self) -> u32 {
+        self.shared_bytes
     }
 
     /// Work-items along x, y and z.
@@ -83,7 +95,7 @@ impl Grid {
     }
 
     pub(crate) fn check(self) -> Result<Extent> {
-        let Self { items, group } = self;
+        let Self { items, group, shared_bytes } = self;
         if items.contains(&0) || group.contains(&0) {
             refuse!(
                 InvalidArgument,
@@ -103,7 +115,7 @@ impl Grid {
                 "a grid of {items:?} has more than {MAX_GRID_ITEMS} workgroups, or items along an axis"
             );
         }
-        Ok(Extent { items: items.map(|n| n as u32), group: group.map(|n| n as u16) })
+        Ok(Extent { items: items.map(|n| n as u32), group: group.map(|n| n as u16), shared_bytes })
     }
 }
 
@@ -112,14 +124,20 @@ impl Grid {
 pub(crate) struct Extent {
     pub items: [u32; 3],
     pub group: [u16; 3],
+    /// Dynamic shared memory, which a packet holds only in a sum with the static.
+    pub shared_bytes: u32,
 }
 
 impl Extent {
-    pub const SINGLE: Self = Self { items: [1; 3], group: [1; 3] };
+    pub const SINGLE: Self = Self { items: [1; 3], group: [1; 3], shared_bytes: 0 };
 
     #[inline]
     pub fn grid(self) -> Grid {
-        Grid { items: self.items.map(|n| n as usize), group: self.group.map(usize::from) }
+        Grid {
+            items: self.items.map(|n| n as usize),
+            group: self.group.map(usize::from),
+            shared_bytes: self.shared_bytes,
+        }
     }
 
     #[inline]

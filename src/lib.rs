@@ -70,6 +70,9 @@ mod graph;
 
 mod stream;
 
+#[doc(hidden)]
+pub mod raw;
+
 pub use bytemuck;
 
 pub use config::Config;
@@ -79,7 +82,8 @@ pub use graph::{Edge, Exec, Graph, KernelNode, Lane, NodeInfo, NodeKind, Placeme
 pub use grid::{Grid, Workgroup};
 pub use image::Lanes;
 pub use kernel::{
-    Kernel, KernelFn, Number, Param, ParamAt, Shared, Signature, TaskFn, TaskResult, Value,
+    BufferArg, Kernel, KernelFn, Module, Number, Param, ParamAt, Shared, Signature, TaskFn,
+    TaskResult, Value,
 };
 pub use memory::{Buffer, Chunks};
 pub use node_id::NodeId;
@@ -87,17 +91,6 @@ pub use profile::{Profile, Record};
 pub use profiler::{LosslessProfiler, Profiler};
 pub use stream::Stream;
 pub use timeline::{Event, Flag, Stats, Ticket};
-
-/// The engine's parts, for this project's own crates and benchmarks. It may change in any release.
-#[doc(hidden)]
-pub mod raw {
-    pub use crate::config::{Setting, settings};
-    pub use crate::profile::{
-        CsvRow, CsvWriter, TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION, trace_path,
-    };
-    pub use crate::queue::{Batch, Ring};
-    pub use crate::signal::Signal;
-}
 
 /// Runs the manual's examples as doc tests.
 #[cfg(doctest)]

@@ -1,12 +1,20 @@
 //! The narrow interface between the engine and whatever consumes its queues.
 
+mod builtin;
 pub(crate) mod cpu;
 mod launch;
+mod native;
+mod properties;
 mod user_code;
 
+use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use builtin::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 pub(crate) use launch::Launch;
+pub use native::KernelLayout;
+pub(crate) use native::{LoadedCode, NativeKernel};
+pub use properties::{MemoryKind, Properties};
 pub(crate) use user_code::UserCode;
 
 use crate::aql::Packet;
@@ -23,33 +31,10 @@ pub(crate) struct Capabilities {
     pub indirect: bool,
     /// It obeys barrier-value packets, so one stream's work can be queued behind another's.
     pub barrier_value: bool,
+    /// Its packets reach the host's pageable memory.
+    pub pageable: bool,
     /// How many queues it can run at once.
     pub workers: usize,
-}
-
-/// The kernels that every back end supplies. Each workgroup covers [`BUILTIN_GROUP_BYTES`].
-#[derive(Clone, Copy)]
-pub(crate) enum Builtin {
-    /// Takes [`Transfer`], whose source is a pattern of 16 bytes. Target and size are multiples of 16.
-    FillAligned,
-    /// Takes [`Transfer`], whose source is a pattern of any size.
-    Fill,
-    /// Takes [`Transfer`], whose source is as large as its target.
-    Copy,
-    /// The same, for a host thread to run.
-    HostCopy,
-}
-
-pub(crate) const BUILTIN_GROUP_BYTES: usize = 1 << 16;
-
-/// The arguments of a [`Builtin`]: two addresses, each with a size in bytes.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(crate) struct Transfer {
-    pub target: usize,
-    pub target_bytes: usize,
-    pub source: usize,
-    pub source_bytes: usize,
 }
 
 /// The ticket that a thread is waiting for.
@@ -74,10 +59,21 @@ pub(crate) struct Hold(std::num::NonZeroU32);
 pub(crate) trait Backend: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
+    fn properties(&self) -> &Properties;
+
     fn queues(&self) -> &Arc<Queues>;
 
     /// Zeroed memory that kernels can use.
-    fn allocate(&self, bytes: usize, align: usize) -> Result<Pages>;
+    fn allocate(&self, kind: MemoryKind, bytes: usize, align: usize) -> Result<Pages>;
+
+    /// Lets kernels use some of the host's memory, at the address that it returns.
+    fn pin(&self, range: Range<usize>) -> Result<usize>;
+
+    /// Undoes the `pin` of the range that begins at `address`.
+    fn unpin(&self, address: usize);
+
+    /// Loads its own code from an offload bundle or a bare code object.
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>>;
 
     /// The kernel address of a builtin.
     fn builtin(&self, builtin: Builtin) -> u64;

@@ -1,9 +1,12 @@
 //! What a node does. An action is checked when it is made and never changes, so graphs, execs and
 //! launches share it.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
+use super::untracked::Untracked;
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::{Extent, Grid};
@@ -79,6 +82,9 @@ pub(super) enum Subject {
     Nothing,
     Function(Function, Extent),
     Event(Event),
+    Untracked(Arc<Untracked>),
+    /// The address of a conditional's value.
+    Condition(usize),
 }
 
 #[derive(Clone)]
@@ -92,7 +98,7 @@ pub(crate) struct Action {
 
 impl Action {
     #[inline]
-    fn new(kind: NodeKind, subject: Subject, bound: Bound) -> Self {
+    pub(super) fn new(kind: NodeKind, subject: Subject, bound: Bound) -> Self {
         Self { kind, is_enabled: true, subject, bound }
     }
 
@@ -102,7 +108,7 @@ impl Action {
 
     /// A call of `function`, for which `bound` was made.
     #[inline]
-    pub(super) fn call(
+    pub fn call(
         device: &Device,
         kind: NodeKind,
         function: Function,
@@ -111,7 +117,7 @@ impl Action {
     ) -> Result<Self> {
         device.0.check_own(function.device_id(), "kernel")?;
         function.declare_state(&mut bound);
-        bound.check(&device.0, extent.groups())?;
+        function.check(device, extent, &bound)?;
         Ok(Self::new(kind, Subject::Function(function, extent), bound))
     }
 
@@ -161,7 +167,7 @@ impl Action {
         accesses: SmallVec<[Access; 1]>,
     ) -> Result<Self> {
         let bound = Bound { bytes: bytes.into(), accesses };
-        bound.check(&device.0, 1).map_err(|error| error.about(kind.name()))?;
+        bound.check(&device.0, None).map_err(|error| error.about(kind.name()))?;
         Ok(Self::new(kind, Subject::Nothing, bound))
     }
 
@@ -190,7 +196,7 @@ impl Action {
         Self::on_buffers(device, NodeKind::Copy, &[], accesses)
     }
 
-    pub(super) fn event(device: &Device, kind: NodeKind, event: &Event) -> Result<Self> {
+    pub fn event(device: &Device, kind: NodeKind, event: &Event) -> Result<Self> {
         device.0.check_own(event.device_id(), "event")?;
         Ok(Self::new(kind, Subject::Event(event.clone()), Bound::default()))
     }
@@ -209,6 +215,10 @@ impl Action {
             );
         }
         Self::on_buffers(device, kind, &[], smallvec![Access::of(value, 0, false)])
+    }
+
+    pub fn kind(&self) -> NodeKind {
+        self.kind
     }
 
     /// Its function's name, or else its kind's.
@@ -242,9 +252,11 @@ impl Action {
     pub(super) fn does_the_same_as(&self, other: &Self) -> bool {
         let is_same_subject = match (&self.subject, &other.subject) {
             (Subject::Nothing, Subject::Nothing) => true,
-            (Subject::Function(a, of_a), Subject::Function(b, of_b)) => {
-                a.address() == b.address() && of_a == of_b
+            (Subject::Function(a, of_a), Subject::Function(b, of_b)) => a.is(b) && of_a == of_b,
+            (Subject::Untracked(a), Subject::Untracked(b)) => {
+                a.transfer == b.transfer && a.is_for_host == b.is_for_host
             }
+            (Subject::Condition(a), Subject::Condition(b)) => a == b,
             _ => false,
         };
         is_same_subject && self.bound.bytes == other.bound.bytes && self.uses_the_same_as(other)
@@ -253,9 +265,11 @@ impl Action {
     /// Whether a host thread runs it.
     #[inline]
     pub(super) fn is_for_host(&self) -> bool {
-        self.kind == NodeKind::Host
-            || self.kind == NodeKind::Copy
-                && self.accesses().iter().all(|access| access.allocation.is_on_host())
+        match (&self.subject, self.kind) {
+            (Subject::Untracked(untracked), _) => untracked.is_for_host,
+            (_, NodeKind::Copy) => self.accesses().iter().all(|a| a.allocation.is_on_host()),
+            (_, kind) => kind == NodeKind::Host,
+        }
     }
 
     /// Whether it is a step of its own, rather than a part of a block.
@@ -268,7 +282,15 @@ impl Action {
 
     /// Whether it is a fill or a copy of no bytes.
     pub fn is_void(&self) -> bool {
-        matches!(self.kind, NodeKind::Fill | NodeKind::Copy) && self.accesses()[0].range.is_empty()
+        matches!(self.kind, NodeKind::Fill | NodeKind::Copy) && self.row_bytes() == 0
+    }
+
+    /// What a fill or a copy writes in each row. One on buffers has a single row.
+    pub(super) fn row_bytes(&self) -> usize {
+        match &self.subject {
+            Subject::Untracked(untracked) => untracked.transfer.size[0],
+            _ => self.accesses()[0].range.len(),
+        }
     }
 }
 

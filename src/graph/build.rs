@@ -199,9 +199,42 @@ impl Graph {
         self.nest(Action::conditional(&self.device, NodeKind::While, condition)?, &[body])
     }
 
-    fn nest(&mut self, action: Action, bodies: &[&Graph]) -> Result<NodeId> {
+    pub(crate) fn nest(&mut self, action: Action, bodies: &[&Graph]) -> Result<NodeId> {
         let size = Size::of(bodies);
         self.make_room(size.nodes + 1, size.edges)?;
+        let copies = self.copy_bodies(&action, bodies)?;
+        let id = self.nodes.push(Arc::new(action));
+        self.attach_bodies(id, copies);
+        Ok(id)
+    }
+
+    pub(crate) fn replace_child(&mut self, node: NodeId, child: &Graph) -> Result<()> {
+        let action = Arc::clone(&self.nodes.get(node)?.action);
+        action.expect_kind(&[NodeKind::Child])?;
+        let (old, new) = (Size::of(&self.bodies[&(node.index() as u32)]), Size::of(&[child]));
+        self.make_room(new.nodes.saturating_sub(old.nodes), new.edges.saturating_sub(old.edges))?;
+        let copies = self.copy_bodies(&action, &[child])?;
+        self.detach_bodies(node);
+        self.attach_bodies(node, copies);
+        Ok(())
+    }
+
+    fn attach_bodies(&mut self, node: NodeId, bodies: Vec<Graph>) {
+        let size = Size::of(&bodies);
+        self.bodies.insert(node.index() as u32, bodies.into());
+        self.nested.nodes += size.nodes;
+        self.nested.edges += size.edges;
+    }
+
+    pub(super) fn detach_bodies(&mut self, node: NodeId) {
+        if let Some(bodies) = self.bodies.remove(&(node.index() as u32)) {
+            let size = Size::of(&bodies);
+            self.nested.nodes -= size.nodes;
+            self.nested.edges -= size.edges;
+        }
+    }
+
+    fn copy_bodies(&self, action: &Action, bodies: &[&Graph]) -> Result<Vec<Graph>> {
         let mut copies = Vec::with_capacity(bodies.len());
         for &body in bodies {
             self.device.0.check_own(body.device.0.id, "nested graph")?;
@@ -218,11 +251,7 @@ impl Graph {
             }
             copies.push(Self { as_body: contents, ..body.clone() });
         }
-        let id = self.nodes.push(Arc::new(action));
-        self.bodies.insert(id.index() as u32, copies.into());
-        self.nested.nodes += size.nodes;
-        self.nested.edges += size.edges;
-        Ok(id)
+        Ok(copies)
     }
 
     fn contents(&self) -> Contents {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 type Pair = (u32, u32);
 
-/// Most graphs only ever gain edges, so a plain log serves until the first removal.
+/// Most graphs only ever gain edges, so a plain log serves until the first removal or query.
 #[derive(Clone, Default)]
 pub(super) struct Edges {
     /// May repeat an edge.
@@ -30,6 +30,18 @@ impl Edges {
     fn index(&mut self) {
         self.backward.extend(self.log.iter().map(|&(from, to)| (to, from)));
         self.forward.extend(std::mem::take(&mut self.log));
+    }
+
+    pub fn contains(&mut self, from: u32, to: u32) -> bool {
+        self.index();
+        self.forward.contains(&(from, to))
+    }
+
+    /// The other ends of the edges out of `node` or, unless `forwards`, into it.
+    pub fn neighbours(&mut self, node: u32, forwards: bool) -> impl Iterator<Item = u32> {
+        self.index();
+        let edges = if forwards { &self.forward } else { &self.backward };
+        edges.range((node, 0)..=(node, u32::MAX)).map(|&(_, other)| other)
     }
 
     /// Returns whether the edge was there.

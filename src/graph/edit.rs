@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::build::Size;
 use super::{Action, Graph};
 use crate::error::{Result, refuse};
 use crate::node_id::NodeId;
@@ -11,13 +10,8 @@ impl Graph {
     /// Removes a node and its explicit edges. Order that went only through it is lost.
     pub fn remove_node(&mut self, node: impl Into<NodeId>) -> Result<()> {
         let id = self.nodes.get(node.into())?.id;
-        let index = id.index() as u32;
-        if let Some(bodies) = self.bodies.remove(&index) {
-            let size = Size::of(&bodies);
-            self.nested.nodes -= size.nodes;
-            self.nested.edges -= size.edges;
-        }
-        self.edges.remove_all_of(index);
+        self.detach_bodies(id);
+        self.edges.remove_all_of(id.index() as u32);
         self.listing.take();
         self.nodes.remove(id);
         Ok(())
@@ -66,7 +60,7 @@ impl Graph {
     }
 
     /// Replaces a node's action by `change` of it.
-    pub(super) fn edit(
+    pub(crate) fn edit(
         &mut self,
         id: NodeId,
         change: impl FnOnce(&Action, &crate::Device) -> Result<Action>,

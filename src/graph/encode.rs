@@ -8,12 +8,12 @@ use smallvec::{SmallVec, smallvec};
 use super::action::{Action, NodeKind, Subject};
 use super::scratch::Scratch;
 use crate::aql::Packet;
-use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, Transfer};
+use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, PitchedTransfer, Transfer};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::Extent;
 use crate::image::{Image, Tag};
-use crate::kernel::Access;
+use crate::kernel::{Access, Function};
 use crate::timeline::{Direct, DirectWork, Kernarg};
 
 /// The most packets that one node owns.
@@ -33,9 +33,27 @@ pub(super) struct Encoder<'a> {
 }
 
 impl Action {
+    /// Its one packet's arguments, if it is a fill or a copy of several rows.
+    fn pitched(&self) -> Option<&PitchedTransfer> {
+        match &self.subject {
+            Subject::Untracked(untracked) if untracked.is_pitched() => Some(&untracked.transfer),
+            _ => None,
+        }
+    }
+
+    /// Where a fill or a copy writes and reads, given where its buffers are.
+    fn ends(&self, address: impl Fn(&Access) -> usize) -> (usize, Option<usize>) {
+        match &self.subject {
+            Subject::Untracked(untracked) => {
+                let PitchedTransfer { target, source, .. } = untracked.transfer;
+                (target, Some(source).filter(|_| self.kind == NodeKind::Copy))
+            }
+            _ => (address(&self.accesses()[0]), self.accesses().get(1).map(address)),
+        }
+    }
+
     fn parts(&self) -> SmallVec<[Part; MAX_PACKETS]> {
-        let target = &self.accesses()[0];
-        let len = target.range.len();
+        let len = self.row_bytes();
         let mut parts = match self.kind {
             NodeKind::Copy if self.is_for_host() => smallvec![(Builtin::HostCopy, 0..len)],
             NodeKind::Copy => smallvec![(Builtin::Copy, 0..len)],
@@ -44,7 +62,7 @@ impl Action {
             }
             _ => {
                 // Scratch will be aligned, wherever it ends up.
-                let start = target.allocation.address().unwrap_or(0) + target.range.start;
+                let (start, _) = self.ends(|a| a.allocation.address().unwrap_or(0) + a.range.start);
                 let head = start.next_multiple_of(FILL_UNIT) - start;
                 let tail = len - (len - head) % FILL_UNIT;
                 SmallVec::from_buf([
@@ -62,7 +80,7 @@ impl Action {
     fn transfers(&self) -> SmallVec<[Part; MAX_PACKETS + 1]> {
         let mut transfers: SmallVec<_> = self.parts().into_iter().collect();
         if transfers.len() > 1 {
-            transfers.push((Builtin::Fill, 0..self.accesses()[0].range.len()));
+            transfers.push((Builtin::Fill, 0..self.row_bytes()));
         }
         transfers
     }
@@ -86,6 +104,7 @@ impl Action {
     #[inline]
     pub(super) fn packet_count(&self) -> usize {
         match self.kind {
+            NodeKind::Fill | NodeKind::Copy if self.pitched().is_some() => 1,
             NodeKind::Fill | NodeKind::Copy => self.parts().len(),
             kind => {
                 usize::from(kind.is_conditional() || matches!(self.subject, Subject::Function(..)))
@@ -95,8 +114,12 @@ impl Action {
 
     #[inline]
     pub(super) fn kernarg_size(&self) -> usize {
-        match self.kind {
-            NodeKind::Fill | NodeKind::Copy => {
+        match (&self.subject, self.kind) {
+            (Subject::Function(Function::Native(native), _), _) => {
+                native.kernel.layout().kernarg_bytes
+            }
+            _ if self.pitched().is_some() => size_of::<PitchedTransfer>(),
+            (_, NodeKind::Fill | NodeKind::Copy) => {
                 self.transfers().len() * size_of::<Transfer>() + self.stored_pattern_len()
             }
             _ => self.bound.bytes.len(),
@@ -142,16 +165,30 @@ impl Encoder<'_> {
     /// Fills `block`, where the arguments will stay.
     #[inline]
     pub fn write_args(&self, action: &Action, block: &mut [u8]) {
-        let bytes = &action.bound.bytes;
-        if let Subject::Function(..) = action.subject {
-            block[..bytes.len()].copy_from_slice(bytes);
-            for access in action.accesses().iter().filter(|access| access.param != Access::CLOSURE)
-            {
-                let address = self.address(access).to_ne_bytes();
-                block[access.offset.into()..][..address.len()].copy_from_slice(&address);
+        match (&action.subject, action.kind) {
+            (Subject::Function(Function::Rust(_), _), _) => self.write_bound(action, block),
+            (Subject::Function(Function::Native(native), extent), _) => {
+                let mut bound = action.bound.bytes.clone();
+                self.write_bound(action, &mut bound);
+                native.write_args(&bound, *extent, block);
             }
-        } else if let NodeKind::Fill | NodeKind::Copy = action.kind {
-            self.write_transfers(action, block);
+            (_, NodeKind::Fill | NodeKind::Copy) => match action.pitched() {
+                Some(pitched) => {
+                    block[..size_of_val(pitched)].copy_from_slice(bytemuck::bytes_of(pitched))
+                }
+                None => self.write_transfers(action, block),
+            },
+            _ => {}
+        }
+    }
+
+    /// Writes the arguments as they were bound, with their addresses.
+    #[inline(always)]
+    fn write_bound(&self, action: &Action, block: &mut [u8]) {
+        block[..action.bound.bytes.len()].copy_from_slice(&action.bound.bytes);
+        for access in action.accesses().iter().filter(|access| access.param != Access::CLOSURE) {
+            let address = self.address(access).to_ne_bytes();
+            block[access.offset.into()..][..address.len()].copy_from_slice(&address);
         }
     }
 
@@ -161,18 +198,24 @@ impl Encoder<'_> {
         let repeated = action.bound.bytes.iter().cycle().take(action.stored_pattern_len());
         pattern.iter_mut().zip(repeated).for_each(|(byte, from)| *byte = *from);
         let pattern = pattern.as_ptr().expose_provenance();
+        let (target, source) = action.ends(|access| self.address(access));
         for ((_, bytes), transfer) in
             parts.into_iter().zip(transfers.chunks_mut(size_of::<Transfer>()))
         {
-            let (source, source_bytes) = match action.accesses().get(1) {
-                Some(source) => (self.address(source), bytes.len()),
+            let (source, source_bytes) = match source {
+                Some(source) => (source, bytes.len()),
                 None if action.has_unit_pattern() => (pattern + bytes.start % period, FILL_UNIT),
                 None => (pattern, period),
             };
-            let target = self.address(&action.accesses()[0]) + bytes.start;
+            let target = target + bytes.start;
             let args = Transfer { target, target_bytes: bytes.len(), source, source_bytes };
             transfer.copy_from_slice(bytemuck::bytes_of(&args));
         }
+    }
+
+    fn builtin(&self, tag: Tag, builtin: Builtin, groups: usize, kernarg: u64) -> Packet {
+        let extent = Extent { items: [groups as u32, 1, 1], ..Extent::SINGLE };
+        tag.dispatch(self.backend.builtin(builtin), [0; 2], extent, kernarg)
     }
 
     /// Calls `emit` with each of the action's packets. A disabled one has none.
@@ -191,9 +234,22 @@ impl Encoder<'_> {
             (Subject::Function(function, extent), _) => {
                 emit(
                     0,
-                    Tag { node, continues: false }.dispatch(function.address(), *extent, kernarg),
+                    Tag { node, continues: false }.dispatch(
+                        function.address(),
+                        function.fixed_bytes(),
+                        *extent,
+                        kernarg,
+                    ),
                 );
             }
+            (Subject::Untracked(untracked), _) if untracked.is_pitched() => {
+                let builtin =
+                    if untracked.is_for_host { Builtin::HostPitched } else { Builtin::Pitched };
+                let groups =
+                    untracked.transfer.rows().div_ceil(untracked.transfer.rows_per_group());
+                emit(0, self.builtin(Tag { node, continues: false }, builtin, groups, kernarg));
+            }
+            (&Subject::Condition(address), _) => emit(0, Image::condition_packet(address)),
             (_, NodeKind::Fill | NodeKind::Copy) => {
                 let transfers = action.transfers();
                 let chosen = match transfers.len() {
@@ -203,16 +259,11 @@ impl Encoder<'_> {
                 };
                 for (nth, transfer) in chosen.enumerate() {
                     let (builtin, bytes) = transfers[transfer].clone();
-                    let groups = bytes.len().div_ceil(BUILTIN_GROUP_BYTES) as u32;
-                    let extent = Extent { items: [groups, 1, 1], ..Extent::SINGLE };
+                    let groups = bytes.len().div_ceil(BUILTIN_GROUP_BYTES);
                     let args = kernarg + (transfer * size_of::<Transfer>()) as u64;
                     emit(
                         nth,
-                        Tag { node, continues: nth > 0 }.dispatch(
-                            self.backend.builtin(builtin),
-                            extent,
-                            args,
-                        ),
+                        self.builtin(Tag { node, continues: nth > 0 }, builtin, groups, args),
                     );
                 }
             }

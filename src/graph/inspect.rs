@@ -158,6 +158,17 @@ impl Graph {
         self.edges.iter().map(|(from, to)| (self.nodes.at(from).id, self.nodes.at(to).id))
     }
 
+    pub(crate) fn has_explicit_edge(&mut self, from: NodeId, to: NodeId) -> Result<bool> {
+        self.nodes.get(from).and(self.nodes.get(to))?;
+        Ok(self.edges.contains(from.index() as u32, to.index() as u32))
+    }
+
+    pub(crate) fn neighbours(&mut self, node: NodeId, forwards: bool) -> Result<Vec<NodeId>> {
+        self.nodes.get(node)?;
+        let indices = self.edges.neighbours(node.index() as u32, forwards);
+        Ok(indices.map(|index| self.nodes.at(index).id).collect())
+    }
+
     fn listing(&self) -> &Listing {
         self.listing.get_or_init(|| {
             let mut edges: Vec<Edge> = self

@@ -20,6 +20,7 @@ mod reach;
 mod recheck;
 mod scratch;
 mod setters;
+mod untracked;
 mod update;
 
 use std::fmt;
@@ -34,6 +35,7 @@ pub use exec::Exec;
 pub(crate) use exec::Records;
 pub use inspect::{Edge, NodeInfo};
 pub use plan_view::{Lane, Placement, Plan};
+pub use untracked::Region;
 
 use crate::device::Device;
 use crate::node_id::NodeId;

@@ -9,7 +9,7 @@ use super::flatten::Flat;
 use super::infer::Inferred;
 use super::reach::Reach;
 use super::{Action, NodeKind, order};
-use crate::backend::Backend;
+use crate::backend::{Backend, MemoryKind};
 use crate::error::Result;
 use crate::image::{Footprint, Use};
 use crate::memory::Backing;
@@ -152,7 +152,7 @@ impl Scratch {
                 backing.iter().map(|&t| measure(&tenants[t].layout)).max().unwrap_or(1)
             };
             let pages = backend
-                .allocate(most(Layout::size), most(Layout::align))
+                .allocate(MemoryKind::Device, most(Layout::size), most(Layout::align))
                 .map_err(|e| e.about("scratch"))?;
             for &number in &backing {
                 let Tenant { allocation, layout, .. } = tenants[number];

@@ -11,7 +11,7 @@ use crate::memory::Buffer;
 use crate::node_id::NodeId;
 
 impl Action {
-    fn expect_kind(&self, kinds: &[NodeKind]) -> Result<()> {
+    pub fn expect_kind(&self, kinds: &[NodeKind]) -> Result<()> {
         if !kinds.contains(&self.kind) {
             let kinds = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(" or ");
             refuse!(
@@ -165,7 +165,7 @@ impl Exec {
     }
 
     #[inline]
-    fn edit(
+    pub(crate) fn edit(
         &mut self,
         id: NodeId,
         change: impl FnOnce(&Action, &crate::Device) -> Result<Action>,

@@ -118,16 +118,18 @@ impl Tag {
         Self { node: (word as u32).checked_sub(1), continues: word >> 32 != 0 }
     }
 
+    /// `fixed` is what the kernel itself needs of private and of shared memory.
     #[inline]
-    pub fn dispatch(self, kernel: u64, extent: Extent, kernarg: u64) -> Packet {
+    pub fn dispatch(self, kernel: u64, fixed: [u32; 2], extent: Extent, kernarg: u64) -> Packet {
         let dispatch = KernelDispatch {
+            private_bytes: fixed[0],
+            group_bytes: fixed[1] + extent.shared_bytes,
             dimensions: extent.dimensions(),
             workgroup: extent.group,
             grid: extent.items,
             kernel,
             kernarg,
             tag: self.node.map_or(0, |node| u64::from(node) + 1) | u64::from(self.continues) << 32,
-            ..KernelDispatch::default()
         };
         Packet::new(Body::KernelDispatch(dispatch), Scope::Agent)
     }
@@ -137,6 +139,6 @@ impl Extent {
     #[inline]
     pub fn of(packet: &Packet) -> Self {
         let dispatch = packet.dispatch();
-        Self { items: dispatch.grid, group: dispatch.workgroup }
+        Self { items: dispatch.grid, group: dispatch.workgroup, shared_bytes: 0 }
     }
 }

@@ -126,15 +126,15 @@ impl Bound {
         Ok(bound)
     }
 
-    /// Checks the arguments against each other, the device, and a grid of `groups` workgroups.
+    /// Checks the arguments against each other, the device, and the workgroups to cut them for.
     #[inline]
-    pub fn check(&self, device: &Handle, groups: u32) -> Result<()> {
+    pub fn check(&self, device: &Handle, groups: Option<u32>) -> Result<()> {
         for (position, access) in self.accesses.iter().enumerate() {
             let Access { param, chunks, .. } = *access;
             if access.allocation.device.id != device.id {
                 refuse!(ForeignHandle, "argument {param} is a buffer of another device");
             }
-            if chunks != 0 && chunks != groups {
+            if let Some(groups) = groups.filter(|&groups| chunks != 0 && chunks != groups) {
                 refuse!(
                     InvalidArgument,
                     "argument {param} has {chunks} chunks, but the grid has {groups} workgroups; \

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::sealed::{CallKernel, CallTask};
-use super::{Access, Bound, KernelFn, Signature, TaskFn};
+use super::{Access, Bound, KernelFn, Native, Signature, TaskFn};
 use crate::aql::Packet;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::grid::{Extent, Workgroup};
 use crate::image::{Code, Failure, Verdict};
 use crate::memory::{Allocation, Backing};
@@ -18,7 +18,7 @@ use crate::sync::lock;
 
 /// Begins with its descriptor, so that the entries can find the closure from that.
 #[repr(C)]
-struct Described<F: ?Sized> {
+pub(crate) struct Described<F: ?Sized> {
     code: Code,
     signature: TypeId,
     device: u64,
@@ -29,7 +29,10 @@ struct Described<F: ?Sized> {
 
 /// A kernel, task or host function, whatever its signature.
 #[derive(Clone)]
-pub(crate) struct Function(Arc<Described<dyn Send + Sync>>);
+pub(crate) enum Function {
+    Rust(Arc<Described<dyn Send + Sync>>),
+    Native(Arc<Native>),
+}
 
 /// A named function that nodes can run over a grid. `S` is the tuple of its parameters.
 ///
@@ -113,15 +116,15 @@ impl Device {
         function: F,
     ) -> Result<Kernel<S>> {
         self.0.check_process()?;
-        let code = Code::new(name, run_only_group::<S, F>, run_groups::<S, F>);
-        Ok(Kernel {
-            function: Function::new::<S>(self, code, None, function),
-            signature: PhantomData,
-        })
+        Ok(Kernel::new(Function::over_groups(self, name, function)))
     }
 }
 
 impl<S> Kernel<S> {
+    pub(super) fn new(function: Function) -> Self {
+        Self { function, signature: PhantomData }
+    }
+
     /// The name that it was given.
     pub fn name(&self) -> &str {
         self.function.name()
@@ -130,7 +133,7 @@ impl<S> Kernel<S> {
 
 impl<S> Clone for Kernel<S> {
     fn clone(&self) -> Self {
-        Self { function: self.function.clone(), signature: PhantomData }
+        Self::new(self.function.clone())
     }
 }
 
@@ -147,7 +150,7 @@ impl Function {
         state: Option<Arc<Allocation>>,
         closure: impl Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Described {
+        Self::Rust(Arc::new(Described {
             code,
             signature: TypeId::of::<S>(),
             device: device.0.id,
@@ -170,30 +173,93 @@ impl Function {
         )
     }
 
+    /// A host function that takes nothing, and that may run beside itself.
+    pub fn stateless(device: &Device, name: &str, call: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::over_groups::<(), _>(device, name, move |_: &Workgroup| call())
+    }
+
+    fn over_groups<S: Signature, F: KernelFn<S>>(device: &Device, name: &str, function: F) -> Self {
+        let code = Code::new(name, run_only_group::<S, F>, run_groups::<S, F>);
+        Self::new::<S>(device, code, None, function)
+    }
+
     pub fn name(&self) -> &str {
-        &self.0.code.name
+        match self {
+            Self::Rust(described) => &described.code.name,
+            Self::Native(native) => native.kernel.name(),
+        }
     }
 
     /// What a dispatch packet holds.
     #[inline]
     pub fn address(&self) -> u64 {
-        Arc::as_ptr(&self.0).cast::<Code>().expose_provenance() as u64
+        match self {
+            Self::Rust(described) => {
+                Arc::as_ptr(described).cast::<Code>().expose_provenance() as u64
+            }
+            Self::Native(native) => native.kernel.address(),
+        }
+    }
+
+    /// Whether both are the same code under the same signature.
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Rust(a), Self::Rust(b)) => std::ptr::addr_eq(Arc::as_ptr(a), Arc::as_ptr(b)),
+            (Self::Native(a), Self::Native(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
+    /// What it needs of private and of shared memory, whatever its grid.
+    #[inline]
+    pub fn fixed_bytes(&self) -> [u32; 2] {
+        match self {
+            Self::Rust(_) => [0; 2],
+            Self::Native(native) => {
+                let layout = native.kernel.layout();
+                [layout.private_bytes, layout.shared_bytes]
+            }
+        }
     }
 
     #[inline]
     pub fn device_id(&self) -> u64 {
-        self.0.device
+        match self {
+            Self::Rust(described) => described.device,
+            Self::Native(native) => native.device,
+        }
     }
 
     #[inline]
     pub fn takes<S: Signature>(&self) -> bool {
-        self.0.signature == TypeId::of::<S>()
+        let signature = match self {
+            Self::Rust(described) => Some(described.signature),
+            Self::Native(native) => native.declared.as_ref().map(|declared| declared.signature),
+        };
+        signature == Some(TypeId::of::<S>())
+    }
+
+    /// Checks `bound`, which was made for this function, against `extent`.
+    #[inline]
+    pub fn check(&self, device: &Device, extent: Extent, bound: &Bound) -> Result<()> {
+        match self {
+            Self::Rust(_) if extent.shared_bytes > 0 => {
+                refuse!(InvalidArgument, "a Rust function has no shared memory")
+            }
+            Self::Rust(_) => bound.check(&device.0, Some(extent.groups())),
+            Self::Native(native) => {
+                bound.check(&device.0, None).and_then(|()| native.check(extent, &bound.bytes))
+            }
+        }
     }
 
     /// Makes `bound` declare this function's state, and no other function's.
     #[inline]
     pub fn declare_state(&self, bound: &mut Bound) {
-        if let Some(state) = &self.0.state {
+        if let Self::Rust(described) = self
+            && let Some(state) = &described.state
+        {
             bound.accesses.retain(|access| access.param != Access::CLOSURE);
             let allocation = Arc::clone(state);
             bound.accesses.push(Access {

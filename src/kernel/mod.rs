@@ -1,7 +1,9 @@
-//! Rust functions as kernels. A function's signature declares what it reads and writes.
+//! Rust functions and compiled code as kernels. A kernel's signature declares what it reads and writes.
 
 mod bound;
 mod function;
+mod module;
+mod native;
 mod param;
 mod shared;
 mod signature;
@@ -9,7 +11,9 @@ mod signature;
 pub(crate) use bound::{Access, Bound};
 pub(crate) use function::Function;
 pub use function::{Kernel, TaskResult};
-pub use param::{Param, Value};
+pub use module::Module;
+pub(crate) use native::Native;
+pub use param::{BufferArg, Param, Value};
 pub use shared::{Number, Shared};
 pub use signature::{KernelFn, ParamAt, Signature, TaskFn};
 

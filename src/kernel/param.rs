@@ -53,6 +53,15 @@ pub trait Param: Sealed {
     type Arg<'a>;
     /// What the function receives.
     type View<'a>;
+    /// What the check of a [`Module`](crate::Module)'s kernel sees: a value, or a [`BufferArg`].
+    type Summary;
+
+    /// How many of the first bytes of `Raw` a compiled kernel takes.
+    #[doc(hidden)]
+    const NATIVE_SIZE: usize = size_of::<usize>();
+
+    #[doc(hidden)]
+    fn summarize(raw: Self::Raw) -> Self::Summary;
 
     /// What the argument block holds.
     #[doc(hidden)]
@@ -66,6 +75,14 @@ pub trait Param: Sealed {
     /// for workgroup `group`.
     #[doc(hidden)]
     unsafe fn view<'a>(raw: Self::Raw, group: usize) -> Self::View<'a>;
+}
+
+/// What the check of a [`Module`](crate::Module)'s kernel knows of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BufferArg {
+    /// How many elements it has.
+    pub len: usize,
 }
 
 /// A [`Pod`] struct or array, passed to a kernel by value.
@@ -105,7 +122,14 @@ macro_rules! by_value {
         impl<$($generics)*> Param for $param {
             type Arg<'a> = $arg;
             type View<'a> = Self;
+            type Summary = Self;
             type Raw = $raw;
+
+            const NATIVE_SIZE: usize = size_of::<$raw>();
+
+            fn summarize(raw: $raw) -> Self {
+                $view(raw)
+            }
 
             #[inline]
             fn bind(arg: $arg, slot: &mut Slot<'_>) -> Result<()> {
@@ -135,7 +159,12 @@ impl<T: Pod> Sealed for &[T] {}
 impl<T: Pod> Param for &[T] {
     type Arg<'a> = &'a Buffer<T>;
     type View<'a> = &'a [T];
+    type Summary = BufferArg;
     type Raw = [usize; 2];
+
+    fn summarize(raw: Self::Raw) -> BufferArg {
+        BufferArg { len: raw[1] }
+    }
 
     #[inline]
     fn bind(buffer: &Buffer<T>, slot: &mut Slot<'_>) -> Result<()> {
@@ -156,7 +185,12 @@ impl<T: Pod> Sealed for &mut [T] {}
 impl<T: Pod> Param for &mut [T] {
     type Arg<'a> = Chunks<'a, T>;
     type View<'a> = &'a mut [T];
+    type Summary = BufferArg;
     type Raw = [usize; 3];
+
+    fn summarize(raw: Self::Raw) -> BufferArg {
+        BufferArg { len: raw[1] }
+    }
 
     #[inline]
     fn bind(Chunks { buffer, size }: Chunks<'_, T>, slot: &mut Slot<'_>) -> Result<()> {

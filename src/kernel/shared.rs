@@ -131,7 +131,12 @@ impl<T: Number> Sealed for Shared<'_, T> {}
 impl<T: Number> Param for Shared<'_, T> {
     type Arg<'a> = &'a Buffer<T>;
     type View<'a> = Shared<'a, T>;
+    type Summary = super::BufferArg;
     type Raw = [usize; 2];
+
+    fn summarize(raw: Self::Raw) -> super::BufferArg {
+        super::BufferArg { len: raw[1] }
+    }
 
     #[inline]
     fn bind(buffer: &Buffer<T>, slot: &mut Slot<'_>) -> Result<()> {

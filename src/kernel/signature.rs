@@ -13,9 +13,17 @@ use crate::kernarg::ArgLayout;
 pub trait Signature: Sealed + 'static {
     /// The tuple that the host passes. One argument is `(x,)`, and none is `()`.
     type Args<'a>;
+    /// The tuple of each parameter's [`Param::Summary`].
+    type Summary;
 
     #[doc(hidden)]
     const LAYOUT: ArgLayout;
+
+    #[doc(hidden)]
+    const NATIVE_SIZES: &[usize];
+
+    #[doc(hidden)]
+    fn summarize(args: &[u8]) -> Self::Summary;
 
     #[doc(hidden)]
     fn bind(args: Self::Args<'_>, binder: &mut Binder<'_>) -> Result<()>;
@@ -61,6 +69,16 @@ macro_rules! signature {
         #[allow(unused_variables, reason = "when there are no parameters")]
         impl<$($param: Param + 'static),*> Signature for ($($param,)*) {
             type Args<'a> = ($($param::Arg<'a>,)*);
+            type Summary = ($($param::Summary,)*);
+
+            const NATIVE_SIZES: &[usize] = &[$($param::NATIVE_SIZE),*];
+
+            #[allow(clippy::unused_unit, reason = "when there are no parameters")]
+            fn summarize(args: &[u8]) -> Self::Summary {
+                ($($param::summarize(bytemuck::pod_read_unaligned(
+                    &args[Self::LAYOUT.offsets[$index]..][..size_of::<$param::Raw>()],
+                )),)*)
+            }
 
             const LAYOUT: ArgLayout = ArgLayout::of(&[$(Layout::new::<$param::Raw>()),*]);
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Allocation, Backing};
+use crate::backend::MemoryKind;
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::pages::Pages;
@@ -71,14 +72,22 @@ impl Device {
     /// A buffer of `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.buffer(len, |layout| {
-            self.0.backend.allocate(layout.size(), layout.align()).map(Backing::Device)
+            self.0
+                .backend
+                .allocate(MemoryKind::Device, layout.size(), layout.align())
+                .map(Backing::Device)
         })
     }
 
     /// A buffer of `len` zeros in the host's memory. Kernels can use it like any other, but a copy
     /// between two of these is made by a host thread.
     pub fn host_zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.buffer(len, |layout| Pages::zeroed(layout.size(), layout.align()).map(Backing::Host))
+        self.buffer(len, |layout| {
+            self.0
+                .backend
+                .allocate(MemoryKind::Pinned, layout.size(), layout.align())
+                .map(Backing::Host)
+        })
     }
 
     /// A buffer with a copy of `data`.

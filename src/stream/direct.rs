@@ -81,7 +81,7 @@ impl Stream {
         self.ticket()?.wait()
     }
 
-    fn enqueue(&self, call: &str, action: Result<Action>) -> Result<()> {
+    pub(crate) fn enqueue(&self, call: &str, action: Result<Action>) -> Result<()> {
         if let Some(capture) = self.current_capture()? {
             return capture.add(self.slot.track, call, action);
         }

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::Stream;
 use super::direct::direct;
 use crate::error::Result;
-use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Submission};
+use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Point, Submission};
 
 impl Stream {
     /// Makes `event` stand for all that has been submitted so far, and notes when that finishes.
@@ -45,12 +45,14 @@ impl Stream {
                 Err(capture
                     .misuse("Stream::wait_event", "the event was recorded outside the capture"))
             }
-            (Latest::Submitted(mark, _), None) => {
-                let mut submission = Submission::default();
-                submission.cargo.get_or_insert_default().waits.push(mark.point);
-                self.device.0.submit(self.slot, submission).map(drop)
-            }
+            (Latest::Submitted(mark, _), None) => self.wait_point(mark.point),
         }
+    }
+
+    pub(crate) fn wait_point(&self, point: Point) -> Result<()> {
+        let mut submission = Submission::default();
+        submission.cargo.get_or_insert_default().waits.push(point);
+        self.device.0.submit(self.slot, submission).map(drop)
     }
 
     /// Makes later work wait until the stream has got this far and `flag` is at least `least`.

@@ -67,6 +67,10 @@ impl Ticket {
         Self { mark, watch: None, device: device.clone() }
     }
 
+    pub(crate) fn point(&self) -> Point {
+        self.mark.point
+    }
+
     /// Waits for the work, running some of it on this thread, and reports its failure if any.
     pub fn wait(&self) -> Result<()> {
         self.device.wait(&self.mark, None)

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use crate::aql::Packet;
-use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, Transfer};
+use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 use crate::image::{Code, Verdict};
 
 /// In the order of [`Builtin`].
-pub(super) fn all() -> [Code; 4] {
+pub(super) fn all() -> [Code; 6] {
     fn code<const KIND: u8>(name: &str) -> Code {
         Code::new(name, only_group::<KIND>, groups::<KIND>)
     }
@@ -17,6 +18,8 @@ pub(super) fn all() -> [Code; 4] {
         code::<{ Builtin::Fill as u8 }>("fill"),
         code::<{ Builtin::Copy as u8 }>("copy"),
         code::<{ Builtin::Copy as u8 }>("copy"),
+        code::<{ Builtin::Pitched as u8 }>("pitched"),
+        code::<{ Builtin::Pitched as u8 }>("pitched"),
     ]
 }
 
@@ -27,23 +30,47 @@ unsafe fn only_group<const KIND: u8>(code: *const Code, packet: &Packet, _: *con
 
 #[inline]
 unsafe fn groups<const KIND: u8>(_: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
-    // SAFETY: the packet was bound for a builtin, so it has a `Transfer` between two live ranges
-    // that do not overlap. Each workgroup writes only its own part.
-    let (part, start, source) = unsafe {
-        let transfer: Transfer = *Code::args_of(packet).cast();
-        let start = groups.start as usize * BUILTIN_GROUP_BYTES;
-        let end = transfer.target_bytes.min(groups.end as usize * BUILTIN_GROUP_BYTES);
-        let part = with_exposed_provenance_mut::<u8>(transfer.target + start);
-        let source = with_exposed_provenance::<u8>(transfer.source);
-        let source = std::slice::from_raw_parts(source, transfer.source_bytes);
-        (std::slice::from_raw_parts_mut(part, end - start), start, source)
-    };
+    if KIND == Builtin::Pitched as u8 {
+        // SAFETY: the packet was bound for this builtin.
+        return unsafe { pitched(&*Code::args_of(packet).cast(), groups) };
+    }
+    // SAFETY: the packet was bound for a builtin that takes a `Transfer`.
+    let transfer: Transfer = unsafe { *Code::args_of(packet).cast() };
+    let start = groups.start as usize * BUILTIN_GROUP_BYTES;
+    let len = transfer.target_bytes.min(groups.end as usize * BUILTIN_GROUP_BYTES) - start;
+    let part = with_exposed_provenance_mut::<u8>(transfer.target + start);
+    let source = with_exposed_provenance::<u8>(transfer.source);
     if KIND == Builtin::Copy as u8 {
-        part.copy_from_slice(&source[start..][..part.len()]);
-    } else if KIND == Builtin::FillAligned as u8 {
-        bytemuck::cast_slice_mut(part).fill(bytemuck::pod_read_unaligned::<[u64; 2]>(source));
+        // SAFETY: both ranges are live, and each workgroup writes only its own part.
+        unsafe { part.copy_from(source.add(start), len) };
+        return None;
+    }
+    // SAFETY: as above, and the pattern is among the arguments.
+    let (part, pattern) =
+        unsafe { (from_raw_parts_mut(part, len), from_raw_parts(source, transfer.source_bytes)) };
+    if KIND == Builtin::FillAligned as u8 {
+        bytemuck::cast_slice_mut(part).fill(bytemuck::pod_read_unaligned::<[u64; 2]>(pattern));
     } else {
-        repeat(part, source, start % source.len());
+        repeat(part, pattern, start % pattern.len());
+    }
+    None
+}
+
+/// # Safety
+/// The transfer's boxes are live, and nobody else runs `groups`.
+unsafe fn pitched(transfer: &PitchedTransfer, groups: Range<u32>) -> Verdict {
+    let first_row = |group| transfer.rows().min(group as usize * transfer.rows_per_group());
+    for [target, source] in
+        (first_row(groups.start)..first_row(groups.end)).map(|r| transfer.row(r))
+    {
+        let (row, width) = (with_exposed_provenance_mut::<u8>(target), transfer.size[0]);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match transfer.source {
+                0 => repeat(from_raw_parts_mut(row, width), &transfer.pattern, 0),
+                _ => row.copy_from(with_exposed_provenance(source), width),
+            }
+        }
     }
     None
 }

@@ -2,6 +2,7 @@
 
 mod builtins;
 mod desk;
+mod host;
 mod indirect;
 mod places;
 mod search;
@@ -10,6 +11,7 @@ mod simple_lane;
 mod turn;
 
 use std::num::NonZeroU32;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
@@ -18,7 +20,9 @@ use crossbeam_utils::CachePadded;
 
 use self::desk::Desk;
 use self::places::Places;
-use super::{Backend, Builtin, Capabilities, Client, Goal, Hold, Queues};
+use super::{
+    Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties, Queues,
+};
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
@@ -41,7 +45,8 @@ pub(crate) struct Cpu {
     is_stopping: AtomicBool,
     workers: Box<[OnceLock<Thread>]>,
     joins: Mutex<Vec<JoinHandle<()>>>,
-    builtins: [Code; 4],
+    builtins: [Code; 6],
+    properties: Properties,
     indirect: bool,
 }
 
@@ -69,6 +74,7 @@ impl Cpu {
             workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
             joins: Mutex::default(),
             builtins: builtins::all(),
+            properties: host::properties(settings.workers),
             indirect: settings.indirect,
         }
     }
@@ -99,15 +105,34 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { indirect: self.indirect, barrier_value: true, workers: self.places.len() }
+        Capabilities {
+            indirect: self.indirect,
+            barrier_value: true,
+            pageable: true,
+            workers: self.places.len(),
+        }
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.properties
     }
 
     fn queues(&self) -> &Arc<Queues> {
         &self.queues
     }
 
-    fn allocate(&self, bytes: usize, align: usize) -> Result<Pages> {
+    fn allocate(&self, _: MemoryKind, bytes: usize, align: usize) -> Result<Pages> {
         Pages::zeroed(bytes, align)
+    }
+
+    fn pin(&self, range: Range<usize>) -> Result<usize> {
+        Ok(range.start)
+    }
+
+    fn unpin(&self, _: usize) {}
+
+    fn load(&self, _: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+        Err(Error::new(ErrorKind::Unsupported, "the CPU device cannot load compiled code"))
     }
 
     fn builtin(&self, builtin: Builtin) -> u64 {

@@ -1,0 +1,33 @@
+//! What a device is, and the kinds of memory that it has.
+
+/// Where memory is, which decides who can reach it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// The device's own.
+    Device,
+    /// The host's, which kernels can use too.
+    Pinned,
+    /// Either's, which both can use.
+    Managed,
+}
+
+/// A device's name and size.
+#[derive(Clone, Debug)]
+pub struct Properties {
+    /// For people to read.
+    pub name: String,
+    /// What its code is compiled for: `cpu`, or a target such as `gfx90a:sramecc+:xnack-`.
+    pub target: String,
+    /// Its cores or compute units.
+    pub compute_units: usize,
+    /// Work-items in a wave.
+    pub wave_size: u32,
+    /// The most shared memory that a workgroup may have.
+    pub shared_bytes: u32,
+    /// The rate of its kernels' `clock64`.
+    pub clock_khz: u32,
+    /// The rate of its kernels' `wall_clock64`.
+    pub wall_clock_khz: u32,
+    /// All its memory.
+    pub total_bytes: usize,
+}

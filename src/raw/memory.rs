@@ -1,0 +1,69 @@
+//! Memory that is known only by its address.
+
+use std::ops::Range;
+
+use crate::backend::{MemoryKind, Properties};
+use crate::device::Device;
+use crate::error::Result;
+use crate::kernel::Module;
+use crate::pages::Pages;
+
+/// An allocation. Nothing keeps it for the work that uses it.
+pub struct Memory {
+    pages: Pages,
+    _device: Device,
+}
+
+impl Memory {
+    /// `bytes` of zeros, at a multiple of `align`.
+    pub fn new(device: &Device, kind: MemoryKind, bytes: usize, align: usize) -> Result<Self> {
+        device.0.check_process()?;
+        let pages = device.0.backend.allocate(kind, bytes, align)?;
+        Ok(Self { pages, _device: device.clone() })
+    }
+
+    /// Its first byte.
+    pub fn address(&self) -> usize {
+        self.pages.address()
+    }
+}
+
+/// Keeps some of the host's own memory within the device's reach.
+pub struct Registration {
+    host_address: usize,
+    device_address: usize,
+    device: Device,
+}
+
+impl Registration {
+    /// # Safety
+    /// `range` is memory of this process, and stays so until the result is dropped.
+    pub unsafe fn new(device: &Device, range: Range<usize>) -> Result<Self> {
+        device.0.check_process()?;
+        let device_address = device.0.backend.pin(range.clone())?;
+        Ok(Self { host_address: range.start, device_address, device: device.clone() })
+    }
+
+    /// Where kernels find its first byte.
+    pub fn device_address(&self) -> usize {
+        self.device_address
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        if !self.device.0.is_inherited() {
+            self.device.0.backend.unpin(self.host_address);
+        }
+    }
+}
+
+/// The device's name and size.
+pub fn properties(device: &Device) -> &Properties {
+    device.0.backend.properties()
+}
+
+/// The addresses of a module's variable.
+pub fn variable(module: &Module, name: &str) -> Result<Range<usize>> {
+    module.variable(name)
+}

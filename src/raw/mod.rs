@@ -1,0 +1,22 @@
+//! The engine's parts, for this project's own crates and benchmarks. It may change in any release.
+//!
+//! [`Work`] over plain addresses declares no accesses, so only explicit edges and streams order it.
+
+mod memory;
+mod structure;
+mod work;
+
+pub use memory::{Memory, Registration, properties, variable};
+pub use structure::{
+    add_if, add_switch, add_while, dependencies, dependents, follow, has_edge, set_child,
+};
+pub use work::{RawKernel, Work};
+
+pub use crate::backend::{KernelLayout, MemoryKind, Properties};
+pub use crate::config::{Setting, settings};
+pub use crate::graph::Region;
+pub use crate::profile::{
+    CsvRow, CsvWriter, TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION, trace_path,
+};
+pub use crate::queue::{Batch, Ring};
+pub use crate::signal::Signal;

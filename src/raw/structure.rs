@@ -1,0 +1,56 @@
+//! Explicit edges, nested graphs, and order between streams.
+
+use crate::error::Result;
+use crate::graph::{Action, Graph, NodeKind};
+use crate::node_id::NodeId;
+use crate::stream::Stream;
+use crate::timeline::Ticket;
+
+/// Whether an explicit edge leads from one node to the other.
+pub fn has_edge(graph: &mut Graph, from: NodeId, to: NodeId) -> Result<bool> {
+    graph.has_explicit_edge(from, to)
+}
+
+/// The nodes whose explicit edges lead to `node`.
+pub fn dependencies(graph: &mut Graph, node: NodeId) -> Result<Vec<NodeId>> {
+    graph.neighbours(node, false)
+}
+
+/// The nodes that the explicit edges of `node` lead to.
+pub fn dependents(graph: &mut Graph, node: NodeId) -> Result<Vec<NodeId>> {
+    graph.neighbours(node, true)
+}
+
+/// Makes a child node run a copy of `child` instead.
+pub fn set_child(graph: &mut Graph, node: NodeId, child: &Graph) -> Result<()> {
+    graph.replace_child(node, child)
+}
+
+/// Like [`Graph::if_else`], on the `u32` at `condition`.
+///
+/// # Safety
+/// Whenever the node runs, that is memory of the device.
+pub unsafe fn add_if(graph: &mut Graph, condition: usize, bodies: [&Graph; 2]) -> Result<NodeId> {
+    graph.nest(Action::conditional_at(NodeKind::If, condition), &bodies)
+}
+
+/// Like [`Graph::switch`].
+///
+/// # Safety
+/// As for [`add_if`].
+pub unsafe fn add_switch(graph: &mut Graph, selector: usize, cases: &[&Graph]) -> Result<NodeId> {
+    graph.nest(Action::conditional_at(NodeKind::Switch, selector), cases)
+}
+
+/// Like [`Graph::while_loop`].
+///
+/// # Safety
+/// As for [`add_if`].
+pub unsafe fn add_while(graph: &mut Graph, condition: usize, body: &Graph) -> Result<NodeId> {
+    graph.nest(Action::conditional_at(NodeKind::While, condition), &[body])
+}
+
+/// Makes the stream's later work wait for `ticket`, which is of the same device.
+pub fn follow(stream: &Stream, ticket: &Ticket) -> Result<()> {
+    stream.wait_point(ticket.point())
+}
