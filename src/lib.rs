@@ -46,6 +46,8 @@ mod sync;
 mod unique;
 
 pub mod aql;
+#[allow(dead_code, unused_imports)]
+mod code_object;
 mod kernarg;
 mod plan;
 mod queue;

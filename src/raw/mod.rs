@@ -13,6 +13,8 @@ pub use structure::{
 pub use work::{RawKernel, Work};
 
 pub use crate::backend::{KernelLayout, MemoryKind, Properties};
+pub use crate::code_object::Target;
+pub use crate::code_object::bundle::image_at;
 pub use crate::config::{Setting, settings};
 pub use crate::graph::Region;
 pub use crate::profile::{
