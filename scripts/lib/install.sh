@@ -19,6 +19,29 @@ apt_install() {
     "${apt[@]}" install "$@"
 }
 
+# Succeeds if aqlgraph-hipcc would find a clang that has lld and opt beside it.
+has_llvm() {
+    local clang
+    for clang in "${AQLGRAPH_CLANG:-clang}" clang-{80..16}; do
+        if command -v "$clang" >/dev/null && (($("$clang" -dumpversion | cut -d. -f1) >= 16)); then
+            [[ -x $("$clang" -print-prog-name=lld) && -x $("$clang" -print-prog-name=opt) ]]
+            return
+        fi
+    done
+    return 1
+}
+
+# Installs what the tests of HIP programs compile and run with.
+install_hip_tools() {
+    local packages=()
+    has_llvm || packages+=(clang-19 lld-19 llvm-19)
+    command -v c++ >/dev/null || packages+=(g++)
+    command -v make >/dev/null || packages+=(make)
+    command -v cmake >/dev/null || packages+=(cmake)
+    mpicxx --showme:version &>/dev/null || packages+=(libopenmpi-dev openmpi-bin)
+    ((${#packages[@]} == 0)) || apt_install "what Debian calls ${packages[*]}" "${packages[@]}"
+}
+
 install_onetbb() {
     echo '#include <oneapi/tbb/version.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 ||
         apt_install "a C++20 compiler and oneTBB's headers" g++ libtbb-dev

@@ -1,0 +1,1 @@
+//! HIP's C ABI over aqlgraph.

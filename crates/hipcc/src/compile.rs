@@ -1,0 +1,261 @@
+//! Compiles one source: a pass for each device, and one for the host that embeds their code.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::bundle::{self, Entry};
+use crate::cpu;
+use crate::depfile::Depfile;
+use crate::diagnostics::{Diagnostics, Reported};
+use crate::driver::Session;
+use crate::flags::{self, Scope};
+use crate::gpu::Gpus;
+use crate::output;
+use crate::request::{Goal, Request, Sides};
+use crate::source::{Language, Source};
+use crate::toolchain::{self, HIP_VERSION};
+
+/// The GPU whose code is retargeted to the CPU. It has waves of 64 and no special instructions.
+const STAND_IN_GPU: &str = "--offload-arch=gfx900";
+
+#[derive(Clone, Copy)]
+enum Pass<'a> {
+    Host,
+    Cpu,
+    Gpu(&'a str),
+}
+
+pub struct Compiler<'a> {
+    session: &'a Session<'a>,
+    standard_input: &'a [u8],
+    gpus: Gpus,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(session: &'a Session<'a>, standard_input: &'a [u8]) -> Result<Self> {
+        let request = session.request;
+        let has_device_code = request.sources().any(|source| source.language == Language::Hip)
+            && (request.sides == Sides::Device
+                || request.sides == Sides::Both && request.goal != Goal::Preprocess);
+        let gpus =
+            if has_device_code { Gpus::choose(request, &session.prefix)? } else { Gpus::default() };
+        Ok(Self { session, standard_input, gpus })
+    }
+
+    /// Returns the path of the output.
+    pub fn compile(&self, source: &Source, index: usize) -> Result<PathBuf> {
+        let request = self.session.request;
+        let scratch = self.session.scratch.join(index.to_string());
+        fs::create_dir(&scratch)?;
+        if source.is_standard_input() {
+            fs::write(scratch.join("stdin"), self.standard_input)?;
+        }
+        let output = match (request.goal, &request.output) {
+            (Goal::Link, _) => scratch.join(source.output_name("o")),
+            (_, Some(output)) => output.clone(),
+            (Goal::Preprocess | Goal::CheckSyntax, None) => "-".into(),
+            (Goal::Assembly, None) => source.output_name("s"),
+            (_, None) if request.sides == Sides::Device => source.output_name("hsaco"),
+            (_, None) => source.output_name("o"),
+        };
+        let mut unit = Unit {
+            session: self.session,
+            request,
+            gpus: &self.gpus,
+            source,
+            id: request.unit_id.clone().unwrap_or_else(|| unit_id(request, source, index)),
+            depfile: Depfile::new(request, source, &scratch),
+            diagnostics: Diagnostics::default(),
+            scratch,
+        };
+        unit.build(&output)?;
+        unit.depfile.finish()?;
+        Ok(output)
+    }
+}
+
+/// Names a compilation's symbols apart from those of all others, the same way each time.
+fn unit_id(request: &Request, source: &Source, index: usize) -> String {
+    let mut hasher = DefaultHasher::new();
+    (std::path::absolute(&source.path).ok(), &request.words, index).hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+struct Unit<'a> {
+    session: &'a Session<'a>,
+    request: &'a Request,
+    gpus: &'a Gpus,
+    source: &'a Source,
+    id: String,
+    depfile: Depfile,
+    diagnostics: Diagnostics,
+    scratch: PathBuf,
+}
+
+impl<'a> Unit<'a> {
+    fn build(&mut self, output: &Path) -> Result<()> {
+        let is_hip = self.source.language == Language::Hip;
+        let gpus = self.gpus.targets.iter().map(|target| Pass::Gpu(target));
+        match (self.request.sides, self.request.goal) {
+            (Sides::Device, goal) => {
+                ensure!(is_hip, "{} has no device code, as it is not HIP", self.source.path);
+                if goal == Goal::Object {
+                    return self.device_code_alone(output);
+                }
+                let targets = &self.gpus.targets;
+                ensure!(targets.len() <= 1, "name one GPU for this kind of output");
+                let is_for_cpu = targets.is_empty();
+                ensure!(
+                    !is_for_cpu || goal != Goal::Assembly,
+                    "only a GPU's code can be written as assembly: name one with --offload-arch"
+                );
+                let pass = if is_for_cpu { Pass::Cpu } else { Pass::Gpu(&targets[0]) };
+                self.last_pass(pass, None, output)
+            }
+            (Sides::Both, Goal::CheckSyntax) if is_hip => {
+                for pass in [Pass::Cpu].into_iter().chain(gpus).chain([Pass::Host]) {
+                    self.last_pass(pass, None, output)?;
+                }
+                Ok(())
+            }
+            (Sides::Both, goal) if is_hip && goal != Goal::Preprocess => {
+                let path = self.scratch.join("device.hipfb");
+                fs::write(&path, bundle::pack(&self.device_code()?))?;
+                self.last_pass(Pass::Host, Some(&path), output)
+            }
+            _ => self.last_pass(Pass::Host, None, output),
+        }
+    }
+
+    fn device_code_alone(&mut self, output: &Path) -> Result<()> {
+        let mut entries = self.device_code()?;
+        let bytes = if self.request.without_bundle {
+            ensure!(entries.len() <= 2, "code for several GPUs needs a bundle");
+            entries.pop().map(|entry| entry.code).unwrap_or_default()
+        } else {
+            bundle::pack(&entries)
+        };
+        output::write(output, &bytes)
+    }
+
+    /// The CPU's code, and then each GPU's.
+    fn device_code(&mut self) -> Result<Vec<Entry>> {
+        let mut entries = vec![Entry::cpu(self.cpu_code()?)];
+        for target in &self.gpus.targets {
+            let path = self.scratch.join("gpu.hsaco");
+            let mut command = self.clang(Pass::Gpu(target))?;
+            self.run(command.args(["-c", "-o"]).arg(&path))?;
+            entries.push(Entry::gpu(target, fs::read(&path)?));
+        }
+        Ok(entries)
+    }
+
+    fn cpu_code(&mut self) -> Result<Vec<u8>> {
+        let (ir, library) = (self.scratch.join("gcn.ll"), self.scratch.join("device.so"));
+        let mut command = self.clang(Pass::Cpu)?;
+        self.run(command.args(cpu::FRONT_END_FLAGS).arg("-o").arg(&ir))?;
+        let tuning = self.request.flags(&[Scope::Device]).filter(|flag| flags::tunes_code(flag));
+        let job = cpu::Job {
+            clang: &self.session.clang,
+            opt: &toolchain::find_opt(&self.session.clang)?,
+            ir: &ir,
+            output: &library,
+            scratch: &self.scratch,
+            flags: &tuning.map(OsString::from).collect::<Vec<_>>(),
+        };
+        cpu::build(&job).with_context(|| self.source.path.clone())?;
+        Ok(fs::read(&library)?)
+    }
+
+    /// Runs the pass that writes what the user asked for.
+    fn last_pass(&mut self, pass: Pass, device_code: Option<&Path>, output: &Path) -> Result<()> {
+        let mut command = self.clang(pass)?;
+        command.args(self.request.verbose.then_some("-v"));
+        if let Some(path) = device_code {
+            command.args(["-Xclang", "-fcuda-include-gpubinary", "-Xclang"]).arg(path);
+        }
+        match self.request.goal {
+            Goal::CheckSyntax => command.arg("-fsyntax-only"),
+            Goal::Preprocess => command.args(["-E", "-o"]).arg(output),
+            Goal::Assembly => command.args(["-S", "-o"]).arg(output),
+            _ => command.args(["-c", "-o"]).arg(output),
+        };
+        self.run(&mut command)
+    }
+
+    /// A command with the defaults, and then the user's flags, which override them.
+    fn clang(&mut self, pass: Pass) -> Result<Command> {
+        let (request, language) = (self.request, &self.source.language);
+        let headers = self.headers()?;
+        let mut command = Command::new(&self.session.clang);
+        command.args(["-Qunused-arguments", "-O3", "-D__HIP_PLATFORM_AMD__"]);
+        command.args(io::stderr().is_terminal().then_some("-fcolor-diagnostics"));
+        if language.is_cpp() {
+            command.arg(format!("-std={}", request.cpp_standard.as_deref().unwrap_or("gnu++17")));
+        } else {
+            command.args(request.c_standard.iter().map(|standard| format!("-std={standard}")));
+        }
+        if *language == Language::Hip {
+            // Naming the headers' place as ROCm's keeps clang from looking for another.
+            command.arg(joined("--rocm-path=", &headers));
+            command.arg(format!("--hip-version={HIP_VERSION}"));
+            command.args(["-fuse-cuid=none", "-Xclang", &format!("-cuid={}", self.id)]);
+            self.select_target(pass, &mut command);
+        } else if request.has("-fgpu-default-stream=per-thread") {
+            command.arg("-DHIP_API_PER_THREAD_DEFAULT_STREAM");
+        }
+        command.args(request.flags(match pass {
+            Pass::Host => &[Scope::Host],
+            Pass::Cpu => &[Scope::Device],
+            Pass::Gpu(_) => &[Scope::Device, Scope::Gpu],
+        }));
+        command.args(self.depfile.flags_for_pass());
+        command.arg("-isystem").arg(headers).args(["-x", language.name(), &self.source.path]);
+        Ok(command)
+    }
+
+    fn select_target(&self, pass: Pass, command: &mut Command) {
+        match pass {
+            Pass::Host => command.args(["--cuda-host-only", "-nogpulib", STAND_IN_GPU]),
+            Pass::Cpu => command
+                .args(["--cuda-device-only", "--no-gpu-bundle-output", "-nogpulib", STAND_IN_GPU])
+                .arg("-D__AQLGRAPH_CPU__"),
+            Pass::Gpu(target) => command
+                .args(["--cuda-device-only", "--no-gpu-bundle-output", "-mcode-object-version=5"])
+                .arg(format!("--offload-arch={target}"))
+                .args(self.gpus.libraries.iter().map(|at| joined("--rocm-device-lib-path=", at))),
+        };
+    }
+
+    /// AMD's headers where `--rocm-path` has them, and otherwise ours.
+    fn headers(&self) -> Result<PathBuf> {
+        match self.request.rocm_path.as_ref().map(|rocm| rocm.join("include")) {
+            Some(headers) if headers.join("hip/hip_runtime.h").exists() => Ok(headers),
+            _ => self.session.prefix.headers(),
+        }
+    }
+
+    fn run(&mut self, command: &mut Command) -> Result<()> {
+        self.session.start(command)?;
+        if self.source.is_standard_input() {
+            command.stdin(File::open(self.scratch.join("stdin"))?);
+        }
+        let clang = self.session.clang.display();
+        let output = command.stdout(Stdio::inherit()).output();
+        let output = output.with_context(|| format!("cannot run {clang}"))?;
+        self.diagnostics.show(&output.stderr);
+        ensure!(output.status.code().is_some(), "{clang} was stopped by {}", output.status);
+        ensure!(output.status.success(), Reported);
+        Ok(())
+    }
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}

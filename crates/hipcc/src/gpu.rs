@@ -1,0 +1,96 @@
+//! The GPUs to compile for, and ROCm's device libraries.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::request::Request;
+use crate::toolchain::Prefix;
+
+/// Stands for the GPUs of this machine.
+const NATIVE: &str = "native";
+
+/// A target with its features in the order that bundles use.
+pub fn canonical_target(target: &str) -> Result<String> {
+    let lower_case = target.trim().to_ascii_lowercase();
+    let mut parts: Vec<_> = lower_case.split(':').collect();
+    ensure!(
+        lower_case == NATIVE || parts[0].starts_with("gfx"),
+        "--offload-arch: `{target}` is not an AMD GPU, such as gfx90a or gfx942:xnack-. \
+         Code for the CPU needs no flag"
+    );
+    parts[1..].sort_unstable();
+    Ok(parts.join(":"))
+}
+
+#[derive(Default)]
+pub struct Gpus {
+    pub targets: Vec<String>,
+    /// `None` under `-nogpulib`.
+    pub libraries: Option<PathBuf>,
+}
+
+impl Gpus {
+    /// Without device libraries there are none, so that a Makefile for a GPU builds for the CPU.
+    pub fn choose(request: &Request, prefix: &Prefix) -> Result<Self> {
+        let mut targets = request.gpus.clone();
+        if targets.iter().any(|target| target == NATIVE) {
+            targets.retain(|target| target != NATIVE);
+            targets.extend(native_targets(prefix)?);
+        }
+        targets.sort_unstable();
+        targets.dedup();
+        if targets.is_empty() || request.has("-nogpulib") {
+            return Ok(Self { targets, libraries: None });
+        }
+        let libraries = find_libraries(request)?;
+        if libraries.is_none() {
+            let message = format!(
+                "compiling for the CPU only: code for {} needs ROCm's device libraries. \
+                 Name their directory with --rocm-device-lib-path or HIP_DEVICE_LIB_PATH",
+                targets.join(", ")
+            );
+            crate::tell("warning", &message);
+            return Ok(Self::default());
+        }
+        Ok(Self { targets, libraries })
+    }
+}
+
+fn native_targets(prefix: &Prefix) -> Result<Vec<String>> {
+    let context = "--offload-arch=native: `aqlgraph devices --targets` failed";
+    let output =
+        Command::new(prefix.command()).args(["devices", "--targets"]).output().context(context)?;
+    ensure!(output.status.success(), "{context}: {}", String::from_utf8_lossy(&output.stderr));
+    // gfx000 is the CPU.
+    let list = String::from_utf8_lossy(&output.stdout);
+    list.lines().filter(|&target| target != "gfx000").map(canonical_target).collect()
+}
+
+fn find_libraries(request: &Request) -> Result<Option<PathBuf>> {
+    let variable = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let holds_them = |directory: &Path| directory.join("ocml.bc").exists();
+    let named = |directory: PathBuf| {
+        ensure!(
+            holds_them(&directory),
+            "{} does not hold ROCm's device libraries: it has no ocml.bc",
+            directory.display()
+        );
+        Ok(Some(directory))
+    };
+    let under = |rocm: &Path| {
+        let places = ["amdgcn/bitcode", "lib/amdgcn/bitcode"];
+        places.into_iter().map(|place| rocm.join(place)).find(|place| holds_them(place))
+    };
+
+    if let Some(directory) = &request.device_library_path {
+        named(directory.clone())
+    } else if let Some(directory) = request.rocm_path.as_deref().and_then(under) {
+        Ok(Some(directory))
+    } else if let Some(directory) = variable("HIP_DEVICE_LIB_PATH") {
+        named(directory).context("HIP_DEVICE_LIB_PATH")
+    } else {
+        Ok(under(&variable("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into())))
+    }
+}

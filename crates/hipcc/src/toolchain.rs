@@ -1,0 +1,92 @@
+//! Finds clang, and the headers and library that are installed beside the driver.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub const HIP_VERSION: &str = "6.2.0";
+
+const CLANG_VARIABLE: &str = "AQLGRAPH_CLANG";
+const OLDEST_CLANG: u32 = 16;
+/// The highest suffix that is looked for. At two releases a year, it lasts for decades.
+const NEWEST_CLANG: u32 = 80;
+const ADVICE: &str = "Install clang, lld and LLVM (on Debian or Ubuntu: \
+    `apt install clang-19 lld-19 llvm-19`), or set AQLGRAPH_CLANG to the path of clang";
+
+/// The clang that the user chose, else the plain one if it is new enough, else the newest.
+pub fn find_clang() -> Result<PathBuf> {
+    if let Some(name) = std::env::var_os(CLANG_VARIABLE).filter(|name| !name.is_empty()) {
+        let context = || format!("{CLANG_VARIABLE} is {}", name.display());
+        let path = which::which(&name).with_context(context)?;
+        check_version(&path).with_context(context)?;
+        return Ok(path);
+    }
+    let mut found = String::new();
+    if let Ok(path) = which::which("clang") {
+        match check_version(&path) {
+            Ok(()) => return Ok(path),
+            Err(error) => found = format!(" ({}: {error:#})", path.display()),
+        }
+    }
+    (OLDEST_CLANG..=NEWEST_CLANG)
+        .rev()
+        .find_map(|version| which::which(format!("clang-{version}")).ok())
+        .with_context(|| format!("no clang {OLDEST_CLANG} or later is on PATH{found}. {ADVICE}"))
+}
+
+fn check_version(clang: &Path) -> Result<()> {
+    let output = Command::new(clang).arg("-dumpversion").output().context("cannot run it")?;
+    let version = String::from_utf8_lossy(&output.stdout);
+    match version.trim().split('.').next().and_then(|major| major.parse::<u32>().ok()) {
+        Some(OLDEST_CLANG..) => Ok(()),
+        Some(major) => bail!("its version is {major}, and {OLDEST_CLANG} is the oldest that works"),
+        None => bail!("it does not print a version as clang does"),
+    }
+}
+
+/// LLVM's optimiser, of the same version as `clang`.
+pub fn find_opt(clang: &Path) -> Result<PathBuf> {
+    let beside = clang.canonicalize()?.with_file_name("opt");
+    if beside.exists() {
+        return Ok(beside);
+    }
+    // A wrapper such as ccache hides the real clang's directory.
+    let answer = Command::new(clang).arg("-print-prog-name=opt").output()?;
+    which::which(String::from_utf8_lossy(&answer.stdout).trim())
+        .ok()
+        .with_context(|| format!("LLVM's `opt` is not beside {}. {ADVICE}", clang.display()))
+}
+
+/// The directory that `scripts/install` filled.
+pub struct Prefix(PathBuf);
+
+impl Prefix {
+    pub fn of_this_program() -> Result<Self> {
+        let program = std::env::current_exe()?.canonicalize()?;
+        Ok(Self(program.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned()))
+    }
+
+    pub fn command(&self) -> PathBuf {
+        self.0.join("bin/aqlgraph")
+    }
+
+    pub fn headers(&self) -> Result<PathBuf> {
+        self.directory("include/aqlgraph", "hip/hip_runtime.h")
+    }
+
+    pub fn libraries(&self) -> Result<PathBuf> {
+        self.directory("lib/aqlgraph", "libamdhip64.so")
+    }
+
+    fn directory(&self, name: &str, witness: &str) -> Result<PathBuf> {
+        let directory = self.0.join(name);
+        ensure!(
+            directory.join(witness).exists(),
+            "{} is missing. Run `scripts/install PREFIX` in aqlgraph's sources, \
+             and use PREFIX/bin/aqlgraph-hipcc or a symbolic link to it",
+            directory.join(witness).display()
+        );
+        Ok(directory)
+    }
+}
