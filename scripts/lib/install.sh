@@ -63,3 +63,40 @@ install_peers() {
     install_onetbb
     [[ -n ${TASKFLOW_INCLUDE:-} ]] || install_taskflow
 }
+
+# conda_prefix VARIABLE FOLDER FILE ARGUMENT...: unless VARIABLE names a prefix already, installs one
+# from conda-forge in target/FOLDER and exports its path. Returns 1 if that would need micromamba.
+conda_prefix() {
+    local variable=$1 prefix=${!1:-$PWD/target/$2} file=$3
+    shift 3
+    if [[ ! -f $prefix/$file ]]; then
+        [[ -z ${!variable:-} ]] || fail "$variable is $prefix, which has no $file"
+        command -v micromamba >/dev/null || return 1
+        if ! micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+            --channel conda-forge "$@"; then
+            rm -rf "$prefix"
+            fail "cannot install $* from conda-forge"
+        fi
+    fi
+    export "$variable=$(realpath "$prefix")"
+}
+
+rocm_advice="install micromamba (https://mamba.readthedocs.io), or set AQLGRAPH_TEST_ROCM to a prefix \
+with conda-forge's rocr-runtime and hip-runtime-amd 6.3.3"
+
+# Installs what the simulated driver runs: ROCr, and AMD's HIP to compare with.
+install_rocm() {
+    conda_prefix AQLGRAPH_TEST_ROCM rocm-6.3.3 lib/libamdhip64.so.6 \
+        rocr-runtime=6.3.3 hip-runtime-amd=6.3.3
+}
+
+install_device_libs() {
+    conda_prefix AQLGRAPH_TEST_DEVICE_LIBS rocm-device-libs-6.4.3 lib/amdgcn/bitcode/ocml.bc \
+        --no-deps rocm-device-libs=6.4.3
+}
+
+# The tests' code objects include generic targets, which came with clang 19.
+install_gpu_clang() {
+    [[ -n ${AQLGRAPH_CLANG:-} ]] || { command -v clang-19 && command -v lld-19; } >/dev/null ||
+        apt_install "clang and lld 19, and name that clang in AQLGRAPH_CLANG" clang-19 lld-19
+}

@@ -1,0 +1,56 @@
+/* Device memory: buffers are ranges of one sparse memfd, which is the render node. */
+#include "mock_kfd.h"
+
+#include <fcntl.h>
+
+struct buffer {
+    uint64_t offset, size; /* size is 0 if the memory lives elsewhere */
+};
+
+int memory_fd = -1;
+static uint64_t memory_end;
+
+int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
+{
+    if (args->flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM && args->size > VRAM_BYTES)
+        return ENOMEM;
+    struct buffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer)
+        return ENOMEM;
+    if (args->flags & (KFD_IOC_ALLOC_MEM_FLAGS_VRAM | KFD_IOC_ALLOC_MEM_FLAGS_GTT)) {
+        buffer->size = (args->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+        buffer->offset = __atomic_fetch_add(&memory_end, buffer->size, __ATOMIC_RELAXED);
+        args->mmap_offset = buffer->offset;
+    } else if (args->flags & KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP) {
+        args->mmap_offset = DOORBELL_BYTES;
+    }
+    args->handle = (uintptr_t)buffer;
+    return 0;
+}
+
+int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args)
+{
+    struct buffer *buffer = PTR(args->handle);
+    if (buffer->size && fallocate(memory_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                  (off_t)buffer->offset, (off_t)buffer->size))
+        return errno;
+    free(buffer);
+    return 0;
+}
+
+int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
+{
+    if (args->num_of_nodes)
+        *(struct kfd_process_device_apertures *)PTR(args->kfd_process_device_apertures_ptr) =
+            (struct kfd_process_device_apertures){
+                .gpu_id = GPU_ID,
+                .lds_base = 1ull << 48,
+                .lds_limit = (1ull << 48) + UINT32_MAX,
+                .scratch_base = 2ull << 48,
+                .scratch_limit = (2ull << 48) + UINT32_MAX,
+                .gpuvm_base = 0x10000,
+                .gpuvm_limit = (1ull << 47) - 1,
+            };
+    args->num_of_nodes = 1;
+    return 0;
+}
