@@ -1,0 +1,72 @@
+// Integer intrinsics.
+#pragma once
+
+#include "../hip_common.h"
+
+__AQLGRAPH_DEVICE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
+__AQLGRAPH_DEVICE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+__AQLGRAPH_DEVICE int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+__AQLGRAPH_DEVICE int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+__AQLGRAPH_DEVICE unsigned __ffs(int x) { return __builtin_ffs(x); }
+__AQLGRAPH_DEVICE unsigned __ffsll(long long x) { return __builtin_ffsll(x); }
+__AQLGRAPH_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
+__AQLGRAPH_DEVICE unsigned long long __brevll(unsigned long long x) {
+  return __builtin_bitreverse64(x);
+}
+
+// Averages that cannot overflow. The r forms round up, and the others down.
+__AQLGRAPH_DEVICE int __hadd(int x, int y) { return int((1ll * x + y) >> 1); }
+__AQLGRAPH_DEVICE int __rhadd(int x, int y) { return int((1ll + x + y) >> 1); }
+__AQLGRAPH_DEVICE unsigned __uhadd(unsigned x, unsigned y) { return unsigned((1ull * x + y) >> 1); }
+__AQLGRAPH_DEVICE unsigned __urhadd(unsigned x, unsigned y) {
+  return unsigned((1ull + x + y) >> 1);
+}
+
+// The high half of a product.
+__AQLGRAPH_DEVICE int __mulhi(int x, int y) { return int(1ll * x * y >> 32); }
+__AQLGRAPH_DEVICE unsigned __umulhi(unsigned x, unsigned y) { return unsigned(1ull * x * y >> 32); }
+__AQLGRAPH_DEVICE long long __mul64hi(long long x, long long y) {
+  return (long long)((__int128_t)x * y >> 64);
+}
+__AQLGRAPH_DEVICE unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
+  return (unsigned long long)((__uint128_t)x * y >> 64);
+}
+
+// The low 32 bits of the product of two 24-bit numbers.
+__AQLGRAPH_DEVICE unsigned __umul24(unsigned x, unsigned y) {
+  return (x & 0xffffff) * (y & 0xffffff);
+}
+__AQLGRAPH_DEVICE int __mul24(int x, int y) {
+  return int(1ll * (int(unsigned(x) << 8) >> 8) * (int(unsigned(y) << 8) >> 8));
+}
+
+// |x - y| + z.
+__AQLGRAPH_DEVICE unsigned __usad(unsigned x, unsigned y, unsigned z) {
+  return (x > y ? x - y : y - x) + z;
+}
+__AQLGRAPH_DEVICE unsigned __sad(int x, int y, unsigned z) {
+  return (x > y ? unsigned(x) - y : unsigned(y) - x) + z;
+}
+
+// Shifts of the 64-bit number high:low. The c forms clamp the distance at 32; the others wrap it.
+__AQLGRAPH_DEVICE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned distance) {
+  return unsigned((1ull * high << 32 | low) << (distance < 32 ? distance : 32) >> 32);
+}
+__AQLGRAPH_DEVICE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned distance) {
+  return unsigned((1ull * high << 32 | low) >> (distance < 32 ? distance : 32));
+}
+__AQLGRAPH_DEVICE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned distance) {
+  return __funnelshift_lc(low, high, distance % 32);
+}
+__AQLGRAPH_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned distance) {
+  return __funnelshift_rc(low, high, distance % 32);
+}
+
+// Each of the selector's four low hex digits picks one byte of high:low.
+__AQLGRAPH_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const unsigned long long bytes = 1ull * high << 32 | low;
+  unsigned picked = 0;
+  for (int i = 0; i < 4; ++i)
+    picked |= unsigned(bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  return picked;
+}
