@@ -81,8 +81,10 @@ conda_prefix() {
     export "$variable=$(realpath "$prefix")"
 }
 
-rocm_advice="install micromamba (https://mamba.readthedocs.io), or set AQLGRAPH_TEST_ROCM to a prefix \
-with conda-forge's rocr-runtime and hip-runtime-amd 6.3.3"
+rocm_advice() {
+    echo "install micromamba, or set AQLGRAPH_TEST_ROCM to a prefix with conda-forge's" \
+        "rocr-runtime and hip-runtime-amd 6.3.3"
+}
 
 # Installs what the simulated driver runs: ROCr, and AMD's HIP to compare with.
 install_rocm() {

@@ -11,6 +11,7 @@ use super::bundle::starts_with;
 use crate::error::{Error, ErrorKind, Result, refuse};
 
 type Header = FileHeader64<LE>;
+type Section = elf::SectionHeader64<LE>;
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
@@ -44,7 +45,9 @@ impl<'a> Elf<'a> {
         }
         let elf = Self { bytes, header, sections: header.sections(LE, bytes).map_err(damaged)? };
         let loaded = elf.check_segments()?;
-        elf.sections.enumerate().try_for_each(|(index, _)| elf.check_section(index, &loaded))?;
+        for (index, section) in elf.sections.enumerate() {
+            elf.check_section(index, section, &loaded)?;
+        }
         Ok(elf)
     }
 
@@ -126,8 +129,12 @@ impl<'a> Elf<'a> {
         Ok(loaded)
     }
 
-    fn check_section(&self, index: SectionIndex, loaded: &Range<u64>) -> Result<()> {
-        let section = self.sections.section(index).map_err(damaged)?;
+    fn check_section(
+        &self,
+        index: SectionIndex,
+        section: &'a Section,
+        loaded: &Range<u64>,
+    ) -> Result<()> {
         self.sections.section_name(LE, section).map_err(damaged)?;
         if is_loaded(section) && !covers(loaded, &addresses(section)) {
             return Err(damaged(format_args!("section {} lies outside its segments", index.0)));
@@ -207,13 +214,13 @@ fn header<'a>(image: impl ReadRef<'a>) -> Result<&'a Header> {
     }
 }
 
-fn is_loaded(section: &elf::SectionHeader64<LE>) -> bool {
+fn is_loaded(section: &Section) -> bool {
     // Thread-local sections are templates, which take no room of their own.
     section.sh_flags(LE) & u64::from(elf::SHF_ALLOC | elf::SHF_TLS) == u64::from(elf::SHF_ALLOC)
         && section.sh_size(LE) > 0
 }
 
-fn addresses(section: &elf::SectionHeader64<LE>) -> Range<u64> {
+fn addresses(section: &Section) -> Range<u64> {
     section.sh_addr(LE)..section.sh_addr(LE).saturating_add(section.sh_size(LE))
 }
 

@@ -8,6 +8,8 @@ mod elf;
 mod hidden;
 mod metadata;
 mod target;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub(crate) use hidden::{Hidden, HiddenArg};
 pub(crate) use metadata::{Arg, ArgKind, KernelInfo, Role};
