@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -64,6 +65,22 @@ fn built(outcome: &Result<PathBuf, String>) -> &Path {
     outcome.as_ref().unwrap_or_else(|error| panic!("the build failed: {error}"))
 }
 
+/// The directory of ROCm's device libraries. Without them the answer is `None`, or in CI a panic.
+pub fn device_libraries() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let installed = || repository().join("target/rocm-device-libs-6.4.3");
+    let prefix = variable("AQLGRAPH_TEST_DEVICE_LIBS").map_or_else(installed, PathBuf::from);
+    let directory = prefix.join("lib/amdgcn/bitcode");
+    if directory.exists() {
+        return Some(directory);
+    }
+    let missing = "code for a GPU needs ROCm's device libraries, which scripts/test installs";
+    assert!(variable("CI").is_none(), "{missing}");
+    // Not `eprintln`, which the test runner would hide.
+    writeln!(std::io::stderr(), "skipped: {missing}").unwrap();
+    None
+}
+
 /// A command with a timeout, which finds the library by itself and runs on the CPU device.
 pub fn command(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
@@ -75,6 +92,27 @@ pub fn hipcc() -> Command {
     let mut command = command(prefix().join("bin/aqlgraph-hipcc"));
     command.timeout(COMPILE_TIMEOUT);
     command
+}
+
+/// A build tool, which finds `aqlgraph-hipcc` on its `PATH`.
+pub fn builder(tool: &str) -> Command {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let directories = [prefix().join("bin")].into_iter().chain(std::env::split_paths(&path));
+    let mut command = command(tool);
+    command.timeout(COMPILE_TIMEOUT).env("PATH", std::env::join_paths(directories).unwrap());
+    command
+}
+
+/// Runs a command that must succeed.
+#[track_caller]
+pub fn stdout(command: &mut Command) -> String {
+    String::from_utf8_lossy(&command.assert().success().get_output().stdout).into_owned()
+}
+
+/// Runs a command that must exit with status 1.
+#[track_caller]
+pub fn stderr_of_failure(command: &mut Command) -> String {
+    String::from_utf8_lossy(&command.assert().code(1).get_output().stderr).into_owned()
 }
 
 /// What `aqlgraph-hipcc` makes of some sources. It is compiled again only when a file has changed.
@@ -103,8 +141,7 @@ impl Program {
 
     /// Fails unless the program's cases are `names`, so that none is left without a test.
     pub fn assert_cases(&self, names: &[&str]) {
-        let listing = command(self.path()).assert().success();
-        let listing = String::from_utf8_lossy(&listing.get_output().stdout);
+        let listing = stdout(&mut command(self.path()));
         let missing: Vec<_> = listing.lines().filter(|name| !names.contains(name)).collect();
         assert!(missing.is_empty(), "no test runs the cases {missing:?}");
     }
