@@ -33,6 +33,8 @@ pub(crate) trait NativeKernel: Send + Sync {
 pub struct KernelLayout {
     /// The bytes of each explicit argument, in rising order.
     pub params: Vec<Range<usize>>,
+    /// Where those of them begin that are pointers.
+    pub pointers: Vec<usize>,
     /// The explicit and the hidden arguments.
     pub kernarg_bytes: usize,
     /// A workgroup's static shared memory.
