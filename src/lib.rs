@@ -48,6 +48,8 @@ mod unique;
 pub mod aql;
 #[allow(dead_code, unused_imports)]
 mod code_object;
+#[allow(dead_code, unused_imports)]
+mod discovery;
 mod kernarg;
 mod plan;
 mod queue;

@@ -5,6 +5,7 @@ mod commands;
 mod graph_file;
 mod report;
 mod stand_in;
+mod target_list;
 mod text;
 mod trace;
 
@@ -33,6 +34,8 @@ enum Command {
     Plan(commands::plan::Args),
     /// Replay a graph file, and print its latency beside the limit
     Run(commands::run::Args),
+    /// List the CPU and the GPUs, or just the GPUs' targets
+    Devices(commands::devices::Args),
     /// List every setting with its value, default and meaning
     Env,
 }
@@ -48,6 +51,7 @@ fn run(command: &Command) -> Result<ExitCode> {
         Command::Report(args) => commands::report::run(args, &mut out)?,
         Command::Plan(args) => commands::plan::run(args, &mut out)?,
         Command::Run(args) => commands::run::run(args, &mut out)?,
+        Command::Devices(args) => commands::devices::run(args, &mut out)?,
         Command::Env => commands::env::run(&mut out)?,
     }
     out.flush()?;

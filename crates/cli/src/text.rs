@@ -1,4 +1,4 @@
-//! Numbers, names and tables as people read them.
+//! Text as people save it, and numbers, names and tables as they read them.
 
 use std::io::{self, Write};
 
@@ -6,6 +6,13 @@ use console::{Alignment, measure_text_width, pad_str, style};
 
 /// A longer cell pushes the rest of its row aside, so that it does not widen every row.
 const MAX_COLUMN_WIDTH: usize = 48;
+
+/// A file's text, in the encoding that its byte order mark names or else UTF-8, with `\n` line ends.
+pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    anyhow::ensure!(!malformed, "the file is not {} text", encoding.name());
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
 
 /// A time with three significant digits.
 pub fn duration(nanos: f64) -> String {

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod devices;
 pub mod env;
 pub mod plan;
 pub mod profile;

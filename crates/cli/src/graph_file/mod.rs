@@ -67,9 +67,7 @@ impl TaskGraph {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-        ensure!(!malformed, "the file is not {} text", encoding.name());
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = crate::text::decode(bytes)?;
         let (_, first) = stg::rows(&text).next().context("the file holds no graph")?;
         let Listing { tasks, mut edges } = if first.starts_with(|c: char| c.is_ascii_digit()) {
             stg::parse(&text)?

@@ -1,6 +1,8 @@
 //! The `aqlgraph` command, run as a user runs it.
 
 mod conventions;
+#[cfg(target_os = "linux")]
+mod devices;
 mod plan;
 mod profile;
 mod report;
