@@ -29,6 +29,8 @@ pub(crate) type Queues = QueuePool<Launch>;
 pub(crate) struct Capabilities {
     /// It runs indirect packets, and so decides branches by itself.
     pub indirect: bool,
+    /// A wait between its queues costs far less than a typical kernel.
+    pub cheap_waits: bool,
     /// It obeys barrier-value packets, so one stream's work can be queued behind another's.
     pub barrier_value: bool,
     /// Its packets reach the host's pageable memory.

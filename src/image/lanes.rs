@@ -24,7 +24,7 @@ const MAX_AUTOMATIC_LANES: usize = 64;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Lanes {
-    /// The engine chooses, by the time that launches take.
+    /// The engine chooses: on the CPU by the time that launches take, and on a GPU by cost hints.
     #[default]
     Auto,
     /// Branches are spread over this many queues, whatever they cost. 0: one for each branch.
@@ -42,6 +42,7 @@ impl From<usize> for Lanes {
 /// What capture needs to know of a device.
 pub(crate) struct Target {
     pub indirect: bool,
+    pub cheap_waits: bool,
     pub workers: usize,
     pub queues: usize,
     pub ring_size: usize,
@@ -68,9 +69,13 @@ impl Target {
         let Shape { dag, costs, .. } = shape;
         let pool = self.queues.min(costs.len());
         let automatic = pool.min(MAX_AUTOMATIC_LANES).min(8 * self.workers);
-        let spread = |lanes| Plan::spread(dag, costs, lanes, WaitCost::relative_to(costs));
+        let spread = |lanes| match self.indirect {
+            true => Plan::spread(dag, costs, lanes, WaitCost::relative_to(costs)),
+            false => Plan::frugal(dag, costs, lanes),
+        };
         let plan = match lanes {
-            Lanes::Auto => spread(self.workers.min(automatic)),
+            Lanes::Auto if self.cheap_waits => spread(self.workers.min(automatic)),
+            Lanes::Auto => Plan::cautious(dag, costs, self.workers.min(automatic)),
             Lanes::AtMost(0) => spread(pool),
             Lanes::AtMost(lanes) => spread(lanes.min(pool)),
             Lanes::Overlapped => Plan::overlapped(dag, costs),

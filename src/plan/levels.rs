@@ -18,12 +18,15 @@ impl Levels {
         Self(Dag::from_edges(count, (0..).zip(depths.iter().copied())))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        (0..self.0.len() as u32).map(|level| self.0.of(level))
+    pub fn unless_chain(dag: &Dag, costs: &[f32]) -> Option<Self> {
+        let levels = Self::of(dag, costs);
+        let width = |level: &[u32]| level.iter().filter(|&&v| costs[v as usize] > 0.0).count();
+        let is_chain = levels.iter().all(|level| width(level) <= 1);
+        (!is_chain).then_some(levels)
     }
 
-    pub fn is_chain(&self, costs: &[f32]) -> bool {
-        self.iter().all(|level| level.iter().filter(|&&v| costs[v as usize] > 0.0).count() <= 1)
+    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.0.len() as u32).map(|level| self.0.of(level))
     }
 
     pub fn place(&self, dag: &Dag, costs: &[f32], lanes: usize, wait: WaitCost) -> Vec<Placed> {

@@ -3,11 +3,14 @@
 //! A vertex with no cost is *virtual*: it passes order on, but takes no place in a lane.
 
 mod dag;
+mod frugal;
 mod levels;
 mod list;
+mod strips;
 mod waits;
 
 pub(crate) use dag::Dag;
+use levels::Levels;
 
 /// What a wait across lanes costs, in the unit of the vertices' costs.
 #[derive(Clone, Copy)]
@@ -36,6 +39,18 @@ const SHORT_ENOUGH: f64 = 1.03;
 
 /// Above this many vertices, the first plan that is short enough is taken.
 const LARGE: usize = 4096;
+
+/// The values of [`list::Rule::loyalty`] that are tried, in latencies of a wait.
+const LOYALTIES: [f64; 2] = [16.0, 2.0];
+
+fn work(costs: &[f32]) -> f64 {
+    costs.iter().map(|&cost| f64::from(cost)).sum()
+}
+
+/// No plan is shorter than its critical path, or than a lane's share of the work.
+fn least_length(costs: &[f32], ranks: &[f64], lanes: usize) -> f64 {
+    ranks.iter().fold(work(costs) / lanes as f64, |bound, &rank| bound.max(rank))
+}
 
 /// A vertex in its lane.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,8 +93,12 @@ impl Plan {
 
     /// One lane, in which vertices that do not depend on each other are marked as overlapping.
     pub fn overlapped(dag: &Dag, costs: &[f32]) -> Self {
+        Self::overlapping(&Levels::of(dag, costs), costs)
+    }
+
+    fn overlapping(levels: &Levels, costs: &[f32]) -> Self {
         let mut order = Vec::new();
-        for level in levels::Levels::of(dag, costs).iter() {
+        for level in levels.iter() {
             let real = level.iter().filter(|&&vertex| costs[vertex as usize] > 0.0);
             order.extend(real.enumerate().map(|(nth, &v)| Placed {
                 overlaps: nth > 0,
@@ -97,17 +116,13 @@ impl Plan {
         if lanes <= 1 {
             return Self::serial(costs);
         }
-        let levels = levels::Levels::of(dag, costs);
-        if levels.is_chain(costs) {
-            return Self::serial(costs);
-        }
+        let Some(levels) = Levels::unless_chain(dag, costs) else { return Self::serial(costs) };
         let rate = |placement| {
             let plan = waits::prune(dag, placement, lanes);
             (plan.lengths(costs, wait), plan)
         };
         let ranks = dag.ranks(costs);
-        let work: f64 = costs.iter().map(|&cost| f64::from(cost)).sum();
-        let bound = ranks.iter().fold(work / lanes as f64, |bound, &rank| bound.max(rank));
+        let bound = least_length(costs, &ranks, lanes);
         let mut rated = vec![rate(levels.place(dag, costs, lanes, wait))];
         drop(levels);
 
@@ -115,8 +130,9 @@ impl Plan {
         if !is_large || rated[0].0.with_waits > bound * 1.1 {
             let successors = dag.reversed();
             let latency = f64::from(wait.latency);
-            let rules = [(0.0, 0.0), (latency, 16.0 * latency), (latency, 2.0 * latency)];
-            for (latency, loyalty) in rules.into_iter().take(if is_large { 1 } else { 3 }) {
+            let loyal = LOYALTIES.map(|loyalty| (latency, loyalty * latency));
+            let rules = [(0.0, 0.0)].into_iter().chain(loyal.into_iter().filter(|_| !is_large));
+            for (latency, loyalty) in rules {
                 let rule = list::Rule { lanes, latency, loyalty };
                 rated.push(rate(list::place(dag, &successors, costs, &ranks, rule)));
             }

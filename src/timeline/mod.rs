@@ -132,6 +132,7 @@ impl Timeline {
         };
         let target = Target {
             indirect: capabilities.indirect,
+            cheap_waits: capabilities.cheap_waits,
             workers: capabilities.workers,
             queues: queues.len(),
             ring_size: settings.queue_size,

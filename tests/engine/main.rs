@@ -18,4 +18,5 @@ mod rings;
 mod scheduling;
 mod send_sync;
 mod settings;
+mod shapes;
 mod signals;

@@ -107,6 +107,7 @@ impl Backend for Cpu {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             indirect: self.indirect,
+            cheap_waits: true,
             barrier_value: true,
             pageable: true,
             workers: self.places.len(),
