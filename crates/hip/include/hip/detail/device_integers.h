@@ -70,3 +70,21 @@ __AQLGRAPH_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned sel
     picked |= unsigned(bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   return picked;
 }
+
+// The `width` bits at `offset`. Both are taken modulo the size of the word.
+__AQLGRAPH_DEVICE unsigned __bitextract_u32(unsigned word, unsigned offset, unsigned width) {
+  return word >> offset % 32 & ((1u << width % 32) - 1);
+}
+__AQLGRAPH_DEVICE unsigned long __bitextract_u64(unsigned long word, unsigned offset,
+                                                 unsigned width) {
+  return word >> offset % 64 & ((1ul << width % 64) - 1);
+}
+
+__AQLGRAPH_DEVICE unsigned __bitinsert_u32(unsigned word, unsigned field, unsigned offset,
+                                           unsigned width) {
+  return word ^ __bitextract_u32(word >> offset % 32 ^ field, 0, width) << offset % 32;
+}
+__AQLGRAPH_DEVICE unsigned long __bitinsert_u64(unsigned long word, unsigned long field,
+                                                unsigned offset, unsigned width) {
+  return word ^ __bitextract_u64(word >> offset % 64 ^ field, 0, width) << offset % 64;
+}

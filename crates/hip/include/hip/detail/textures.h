@@ -10,6 +10,7 @@
 
 typedef struct __hip_texture* hipTextureObject_t;
 typedef struct __hip_surface* hipSurfaceObject_t;
+typedef struct hipMipmappedArray* hipMipmappedArray_t;
 
 typedef enum hipResourceType {
   hipResourceTypeArray = 0,
@@ -82,6 +83,14 @@ __AQLGRAPH_REFUSED hipError_t hipCreateTextureObject(hipTextureObject_t*, const 
 __AQLGRAPH_REFUSED hipError_t hipDestroyTextureObject(hipTextureObject_t);
 __AQLGRAPH_REFUSED hipError_t hipCreateSurfaceObject(hipSurfaceObject_t*, const hipResourceDesc*);
 __AQLGRAPH_REFUSED hipError_t hipDestroySurfaceObject(hipSurfaceObject_t);
+__AQLGRAPH_REFUSED hipError_t hipMallocMipmappedArray(hipMipmappedArray_t*,
+                                                      const hipChannelFormatDesc*, hipExtent,
+                                                      unsigned levels,
+                                                      unsigned flags __AQLGRAPH_DEFAULT(0));
+__AQLGRAPH_REFUSED hipError_t hipGetMipmappedArrayLevel(hipArray_t*,
+                                                        const struct hipMipmappedArray*,
+                                                        unsigned level);
+__AQLGRAPH_REFUSED hipError_t hipFreeMipmappedArray(hipMipmappedArray_t);
 
 __AQLGRAPH_END_C
 

@@ -1,0 +1,232 @@
+// Cooperative groups within a block: the block itself, tiles of a warp, and the active lanes.
+#pragma once
+
+#include "hip_runtime.h"
+
+#ifdef __HIP__
+namespace cooperative_groups {
+
+// A whole block, or some lanes of the calling thread's warp.
+class thread_group {
+ public:
+  __AQLGRAPH_DEVICE unsigned size() const { return lanes_ ? __popcll(lanes_) : blockSize(); }
+  __AQLGRAPH_DEVICE unsigned num_threads() const { return size(); }
+  __AQLGRAPH_DEVICE unsigned thread_rank() const {
+    return lanes_ ? __popcll(lanes_ & __lanemask_lt()) : rankInBlock();
+  }
+  __AQLGRAPH_DEVICE bool is_valid() const { return true; }
+  __AQLGRAPH_DEVICE void sync() const { lanes_ ? __syncwarp() : __syncthreads(); }
+
+ protected:
+  static constexpr unsigned long long wholeBlock = 0;
+
+  __AQLGRAPH_DEVICE explicit thread_group(unsigned long long lanes) : lanes_(lanes) {}
+
+  static __AQLGRAPH_DEVICE unsigned blockSize() { return blockDim.x * blockDim.y * blockDim.z; }
+  static __AQLGRAPH_DEVICE unsigned rankInBlock() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  }
+
+  unsigned long long lanes_;
+
+  friend class coalesced_group;
+};
+
+class thread_block : public thread_group {
+ public:
+  static __AQLGRAPH_DEVICE unsigned size() { return blockSize(); }
+  static __AQLGRAPH_DEVICE unsigned num_threads() { return blockSize(); }
+  static __AQLGRAPH_DEVICE unsigned thread_rank() { return rankInBlock(); }
+  static __AQLGRAPH_DEVICE dim3 thread_index() { return threadIdx; }
+  static __AQLGRAPH_DEVICE dim3 group_index() { return blockIdx; }
+  static __AQLGRAPH_DEVICE dim3 group_dim() { return blockDim; }
+  static __AQLGRAPH_DEVICE dim3 dim_threads() { return blockDim; }
+  static __AQLGRAPH_DEVICE void sync() { __syncthreads(); }
+
+ private:
+  __AQLGRAPH_DEVICE thread_block() : thread_group(wholeBlock) {}
+  friend __device__ thread_block this_thread_block();
+};
+
+__AQLGRAPH_DEVICE thread_block this_thread_block() { return thread_block(); }
+
+// Any lanes of one warp. Ranks, and the bits of masks, count the members only.
+class coalesced_group : public thread_group {
+ public:
+  // Which tile of its parent this group is, and how many there are.
+  __AQLGRAPH_DEVICE unsigned meta_group_rank() const { return tile_; }
+  __AQLGRAPH_DEVICE unsigned meta_group_size() const { return tiles_; }
+
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl(T value, unsigned rank) const {
+    return __aqlgraph::readLane(value, laneOf(rank % size()));
+  }
+
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl_up(T value, unsigned distance) const {
+    const unsigned rank = thread_rank();
+    return shfl(value, distance <= rank ? rank - distance : rank);
+  }
+
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl_down(T value, unsigned distance) const {
+    const unsigned rank = thread_rank();
+    return shfl(value, distance < size() - rank ? rank + distance : rank);
+  }
+
+  __AQLGRAPH_DEVICE int any(int predicate) const { return __any_sync(lanes_, predicate); }
+  __AQLGRAPH_DEVICE int all(int predicate) const { return __all_sync(lanes_, predicate); }
+  __AQLGRAPH_DEVICE unsigned long long ballot(int predicate) const {
+    return ranksOf(__ballot(predicate));
+  }
+
+  template <class T>
+  __AQLGRAPH_DEVICE unsigned long long match_any(T value) const {
+    return ranksOf(__match_any(value));
+  }
+
+  template <class T>
+  __AQLGRAPH_DEVICE unsigned long long match_all(T value, int& all) const {
+    return ranksOf(__match_all_sync(lanes_, value, &all));
+  }
+
+ protected:
+  __AQLGRAPH_DEVICE coalesced_group() : thread_group(__activemask()) {}
+
+  // The caller's tile among those of `width` consecutive ranks. The last may be smaller.
+  __AQLGRAPH_DEVICE coalesced_group(const thread_group& parent, unsigned width)
+      : thread_group(parent.lanes_) {
+    if (width == 0 || width > warpSize || (width & (width - 1)) != 0) {
+      __assert_fail("a tile's size is a power of two, and at most warpSize", __FILE__, __LINE__,
+                    "tiled_partition");
+    }
+    tile_ = parent.thread_rank() / width;
+    tiles_ = (parent.size() + width - 1) / width;
+    const unsigned left = parent.size() - tile_ * width, members = left < width ? left : width;
+    if (lanes_ == wholeBlock) {
+      lanes_ = ~0ull >> (64 - members) << (__lane_id() & -width);
+    } else {
+      lanes_ &=
+          ~0ull << laneOf(tile_ * width) & ~0ull >> (63 - laneOf(tile_ * width + members - 1));
+    }
+  }
+
+ private:
+  __AQLGRAPH_DEVICE unsigned firstLane() const { return __builtin_ctzll(lanes_); }
+  __AQLGRAPH_DEVICE bool hasGaps() const { return (lanes_ + (lanes_ & -lanes_)) & lanes_; }
+
+  __AQLGRAPH_DEVICE unsigned laneOf(unsigned rank) const {
+    if (!hasGaps()) return firstLane() + rank;
+    unsigned long long left = lanes_;
+    while (rank--) left &= left - 1;
+    return __builtin_ctzll(left);
+  }
+
+  __AQLGRAPH_DEVICE unsigned long long ranksOf(unsigned long long lanes) const {
+    if (!hasGaps()) return (lanes & lanes_) >> firstLane();
+    unsigned long long ranks = 0, rank = 1;
+    for (unsigned long long left = lanes_; left != 0; left &= left - 1, rank <<= 1)
+      ranks |= lanes & left & -left ? rank : 0;
+    return ranks;
+  }
+
+  unsigned tile_ = 0, tiles_ = 1;
+
+  friend __device__ coalesced_group coalesced_threads();
+  friend __device__ coalesced_group tiled_partition(const thread_group& parent, unsigned width);
+};
+
+using tiled_group = coalesced_group;
+
+// The lanes of this warp that reach this call together.
+__AQLGRAPH_DEVICE coalesced_group coalesced_threads() { return coalesced_group(); }
+
+__AQLGRAPH_DEVICE coalesced_group tiled_partition(const thread_group& parent, unsigned width) {
+  return coalesced_group(parent, width);
+}
+
+template <unsigned width, class Parent = void>
+class thread_block_tile : public coalesced_group {
+  static_assert(width > 0 && width <= warpSize && (width & (width - 1)) == 0,
+                "a tile's size must be a power of two, and at most warpSize");
+
+ public:
+  __AQLGRAPH_DEVICE explicit thread_block_tile(const thread_group& parent)
+      : coalesced_group(parent, width) {}
+
+  template <class Other>
+  __AQLGRAPH_DEVICE thread_block_tile(const thread_block_tile<width, Other>& tile)
+      : coalesced_group(tile) {}
+
+  static __AQLGRAPH_DEVICE constexpr unsigned size() { return width; }
+  static __AQLGRAPH_DEVICE constexpr unsigned num_threads() { return width; }
+
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl_xor(T value, unsigned flip) const {
+    return shfl(value, flip < width ? thread_rank() ^ flip : thread_rank());
+  }
+};
+
+template <unsigned width, class Parent>
+__AQLGRAPH_DEVICE thread_block_tile<width, Parent> tiled_partition(const Parent& parent) {
+  // The cast keeps a tile of the same width from being copied instead of partitioned.
+  return thread_block_tile<width, Parent>(static_cast<const thread_group&>(parent));
+}
+
+__AQLGRAPH_DEVICE thread_block_tile<1> this_thread() {
+  return tiled_partition<1>(this_thread_block());
+}
+
+#define __AQLGRAPH_NO_GRID_SYNC                                                                \
+  __attribute__((                                                                              \
+      unavailable("aqlgraph cannot synchronise a whole grid, as its blocks do not all run at " \
+                  "once: end the kernel here and launch another")))
+
+// The grid can be asked about, but not synchronised.
+class grid_group {
+ public:
+  static __AQLGRAPH_DEVICE unsigned long long num_blocks() {
+    return 1ull * gridDim.x * gridDim.y * gridDim.z;
+  }
+  static __AQLGRAPH_DEVICE unsigned long long block_rank() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
+  static __AQLGRAPH_DEVICE unsigned long long size() { return num_blocks() * thread_block::size(); }
+  static __AQLGRAPH_DEVICE unsigned long long num_threads() { return size(); }
+  static __AQLGRAPH_DEVICE unsigned long long thread_rank() {
+    return block_rank() * thread_block::size() + thread_block::thread_rank();
+  }
+  static __AQLGRAPH_DEVICE dim3 group_dim() { return gridDim; }
+  static __AQLGRAPH_DEVICE bool is_valid() { return false; }
+  __AQLGRAPH_NO_GRID_SYNC static __device__ void sync();
+};
+
+__AQLGRAPH_DEVICE grid_group this_grid() { return grid_group(); }
+
+using multi_grid_group = grid_group;
+__AQLGRAPH_NO_GRID_SYNC __device__ multi_grid_group this_multi_grid();
+
+#undef __AQLGRAPH_NO_GRID_SYNC
+
+template <class Group>
+__AQLGRAPH_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {
+  return group.size();
+}
+
+template <class Group>
+__AQLGRAPH_DEVICE auto thread_rank(const Group& group) -> decltype(group.thread_rank()) {
+  return group.thread_rank();
+}
+
+template <class Group>
+__AQLGRAPH_DEVICE bool is_valid(const Group& group) {
+  return group.is_valid();
+}
+
+template <class Group>
+__AQLGRAPH_DEVICE void sync(const Group& group) {
+  group.sync();
+}
+
+}  // namespace cooperative_groups
+#endif
