@@ -58,6 +58,10 @@ pub(crate) fn to_nanos(ticks: u64) -> u64 {
     (ticks as i64 as f64 * calibration().nanos_per_tick) as i64 as u64
 }
 
+pub(crate) fn from_nanos(nanos: i64) -> i64 {
+    (nanos as f64 / calibration().nanos_per_tick) as i64
+}
+
 /// Nanoseconds from the reading `start` until now.
 #[inline]
 pub(crate) fn nanos_since(start: u64) -> u64 {

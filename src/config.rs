@@ -8,6 +8,9 @@ use crate::error::{Result, refuse};
 use crate::limits::MAX_QUEUES;
 
 const QUEUES_PER_WORKER: usize = 8;
+/// A GPU's defaults, which are HIP's.
+const GPU_QUEUES: usize = 4;
+const GPU_QUEUE_SIZE: usize = 16_384;
 const ANY: usize = usize::MAX;
 const TRACE: &str = "AQLGRAPH_TRACE";
 
@@ -73,14 +76,22 @@ settings! {
     signal_pool_size(usize) = "ROC_SIGNAL_POOL_SIZE", Some(64), 1..=ANY;
     /// The signal pool's cap.
     max_signals(usize) = "AQLGRAPH_MAX_SIGNALS", Some(4094), 4..=1 << 20;
-    /// Packets in a queue's ring.
+    /// Packets in a queue's ring. Unset on a GPU: 16384.
     queue_size(usize) = "ROC_AQL_QUEUE_SIZE", Some(2048), 64..=1 << 20, true;
-    /// Queues in the pool. Unset: eight for each worker.
+    /// Queues in the pool. Unset: eight for each worker, or four on a GPU.
     queues(usize) = "GPU_MAX_HW_QUEUES", None, 1..=MAX_QUEUES;
     /// Threads that may run packets at once. Unset: the cores that this process may use.
     workers(usize) = "AQLGRAPH_WORKERS", None, 1..=1024;
     /// When off, copies every packet through the ring, as a GPU needs.
     indirect(bool) = "AQLGRAPH_INDIRECT", Some(1), 0..=1;
+    /// Puts a GPU's kernel arguments in its own memory, where it can. Unset: on gfx940 to gfx942.
+    device_kernargs(bool) = "HIP_FORCE_DEV_KERNARG", None, 0..=1;
+    /// Permits an HDP flush, rather than a read-back, after arguments are written to a GPU's memory.
+    hdp_flush(bool) = "DEBUG_CLR_KERNARG_HDP_FLUSH_WA", Some(0), 0..=1;
+    /// When off, every kernel on a GPU has fences of system scope.
+    agent_fences(bool) = "AMD_OPT_FLUSH", Some(1), 0..=1;
+    /// Bytes in a GPU's device heap, rounded up to 2 MiB.
+    heap_size(usize) = "HIP_INITIAL_DM_SIZE", Some(8 << 20), 0..=ANY;
     /// From 3 up, logs each dispatch to standard error; from 4 up, each packet.
     log_level(usize) = "AMD_LOG_LEVEL", Some(0), 0..=ANY;
     /// Writes each instantiated graph as DOT, with its queues and waits, to the working directory.
@@ -118,6 +129,10 @@ pub(crate) struct Settings {
     pub queues: usize,
     pub workers: usize,
     pub indirect: bool,
+    pub device_kernargs: Option<bool>,
+    pub hdp_flush: bool,
+    pub agent_fences: bool,
+    pub heap_size: usize,
     pub log_level: usize,
     pub dot_print: bool,
     pub trace: Option<PathBuf>,
@@ -144,6 +159,16 @@ impl Config {
         VARIABLES[key as usize].check(&self.choices[key as usize])
     }
 
+    /// Like [`Config::check`], with a GPU's defaults.
+    pub(crate) fn check_for_gpu(mut self) -> Result<Settings> {
+        for (key, default) in [(Key::queues, GPU_QUEUES), (Key::queue_size, GPU_QUEUE_SIZE)] {
+            if let choice @ Choice::Unset = &mut self.choices[key as usize] {
+                *choice = Choice::Number(default);
+            }
+        }
+        self.check()
+    }
+
     pub(crate) fn check(&self) -> Result<Settings> {
         let number = |key| self.chosen(key).map(|value| value.expect("it has a default"));
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -164,6 +189,10 @@ impl Config {
                 .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
             workers,
             indirect: number(Key::indirect)? == 1,
+            device_kernargs: self.chosen(Key::device_kernargs)?.map(|value| value == 1),
+            hdp_flush: number(Key::hdp_flush)? == 1,
+            agent_fences: number(Key::agent_fences)? == 1,
+            heap_size: number(Key::heap_size)?,
             log_level: number(Key::log_level)?,
             dot_print: number(Key::dot_print)? == 1,
             trace: self.trace.clone(),

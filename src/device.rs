@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::backend::amd::Amd;
 use crate::backend::cpu::Cpu;
 use crate::config::Config;
 use crate::error::Result;
@@ -35,7 +36,23 @@ impl Device {
         Handle::open(settings, backend).map(Self)
     }
 
-    /// How many threads may run kernels at once.
+    /// A new device on the `index`th AMD GPU that `HIP_VISIBLE_DEVICES` leaves, with the
+    /// environment's settings. This path has run only on a simulated driver, never on hardware.
+    ///
+    /// It opens ROCr. Without that, or without the GPU, it gives
+    /// [`NotFound`](crate::ErrorKind::NotFound).
+    pub fn amd(index: usize) -> Result<Self> {
+        Self::amd_with(index, Config::new())
+    }
+
+    /// Like [`Device::amd`], with these settings.
+    pub fn amd_with(index: usize, config: Config) -> Result<Self> {
+        let settings = config.check_for_gpu()?;
+        let backend = Arc::new(Amd::new(index, &settings)?);
+        Handle::open(settings, backend).map(Self)
+    }
+
+    /// How many threads may run kernels at once or, on a GPU, how many queues.
     pub fn workers(&self) -> usize {
         self.0.target.workers
     }

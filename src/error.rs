@@ -74,6 +74,8 @@ pub enum ErrorKind {
     InvalidCode,
     /// This device cannot do that.
     Unsupported,
+    /// The GPU reported an error. All unfinished work on the device has failed, and so will any more.
+    DeviceLost,
     /// The operating system refused a thread or a file.
     System,
 }

@@ -48,7 +48,6 @@ mod unique;
 pub mod aql;
 #[allow(dead_code, unused_imports)]
 mod code_object;
-#[allow(dead_code, unused_imports)]
 mod discovery;
 mod kernarg;
 mod plan;

@@ -2,6 +2,7 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crate::error::{Result, refuse};
 
@@ -12,6 +13,15 @@ pub(crate) struct Pages {
     base: NonNull<u8>,
     layout: Layout,
     address: usize,
+    /// Without one, the memory is the global allocator's.
+    lender: Option<Arc<dyn Lender>>,
+}
+
+/// A back end's supply of memory.
+pub(crate) trait Lender: Send + Sync {
+    /// # Safety
+    /// It lent this block, which nothing uses any more.
+    unsafe fn take_back(&self, base: NonNull<u8>, bytes: usize);
 }
 
 // SAFETY: it only owns bytes; those who read and write them order themselves.
@@ -29,10 +39,25 @@ impl Pages {
             // SAFETY: the padding keeps the size above zero.
             if let Some(base) = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }) {
                 let address = base.as_ptr().expose_provenance().next_multiple_of(align);
-                return Ok(Self { base, layout, address });
+                return Ok(Self { base, layout, address, lender: None });
             }
         }
         refuse!(OutOfMemory, "cannot allocate {bytes} bytes")
+    }
+
+    /// The part of a block of `lender`'s that begins at a multiple of `align`.
+    ///
+    /// # Safety
+    /// `lender` lent this block, and nobody else gives it back.
+    pub unsafe fn lent(
+        lender: Arc<dyn Lender>,
+        base: NonNull<u8>,
+        bytes: usize,
+        align: usize,
+    ) -> Self {
+        let layout = Layout::array::<u8>(bytes).expect("the block exists");
+        let address = base.as_ptr().expose_provenance().next_multiple_of(align);
+        Self { base, layout, address, lender: Some(lender) }
     }
 
     /// Takes over a vector's memory.
@@ -40,7 +65,7 @@ impl Pages {
         let mut vec = std::mem::ManuallyDrop::new(vec);
         let layout = Layout::array::<T>(vec.capacity()).expect("the vector has this layout");
         let base = NonNull::new(vec.as_mut_ptr().cast::<u8>()).expect("a vector is never null");
-        Self { base, layout, address: base.as_ptr().expose_provenance() }
+        Self { base, layout, address: base.as_ptr().expose_provenance(), lender: None }
     }
 
     /// # Safety
@@ -59,7 +84,10 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        if self.layout.size() > 0 {
+        if let Some(lender) = &self.lender {
+            // SAFETY: promised in `lent`.
+            unsafe { lender.take_back(self.base, self.layout.size()) }
+        } else if self.layout.size() > 0 {
             // SAFETY: the global allocator gave `base` for this layout.
             unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
         }

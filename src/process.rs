@@ -50,13 +50,18 @@ fn devices() -> &'static Mutex<Vec<Weak<dyn Draining>>> {
     DEVICES.get()
 }
 
-/// Makes `exit` wait for `device`, and `fork` disown it.
-pub(crate) fn register(device: Weak<dyn Draining>) {
+/// Makes [`generation`] count from now on.
+pub(crate) fn watch_forks() {
     static HOOKED: AtomicBool = AtomicBool::new(false);
     // Relaxed, with no partner: it only picks the thread that installs the hooks.
     if !HOOKED.swap(true, Ordering::Relaxed) {
         install_hooks();
     }
+}
+
+/// Makes `exit` wait for `device`, and `fork` disown it.
+pub(crate) fn register(device: Weak<dyn Draining>) {
+    watch_forks();
     let mut devices = lock(devices());
     devices.retain(|device| device.strong_count() > 0);
     devices.push(device);

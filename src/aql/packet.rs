@@ -171,6 +171,21 @@ impl Packet {
         self.with_header(self.header().put(HeaderField::Barrier, barrier as u16))
     }
 
+    pub(crate) const fn with_acquire(self, scope: Scope) -> Self {
+        self.with_header(self.header().put(HeaderField::AcquireScope, scope as u16))
+    }
+
+    pub(crate) const fn with_fences(self, scope: Scope) -> Self {
+        let header = self.header().put(HeaderField::ReleaseScope, scope as u16);
+        self.with_header(header).with_acquire(scope)
+    }
+
+    /// This kernel dispatch, saying that its grid has this many axes.
+    pub(crate) const fn with_dimensions(mut self, dimensions: u16) -> Self {
+        self.0[0] = self.0[0] & !0xFFFF_0000 | (dimensions as u64) << 16;
+        self
+    }
+
     /// The signal that drops by one when the packet completes, or 0.
     #[inline]
     pub const fn completion(&self) -> u64 {

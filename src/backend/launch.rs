@@ -178,8 +178,24 @@ impl Launch {
         // SAFETY: the caller's promise; and a launch keeps its kernels.
         unsafe {
             let kernel = packet.is(PacketType::KernelDispatch).then(|| &*Code::of(packet));
-            self.traces.get().iter().for_each(|trace| trace.packet(packet, kernel, queue));
+            self.show_as(packet, kernel, queue);
         }
+    }
+
+    /// Like [`Launch::show`], for a packet that does not point at its kernel's [`Code`].
+    ///
+    /// # Safety
+    /// The launch has not completed.
+    pub unsafe fn show_as(&self, packet: &Packet, kernel: Option<&Code>, queue: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.traces.get() }.iter().for_each(|trace| trace.packet(packet, kernel, queue));
+    }
+
+    /// # Safety
+    /// The launch has not completed.
+    pub unsafe fn finish_traces(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.traces.get() }.iter().for_each(|trace| trace.finish());
     }
 
     /// Finishes the traces if dropping `signal` will complete the launch.
@@ -189,7 +205,7 @@ impl Launch {
     pub unsafe fn finish_traces_before(&self, signal: u64) {
         if signal == self.tickets.handle() && self.tickets.count() + 1 == self.last_ticket() {
             // SAFETY: the caller's promise.
-            unsafe { self.traces.get() }.iter().for_each(|trace| trace.finish());
+            unsafe { self.finish_traces() };
         }
     }
 }

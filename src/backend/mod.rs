@@ -1,5 +1,6 @@
 //! The narrow interface between the engine and whatever consumes its queues.
 
+pub(crate) mod amd;
 mod builtin;
 pub(crate) mod cpu;
 mod launch;
@@ -18,10 +19,12 @@ pub use properties::{MemoryKind, Properties};
 pub(crate) use user_code::UserCode;
 
 use crate::aql::Packet;
-use crate::error::Result;
-use crate::image::Failure;
+use crate::error::{Error, Result};
+use crate::image::{Code, Failure, Tag};
+use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
 use crate::queue::QueuePool;
+use crate::signal::{Signal, SignalRef, SignalSource};
 
 pub(crate) type Queues = QueuePool<Launch>;
 
@@ -35,6 +38,11 @@ pub(crate) struct Capabilities {
     pub barrier_value: bool,
     /// Its packets reach the host's pageable memory.
     pub pageable: bool,
+    /// The host's loads and stores reach all its memory.
+    pub host_visible: bool,
+    /// Its queues run the host's code. So they take Rust functions, skip the packets of a launch
+    /// that has failed, and raise the alarms in signals. Otherwise alarms go to [`Backend::alarm`].
+    pub host_code: bool,
     /// How many queues it can run at once.
     pub workers: usize,
 }
@@ -44,7 +52,7 @@ pub(crate) struct Capabilities {
 pub(crate) struct Goal<'a> {
     pub stream: u32,
     pub number: u64,
-    pub tickets: &'a crate::signal::Signal,
+    pub tickets: &'a Signal,
 }
 
 impl Goal<'_> {
@@ -52,6 +60,23 @@ impl Goal<'_> {
     pub fn is_reached(&self) -> bool {
         self.tickets.count() >= self.number
     }
+}
+
+/// Asks for [`Client::interrupt`] with `id`, once the count of `signal` is `count`.
+#[derive(Clone, Copy)]
+pub(crate) struct Alarm {
+    pub id: u32,
+    pub signal: SignalRef,
+    pub count: u64,
+}
+
+/// Reads the times that a device notes in the completion signals of its packets.
+pub(crate) trait Timer {
+    /// When the packet of each signal began and ended, in the clock's ticks.
+    fn read(&self, signals: &[SignalRef]) -> Vec<[u64; 2]>;
+
+    /// The name and the id of the kernel at `address`, which is loaded.
+    fn kernel_at(&self, address: u64) -> Arc<Code>;
 }
 
 /// A queue, and the right to run it, that a thread took ahead of publishing to it.
@@ -65,8 +90,34 @@ pub(crate) trait Backend: Send + Sync {
 
     fn queues(&self) -> &Arc<Queues>;
 
-    /// Zeroed memory that kernels can use.
+    /// Where its signals are made, unless the host's ordinary memory will do.
+    fn signal_source(&self) -> Option<Arc<dyn SignalSource>> {
+        None
+    }
+
+    /// Where arguments go, unless the host's ordinary memory will do.
+    fn kernarg_memory(&self) -> Option<Arc<dyn KernargMemory>> {
+        None
+    }
+
+    /// Memory that kernels can use. It is zeroed, unless the host cannot see it.
     fn allocate(&self, kind: MemoryKind, bytes: usize, align: usize) -> Result<Pages>;
+
+    /// Makes sure that the first `bytes` of new device memory are zeros.
+    fn clear(&self, _pages: &Pages, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Copies at once, in no stream's order, between any of its memory and the host's.
+    ///
+    /// # Safety
+    /// Both ranges are live and apart, and no other work conflicts with the copy.
+    unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
+        let source = std::ptr::with_exposed_provenance(source);
+        // SAFETY: the caller's promise.
+        unsafe { std::ptr::with_exposed_provenance_mut::<u8>(target).copy_from(source, bytes) };
+        Ok(())
+    }
 
     /// Lets kernels use some of the host's memory, at the address that it returns.
     fn pin(&self, range: Range<usize>) -> Result<usize>;
@@ -77,18 +128,32 @@ pub(crate) trait Backend: Send + Sync {
     /// Loads its own code from an offload bundle or a bare code object.
     fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>>;
 
-    /// The kernel address of a builtin.
-    fn builtin(&self, builtin: Builtin) -> u64;
+    /// A dispatch of a builtin over this many workgroups.
+    fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet;
 
-    /// A packet that stores the clock's ticks in the `AtomicU64` at `address`.
+    /// Without a timer, it hands samples to a launch's traces itself.
+    fn timer(&self) -> Option<&dyn Timer> {
+        None
+    }
+
+    /// A packet that notes the time: with a timer, in the signal whose handle is `address`, and
+    /// otherwise in the `AtomicU64` there.
     fn timestamp_packet(&self, address: usize) -> Packet;
+
+    /// A dispatch that must finish before any later work starts. It is handed over once.
+    fn take_setup(&self) -> Option<Packet> {
+        None
+    }
+
+    /// See [`Capabilities::host_code`].
+    fn alarm(&self, _alarm: Alarm) {}
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()>;
 
     /// Ends the back end's threads, once the queues are empty.
     fn stop(&self, wait: bool);
 
-    /// Announces all that has been published since the last call.
+    /// Says that packets have been published. A ring with a doorbell of its own has had it rung.
     fn doorbell(&self);
 
     /// Keeps others from `queue`, if it is free, until `help` or `let_go`.
@@ -107,6 +172,10 @@ pub(crate) trait Client: Send + Sync {
 
     /// `packet` of `launch`, which has not completed yet, failed.
     fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure);
+
+    /// The device can run nothing more. `halt` stops its queues, and is called once nothing
+    /// can be published to them.
+    fn lose(&self, error: Error, halt: &dyn Fn());
 
     /// There has been nothing to do for a while.
     fn idle(&self);

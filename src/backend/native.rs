@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::aql::Packet;
 use crate::error::Result;
 use crate::grid::Extent;
 
@@ -26,6 +27,11 @@ pub(crate) trait NativeKernel: Send + Sync {
 
     /// Writes whatever follows the explicit arguments in `block`, which has `kernarg_bytes`.
     fn write_hidden(&self, _block: &mut [u8], _extent: Extent) {}
+
+    /// Its dispatch packet, as its device wants that.
+    fn adapt(&self, packet: Packet) -> Packet {
+        packet
+    }
 }
 
 /// What a compiled kernel takes and needs.

@@ -90,6 +90,16 @@ impl<'a> Elf<'a> {
         Ok(found)
     }
 
+    pub fn has_symbol_with(&self, start: &str) -> bool {
+        let tables = [elf::SHT_SYMTAB, elf::SHT_DYNSYM]
+            .map(|kind| self.sections.symbols(LE, self.bytes, kind));
+        tables.iter().flatten().any(|symbols| {
+            let mut names =
+                symbols.iter().filter_map(|symbol| symbols.symbol_name(LE, symbol).ok());
+            names.any(|name| name.starts_with(start.as_bytes()))
+        })
+    }
+
     /// Checks that each of `names` is a whole, aligned kernel descriptor.
     pub fn check_descriptors<'n>(&self, mut names: impl Iterator<Item = &'n str>) -> Result<()> {
         let symbols = self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM).map_err(damaged)?;

@@ -39,6 +39,28 @@ impl<'a> CodeObject<'a> {
         };
         Ok(Self { bytes, target, version, kernels: metadata.kernels })
     }
+
+    /// A copy whose header names the processor of `gpu`, which can run it. ROCr before 6.4 refuses
+    /// code for a generic target, although that is the same machine code.
+    pub fn labelled_for(&self, gpu: &Target) -> Vec<u8> {
+        const MACHINE_AT: usize = 48;
+        const GENERIC_VERSION_AT: usize = 51;
+        const ABI_VERSION_AT: usize = 8;
+        const VERSION_5: u8 = 3;
+        let mut bytes = self.bytes.to_vec();
+        if let Some(machine) = gpu.machine().filter(|_| self.target.processor() != gpu.processor())
+        {
+            (bytes[MACHINE_AT], bytes[GENERIC_VERSION_AT]) = (machine, 0);
+            // Generic targets are all that version 6 adds.
+            bytes[ABI_VERSION_AT] = VERSION_5;
+        }
+        bytes
+    }
+
+    /// Whether the name of any of its symbols, local ones included, begins with `start`.
+    pub fn has_symbol_with(&self, start: &str) -> bool {
+        Elf::parse(self.bytes).is_ok_and(|elf| elf.has_symbol_with(start))
+    }
 }
 
 /// The code in a bundle, or a bare code object, that suits `gpu` best.

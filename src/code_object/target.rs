@@ -93,6 +93,11 @@ impl Target {
         Some(Self { processor: (*processor).to_owned(), features })
     }
 
+    /// The low byte of `e_flags` in code for it.
+    pub(super) fn machine(&self) -> Option<u8> {
+        MACHINES.iter().find(|(_, name)| *name == self.processor).map(|(machine, _)| *machine)
+    }
+
     /// The name without features, such as `gfx90a`.
     pub fn processor(&self) -> &str {
         &self.processor

@@ -116,6 +116,9 @@ impl Action {
         mut bound: Bound,
     ) -> Result<Self> {
         device.0.check_own(function.device_id(), "kernel")?;
+        if kind != NodeKind::Host && matches!(function, Function::Rust(_)) {
+            device.check_runs_rust()?;
+        }
         function.declare_state(&mut bound);
         function.check(device, extent, &bound)?;
         Ok(Self::new(kind, Subject::Function(function, extent), bound))

@@ -61,7 +61,7 @@ impl Capture {
         };
 
         let sizes = || flat.actions.iter().map(|action| action.kernarg_size());
-        let pool = Arc::new(KernargPool::new(sizes(), &device.0.kernarg_usage)?);
+        let pool = Arc::new(KernargPool::new(sizes(), &device.0.kernargs)?);
         let mut kernargs = Vec::with_capacity(flat.actions.len());
         pool.allocate(sizes(), &mut kernargs)?;
         let catalog = Catalog {
@@ -83,7 +83,9 @@ impl Capture {
                 encoder.write_args(action, unsafe { block.bytes_mut() });
                 encoder.write_packets(action, node, block.address(), slots);
             },
-        );
+        )?;
+        // SAFETY: as above.
+        unsafe { device.0.kernargs.flush(kernargs.iter().copied()) };
         Ok(Self { image: Arc::new(image), kernargs, events, orders })
     }
 

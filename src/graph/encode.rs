@@ -11,10 +11,9 @@ use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, PitchedTransfer, Transfer};
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::grid::Extent;
 use crate::image::{Image, Tag};
 use crate::kernel::{Access, Function};
-use crate::timeline::{Direct, DirectWork, Kernarg};
+use crate::timeline::{Direct, DirectWork, Mirror};
 
 /// The most packets that one node owns.
 const MAX_PACKETS: usize = 3;
@@ -122,8 +121,25 @@ impl Action {
             (_, NodeKind::Fill | NodeKind::Copy) => {
                 self.transfers().len() * size_of::<Transfer>() + self.stored_pattern_len()
             }
+            (_, NodeKind::Host) => {
+                self.mirrors_offset() + self.mirrors().count() * size_of::<Mirror>()
+            }
             _ => self.bound.bytes.len(),
         }
+    }
+
+    /// A host function's buffers that the host cannot see.
+    fn mirrors(&self) -> impl Iterator<Item = Mirror> {
+        let is_hidden = |a: &&Access| a.param != Access::CLOSURE && !a.allocation.is_host_visible();
+        self.accesses().iter().filter(is_hidden).map(|access| Mirror {
+            offset: access.offset.into(),
+            bytes: access.range.len(),
+            writes: access.writes.into(),
+        })
+    }
+
+    fn mirrors_offset(&self) -> usize {
+        self.bound.bytes.len().next_multiple_of(align_of::<Mirror>())
     }
 
     /// This action as work for a stream.
@@ -132,18 +148,12 @@ impl Action {
             refuse!(ForeignHandle, "`{}` uses scratch memory outside its graph", self.name());
         }
         let encoder = Encoder { backend: &*device.0.backend, scratch: &Scratch::default() };
-        let mut kernarg =
-            vec![Kernarg::default(); self.kernarg_size().div_ceil(size_of::<Kernarg>())];
-        let bytes = bytemuck::cast_slice_mut(&mut kernarg);
-        encoder.write_args(&self, bytes);
+        device.0.check_process()?;
+        let write = |block: &mut _| encoder.write_args(&self, block);
+        let (kernarg, address) =
+            device.0.kernargs.lone(self.kernarg_size(), self.is_for_host(), write)?;
         let mut packets = SmallVec::new();
-        encoder.append_words(
-            &self,
-            None,
-            bytes.as_ptr().expose_provenance() as u64,
-            || MAX_PACKETS,
-            &mut packets,
-        );
+        encoder.append_words(&self, None, address, || MAX_PACKETS, &mut packets);
         let work = match packets.first() {
             Some(&packet) if self.is_for_host() => DirectWork::Host(packet),
             _ => DirectWork::Packets(packets),
@@ -166,6 +176,13 @@ impl Encoder<'_> {
     #[inline]
     pub fn write_args(&self, action: &Action, block: &mut [u8]) {
         match (&action.subject, action.kind) {
+            (_, NodeKind::Host) => {
+                self.write_bound(action, block);
+                let places = block[action.mirrors_offset()..].chunks_mut(size_of::<Mirror>());
+                for (place, mirror) in places.zip(action.mirrors()) {
+                    place.copy_from_slice(bytemuck::bytes_of(&mirror));
+                }
+            }
             (Subject::Function(Function::Rust(_), _), _) => self.write_bound(action, block),
             (Subject::Function(Function::Native(native), extent), _) => {
                 let mut bound = action.bound.bytes.clone();
@@ -214,8 +231,7 @@ impl Encoder<'_> {
     }
 
     fn builtin(&self, tag: Tag, builtin: Builtin, groups: usize, kernarg: u64) -> Packet {
-        let extent = Extent { items: [groups as u32, 1, 1], ..Extent::SINGLE };
-        tag.dispatch(self.backend.builtin(builtin), [0; 2], extent, kernarg)
+        self.backend.builtin(builtin, tag, groups as u32, kernarg)
     }
 
     /// Calls `emit` with each of the action's packets. A disabled one has none.
@@ -231,16 +247,19 @@ impl Encoder<'_> {
     ) {
         match (&action.subject, action.kind) {
             _ if !action.is_enabled => {}
-            (Subject::Function(function, extent), _) => {
-                emit(
-                    0,
-                    Tag { node, continues: false }.dispatch(
-                        function.address(),
-                        function.fixed_bytes(),
-                        *extent,
-                        kernarg,
-                    ),
-                );
+            (Subject::Function(function, extent), kind) => {
+                let fixed = match kind {
+                    NodeKind::Host => {
+                        [action.mirrors().count() as u32, action.mirrors_offset() as u32]
+                    }
+                    _ => function.fixed_bytes(),
+                };
+                let tag = Tag { node, continues: false };
+                let packet = tag.dispatch(function.address(), fixed, *extent, kernarg);
+                match function {
+                    Function::Rust(_) => emit(0, packet),
+                    Function::Native(native) => emit(0, native.kernel.adapt(packet)),
+                }
             }
             (Subject::Untracked(untracked), _) if untracked.is_pitched() => {
                 let builtin =

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
@@ -12,7 +12,7 @@ use crate::error::{Result, refuse};
 use crate::image::{Catalog, Lanes};
 use crate::node_id::NodeId;
 use crate::sync::{get_mut, lock};
-use crate::timeline::{Event, Latest, Mark, Point, Submission};
+use crate::timeline::{Event, Latest, Mark, Point, Stamp, Submission};
 
 /// A graph's captured packets and arguments, ready to launch on any stream of its device.
 ///
@@ -43,7 +43,7 @@ pub struct Exec {
 
 /// The events that a launch records, each with the cell for its time.
 #[derive(Default)]
-pub(crate) struct Records(Vec<(Event, Arc<AtomicU64>)>);
+pub(crate) struct Records(Vec<(Event, Arc<Stamp>)>);
 
 impl Records {
     /// Points the events at their tickets, which come just before the launch's own.
@@ -126,7 +126,7 @@ impl Exec {
                 });
             }
             for event in instance.capture.events.records.iter().map(event_of) {
-                let stamp = Arc::<AtomicU64>::default();
+                let stamp = Arc::<Stamp>::default();
                 submission.cargo.get_or_insert_default().stamps.push(Arc::clone(&stamp));
                 records.0.push((event.clone(), stamp));
             }

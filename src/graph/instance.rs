@@ -134,7 +134,9 @@ impl Instance {
         self.recheck.expect(changes.len(), &self.flat);
         let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
         let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
-        for ((Difference { node, moves, .. }, action), block) in changes.iter_mut().zip(blocks) {
+        for ((Difference { node, moves, .. }, action), block) in
+            changes.iter_mut().zip(blocks.iter().copied())
+        {
             let (node, index) = (*node, *node as usize);
             // SAFETY: the image has the pool, which has just handed the block out.
             encoder.write_args(action, unsafe { block.bytes_mut() });
@@ -170,6 +172,8 @@ impl Instance {
             }
             std::mem::swap(&mut self.flat.actions[index], action);
         }
+        // SAFETY: no launch has taken the blocks yet.
+        unsafe { device.0.kernargs.flush(blocks.iter().copied()) };
         if !unlaunched.is_empty() {
             pool.recycle(unlaunched.into_iter());
         }

@@ -112,6 +112,9 @@ pub(crate) struct Tag {
 }
 
 impl Tag {
+    /// Of a dispatch that is outside any graph.
+    pub const NONE: Self = Self { node: None, continues: false };
+
     #[inline]
     pub fn of(packet: &Packet) -> Self {
         let word = packet.dispatch().tag;

@@ -25,6 +25,7 @@ pub(crate) use lanes::Target;
 pub(crate) use patch::{Footprint, Patch, Use};
 
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
+use crate::error::Result;
 use crate::kernarg::KernargPool;
 use crate::signal::{SignalLease, SignalRef};
 
@@ -101,12 +102,12 @@ impl Image {
         kernargs: Arc<KernargPool>,
         (target, lanes): (&Target, Lanes),
         mut fill: impl FnMut(u32, &mut [Packet]),
-    ) -> Self {
+    ) -> Result<Self> {
         let Outline { steps, shapes, sites, loose_nodes } = outline;
         let planned: Vec<_> = shapes.iter().map(|shape| target.first_plan(shape, lanes)).collect();
         let most_lanes = planned.iter().map(|first| first.most_lanes).max().unwrap_or(1);
         let needs_counters = target.indirect && most_lanes > 1;
-        let counters = target.signals.lease(if needs_counters { 2 * most_lanes } else { 0 });
+        let counters = target.signals.lease(if needs_counters { 2 * most_lanes } else { 0 })?;
         let mut blocks_by_lanes = vec![0; most_lanes + 1];
         let capture = |(shape, first): (Shape, lanes::FirstPlan)| {
             blocks_by_lanes[first.plan.lanes] += 1;
@@ -121,7 +122,7 @@ impl Image {
             fill(node, &mut packet);
             UnsafeCell::new(packet[0])
         });
-        Self {
+        Ok(Self {
             catalog,
             kernargs,
             steps,
@@ -134,7 +135,7 @@ impl Image {
             lanes_wanted: AtomicU32::new(widest(&blocks_by_lanes)),
             blocks_by_lanes: blocks_by_lanes.into(),
             called_for: UnsafeCell::new(None),
-        }
+        })
     }
 
     /// Whether a launch is one block, which may be queued behind earlier work.
@@ -212,18 +213,26 @@ impl Image {
         Packet::new(Body::AgentDispatch(read), Scope::System)
     }
 
-    /// Which step follows a [`Step::Branch`] with these fields.
+    /// Where the value is that decides a [`Step::Branch`].
+    ///
+    /// # Safety
+    /// The caller holds the image.
+    #[inline]
+    pub unsafe fn condition_address(&self, condition: u32) -> usize {
+        const ADDRESS_WORD: usize = 1;
+        // SAFETY: the caller's promise.
+        unsafe { self.loose(condition) }.to_words()[ADDRESS_WORD] as usize
+    }
+
+    /// Which step follows a [`Step::Branch`] with these fields, where the host can see its value.
     ///
     /// # Safety
     /// The caller holds the image, and the steps before have ended.
     #[inline]
     pub unsafe fn decide(&self, condition: u32, arms: &[u32], otherwise: u32) -> u32 {
-        const ADDRESS_WORD: usize = 1;
         // SAFETY: the node keeps its buffer alive and claimed, and its writers have ended.
-        let value = unsafe {
-            let address = self.loose(condition).to_words()[ADDRESS_WORD];
-            *std::ptr::with_exposed_provenance::<u32>(address as usize)
-        };
+        let value =
+            unsafe { *std::ptr::with_exposed_provenance::<u32>(self.condition_address(condition)) };
         arms.get(value as usize).copied().unwrap_or(otherwise)
     }
 }

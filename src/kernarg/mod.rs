@@ -2,9 +2,11 @@
 
 mod layout;
 mod pool;
+mod store;
 
 pub(crate) use layout::ArgLayout;
-pub(crate) use pool::{KernargBlock, KernargPool, KernargUsage};
+pub(crate) use pool::{KernargBlock, KernargPool};
+pub(crate) use store::{KernargMemory, KernargStore, LoneKernarg};
 
 /// Every block starts at a multiple of this, as HSA requires.
 pub(crate) const KERNARG_ALIGN: usize = 16;

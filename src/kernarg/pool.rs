@@ -1,23 +1,12 @@
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use super::KERNARG_ALIGN;
+use super::{KERNARG_ALIGN, KernargStore};
 use crate::error::Result;
 use crate::pages::Pages;
 use crate::sync::lock;
 
 const SMALLEST_GROWTH: usize = 256;
-
-/// The bytes in all the pools of one device.
-#[derive(Default)]
-pub(crate) struct KernargUsage(AtomicUsize);
-
-impl KernargUsage {
-    pub fn bytes(&self) -> usize {
-        // Relaxed, with no partner, here and below: it is only a statistic.
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 /// One node's arguments in a [`KernargPool`].
 #[derive(Clone, Copy, Default)]
@@ -27,6 +16,11 @@ pub(crate) struct KernargBlock {
 }
 
 impl KernargBlock {
+    #[inline]
+    pub(super) fn new(address: usize, bytes: usize) -> Self {
+        Self { address, units: bytes / KERNARG_ALIGN }
+    }
+
     pub fn address(self) -> u64 {
         self.address as u64
     }
@@ -36,7 +30,7 @@ impl KernargBlock {
     pub unsafe fn bytes_mut<'a>(self) -> &'a mut [u8] {
         match self.units {
             0 => &mut [],
-            // SAFETY: the pool carved this many zeroed bytes out for the caller alone.
+            // SAFETY: the pool carved this many bytes out for the caller alone.
             units => unsafe {
                 let start = std::ptr::with_exposed_provenance_mut(self.address);
                 std::slice::from_raw_parts_mut(start, units * KERNARG_ALIGN)
@@ -48,7 +42,7 @@ impl KernargBlock {
 /// An exec's argument blocks. It starts at the size of its graph, and grows only for updates.
 pub(crate) struct KernargPool {
     shelves: Mutex<Shelves>,
-    usage: Arc<KernargUsage>,
+    store: Arc<KernargStore>,
 }
 
 #[derive(Default)]
@@ -65,13 +59,13 @@ struct Shelves {
 
 impl KernargPool {
     /// A pool with room for exactly one block of each size.
-    pub fn new(sizes: impl Iterator<Item = usize>, usage: &Arc<KernargUsage>) -> Result<Self> {
+    pub fn new(sizes: impl Iterator<Item = usize>, store: &Arc<KernargStore>) -> Result<Self> {
         let mut shelves = Shelves { growth: SMALLEST_GROWTH, ..Shelves::default() };
-        let bytes: usize = sizes.map(|size| size.next_multiple_of(KERNARG_ALIGN)).sum();
+        let bytes: usize = sizes.map(|size| store.padded(size)).sum();
         if bytes > 0 {
-            shelves.grow(bytes, usage)?;
+            shelves.grow(bytes, store)?;
         }
-        Ok(Self { shelves: Mutex::new(shelves), usage: Arc::clone(usage) })
+        Ok(Self { shelves: Mutex::new(shelves), store: Arc::clone(store) })
     }
 
     /// Appends one block of each size to `blocks`, or none at all.
@@ -83,7 +77,7 @@ impl KernargPool {
         debug_assert!(blocks.as_ref().is_empty());
         let shelves = &mut *lock(&self.shelves);
         let mut failure = None;
-        let take = |size| shelves.take(size, &self.usage).map_err(|why| failure = Some(why)).ok();
+        let take = |size| shelves.take(size, &self.store).map_err(|why| failure = Some(why)).ok();
         blocks.extend(sizes.map_while(take));
         failure.map_or(Ok(()), |why| {
             blocks.as_ref().iter().for_each(|block| shelves.put(*block));
@@ -99,25 +93,25 @@ impl KernargPool {
 }
 
 impl Shelves {
-    fn grow(&mut self, bytes: usize, usage: &KernargUsage) -> Result<()> {
-        let pages = Pages::zeroed(bytes, KERNARG_ALIGN)?;
+    fn grow(&mut self, bytes: usize, store: &KernargStore) -> Result<()> {
+        let pages = store.allocate(bytes)?;
         self.fresh = pages.address()..pages.address() + bytes;
         self.pages.push(pages);
         self.bytes += bytes;
-        usage.0.fetch_add(bytes, Ordering::Relaxed);
+        // Relaxed, here and in `drop`: see `KernargStore`.
+        store.pooled_bytes.fetch_add(bytes, Ordering::Relaxed);
         Ok(())
     }
 
     #[inline]
-    fn take(&mut self, size: usize, usage: &KernargUsage) -> Result<KernargBlock> {
-        let units = size.div_ceil(KERNARG_ALIGN);
-        let block = |address| KernargBlock { address, units };
-        if let Some(address) = self.free.get_mut(units).and_then(Vec::pop) {
+    fn take(&mut self, size: usize, store: &KernargStore) -> Result<KernargBlock> {
+        let bytes = store.padded(size);
+        let block = |address| KernargBlock::new(address, bytes);
+        if let Some(address) = self.free.get_mut(bytes / KERNARG_ALIGN).and_then(Vec::pop) {
             return Ok(block(address));
         }
-        let bytes = units * KERNARG_ALIGN;
         if self.fresh.len() < bytes {
-            self.grow(self.growth.max(bytes), usage)?;
+            self.grow(self.growth.max(bytes), store)?;
             self.growth *= 2;
         }
         self.fresh.start += bytes;
@@ -137,6 +131,6 @@ impl Shelves {
 
 impl Drop for KernargPool {
     fn drop(&mut self) {
-        self.usage.0.fetch_sub(lock(&self.shelves).bytes, Ordering::Relaxed);
+        self.store.pooled_bytes.fetch_sub(lock(&self.shelves).bytes, Ordering::Relaxed);
     }
 }

@@ -116,7 +116,20 @@ impl Device {
         function: F,
     ) -> Result<Kernel<S>> {
         self.0.check_process()?;
+        self.check_runs_rust().map_err(|error| error.about(format_args!("kernel `{name}`")))?;
         Ok(Kernel::new(Function::over_groups(self, name, function)))
+    }
+
+    #[inline]
+    pub(crate) fn check_runs_rust(&self) -> Result<()> {
+        if !self.0.capabilities.host_code {
+            refuse!(
+                Unsupported,
+                "a GPU cannot run Rust functions. Load a compiled kernel with `Device::load`, or \
+                 use a host node"
+            );
+        }
+        Ok(())
     }
 }
 

@@ -46,6 +46,12 @@ impl Allocation {
     pub fn is_on_host(&self) -> bool {
         matches!(self.backing, Backing::Host(_))
     }
+
+    /// Whether the host's loads and stores reach it.
+    #[inline]
+    pub fn is_host_visible(&self) -> bool {
+        self.device.capabilities.host_visible || self.is_on_host()
+    }
 }
 
 impl Drop for Allocation {

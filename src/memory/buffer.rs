@@ -72,10 +72,10 @@ impl Device {
     /// A buffer of `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.buffer(len, |layout| {
-            self.0
-                .backend
-                .allocate(MemoryKind::Device, layout.size(), layout.align())
-                .map(Backing::Device)
+            let pages =
+                self.0.backend.allocate(MemoryKind::Device, layout.size(), layout.align())?;
+            self.0.backend.clear(&pages, layout.size())?;
+            Ok(Backing::Device(pages))
         })
     }
 
@@ -92,14 +92,29 @@ impl Device {
 
     /// A buffer with a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let buffer = self.zeros(data.len())?;
-        // SAFETY: nobody else has the buffer yet.
-        unsafe { &mut *buffer.elements()? }.copy_from_slice(data);
-        Ok(buffer)
+        self.buffer_with(MemoryKind::Device, data)
+    }
+
+    /// A copy of `data` for the device to read, made without waiting for the device.
+    pub(crate) fn staged<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        self.buffer_with(MemoryKind::Pinned, data)
+    }
+
+    fn buffer_with<T: Pod>(&self, kind: MemoryKind, data: &[T]) -> Result<Buffer<T>> {
+        self.buffer(data.len(), |layout| {
+            let pages = self.0.backend.allocate(kind, layout.size(), layout.align())?;
+            let source = data.as_ptr().expose_provenance();
+            // SAFETY: nobody else has the pages yet.
+            unsafe { self.0.backend.copy(pages.address(), source, layout.size())? };
+            Ok(Backing::Device(pages))
+        })
     }
 
     /// A buffer with `data`'s contents. The CPU device takes its memory rather than copying it.
     pub fn adopt<T: Pod>(&self, data: Vec<T>) -> Result<Buffer<T>> {
+        if !self.0.capabilities.pageable {
+            return self.upload(&data);
+        }
         let len = data.len();
         self.buffer(len, |_| Ok(Backing::Adopted(Pages::from_vec(data), len)))
     }

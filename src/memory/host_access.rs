@@ -27,9 +27,38 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
+    /// Copies the contents out of memory that the host cannot see. The caller has a loan of them.
+    fn fetch(&self, out: &mut [T]) -> Result<()> {
+        let (target, source) = (out.as_mut_ptr().expose_provenance(), self.elements()?.addr());
+        // SAFETY: the loan keeps writers away, and `out` is as long.
+        unsafe { self.allocation.device.backend.copy(target, source, size_of_val(out)) }
+    }
+
+    /// Like `fetch`, into a new vector.
+    fn fetched(&self) -> Result<Vec<T>> {
+        let Ok(mut vec) = bytemuck::allocation::try_zeroed_vec(self.len()) else {
+            refuse!(OutOfMemory, "cannot allocate {} bytes", self.bytes().len());
+        };
+        self.fetch(&mut vec).map(|()| vec)
+    }
+
+    /// The reverse of `fetch`.
+    fn send(&self, data: &[T]) -> Result<()> {
+        let (target, source) = (self.elements()?.addr(), data.as_ptr().expose_provenance());
+        // SAFETY: the loan keeps all others away, and `data` is as long.
+        unsafe { self.allocation.device.backend.copy(target, source, size_of_val(data)) }
+    }
+
+    fn lend<R>(&self, writes: bool, intent: Intent, borrower: impl FnOnce() -> R) -> Result<R> {
+        self.allocation.device.lend(&self.used(writes), intent, borrower)
+    }
+
     /// A copy of the contents. If failed work should have written any of them, gives its error.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let (elements, mut vec) = (self.elements()?, Vec::new());
+        if !self.allocation.is_host_visible() {
+            return self.lend(false, Intent::Inspect, || self.fetched())?;
+        }
         if vec.try_reserve_exact(self.len()).is_err() {
             refuse!(OutOfMemory, "cannot allocate {} bytes", self.bytes().len());
         }
@@ -43,6 +72,9 @@ impl<T: Pod> Buffer<T> {
     pub fn read(&self, out: &mut [T]) -> Result<()> {
         self.check_len(out.len())?;
         let elements = self.elements()?;
+        if !self.allocation.is_host_visible() {
+            return self.lend(false, Intent::Inspect, || self.fetch(out))?;
+        }
         // SAFETY: the timeline keeps writers away meanwhile.
         let copy = || out.copy_from_slice(unsafe { &*elements });
         self.allocation.device.copy_in_order(&self.used(false), Intent::Inspect, copy)
@@ -52,6 +84,9 @@ impl<T: Pod> Buffer<T> {
     pub fn write(&self, data: &[T]) -> Result<()> {
         self.check_len(data.len())?;
         let elements = self.elements()?;
+        if !self.allocation.is_host_visible() {
+            return self.lend(true, Intent::Overwrite, || self.send(data))?;
+        }
         // SAFETY: the timeline keeps all others away meanwhile.
         let copy = || unsafe { &mut *elements }.copy_from_slice(data);
         self.allocation.device.copy_in_order(&self.used(true), Intent::Overwrite, copy)
@@ -61,24 +96,33 @@ impl<T: Pod> Buffer<T> {
     /// earlier, and otherwise gives [`WouldDeadlock`](crate::ErrorKind::WouldDeadlock).
     pub fn with<R>(&self, reader: impl FnOnce(&[T]) -> R) -> Result<R> {
         let elements = self.elements()?;
+        if !self.allocation.is_host_visible() {
+            return self.lend(false, Intent::Inspect, || Ok(reader(&self.fetched()?)))?;
+        }
         // SAFETY: the loan keeps writers away.
-        self.allocation
-            .device
-            .lend(&self.used(false), Intent::Inspect, || reader(unsafe { &*elements }))
+        self.lend(false, Intent::Inspect, || reader(unsafe { &*elements }))
     }
 
     /// Like [`Buffer::with`], but `editor` may change the contents.
     pub fn with_mut<R>(&self, editor: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         let elements = self.elements()?;
+        if !self.allocation.is_host_visible() {
+            return self.lend(true, Intent::Inspect, || {
+                let mut copy = self.fetched()?;
+                let result = editor(&mut copy);
+                self.send(&copy).map(|()| result)
+            })?;
+        }
         // SAFETY: the loan keeps all others away.
-        self.allocation
-            .device
-            .lend(&self.used(true), Intent::Inspect, || editor(unsafe { &mut *elements }))
+        self.lend(true, Intent::Inspect, || editor(unsafe { &mut *elements }))
     }
 
     /// Like [`Buffer::to_vec`]. If this is the last handle to all of an adopted vector, and no
     /// graph or exec uses it, the vector itself comes back.
     pub fn into_vec(mut self) -> Result<Vec<T>> {
+        if !matches!(self.allocation.backing, Backing::Adopted(..)) {
+            return self.to_vec();
+        }
         self.with(|_| ())?;
         let len = self.len();
         if let Some(allocation) = Arc::get_mut(&mut self.allocation)

@@ -82,6 +82,14 @@ impl Sample {
         }
     }
 
+    /// This sample, for a packet that does not point at its kernel's [`Code`].
+    ///
+    /// # Safety
+    /// As for [`Sample::new`].
+    pub unsafe fn of_kernel(self, code: &Code) -> Self {
+        Self { code, ..self }
+    }
+
     /// The kernel, with its name and id. Call this only inside [`LaunchTrace::record`].
     #[inline]
     pub fn code(&self) -> &Code {

@@ -4,4 +4,5 @@ mod pool;
 mod ring;
 
 pub(crate) use pool::QueuePool;
+pub(crate) use ring::RingMemory;
 pub use ring::{Batch, Ring};

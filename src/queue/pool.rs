@@ -22,6 +22,20 @@ impl<O> QueuePool<O> {
         }
     }
 
+    /// A pool of these rings, none of which is smaller than `ring_size`.
+    pub fn of(rings: Vec<Ring<O>>, ring_size: usize) -> Self {
+        Self {
+            opened: (0..rings.len()).map(AtomicUsize::new).collect(),
+            opened_count: AtomicUsize::new(rings.len()),
+            rings: rings.into_iter().map(OnceLock::from).collect(),
+            ring_size,
+        }
+    }
+
+    pub fn ring_size(&self) -> usize {
+        self.ring_size
+    }
+
     pub fn len(&self) -> usize {
         self.rings.len()
     }

@@ -4,6 +4,9 @@
 //! header last. The consumer reads a slot only once its header is valid, and makes it invalid
 //! again before it advances the read index.
 
+use std::ptr::NonNull;
+use std::sync::Arc;
+
 use crossbeam_utils::CachePadded;
 
 use crate::aql::{Packet, PacketType};
@@ -19,19 +22,39 @@ struct Slot {
     words: [AtomicU64; 7],
 }
 
-struct Producers {
-    write_index: AtomicU64,
-    /// A lower bound on the read index, which spares them the consumer's cache line.
-    seen_read_index: AtomicU64,
+/// Whatever a ring's slots and indices belong to.
+pub(crate) trait RingMemory: Send + Sync {
+    /// Announces the packets up to and including `last_index`.
+    fn ring_doorbell(&self, _last_index: u64) {}
 }
 
-/// A power-of-two ring of packets. Beside each it notes which `O` owns it.
-pub struct Ring<O> {
+struct OwnMemory {
     slots: Box<[Slot]>,
-    owners: Box<[AtomicPtr<O>]>,
-    producers: CachePadded<Producers>,
+    write_index: CachePadded<AtomicU64>,
     read_index: CachePadded<AtomicU64>,
 }
+
+impl RingMemory for OwnMemory {}
+
+/// A power-of-two ring of packets. In one of its own memory, it notes which `O` owns each.
+pub struct Ring<O> {
+    slots: NonNull<Slot>,
+    slot_mask: usize,
+    /// How many packets it holds at once.
+    capacity: u64,
+    /// As many as the slots, or just one that nobody reads.
+    owners: Box<[AtomicPtr<O>]>,
+    write_index: NonNull<AtomicU64>,
+    read_index: NonNull<AtomicU64>,
+    /// A lower bound on the read index, which spares producers the consumer's cache line.
+    seen_read_index: CachePadded<AtomicU64>,
+    memory: Arc<dyn RingMemory>,
+}
+
+// SAFETY: its pointers stand for references to atomics in `memory`.
+unsafe impl<O> Send for Ring<O> {}
+// SAFETY: as for `Send`.
+unsafe impl<O> Sync for Ring<O> {}
 
 /// Reserved slots. The consumer stops at the first that is not yet published.
 #[must_use]
@@ -53,41 +76,75 @@ impl<O> Ring<O> {
             rest_of_first_word: AtomicU32::new(0),
             words: std::array::from_fn(|_| AtomicU64::new(0)),
         };
-        let producers =
-            Producers { write_index: AtomicU64::new(0), seen_read_index: AtomicU64::new(0) };
+        let index = || CachePadded::new(AtomicU64::new(0));
+        let slots = (0..size).map(slot).collect();
+        let memory = Arc::new(OwnMemory { slots, write_index: index(), read_index: index() });
         Self {
-            slots: (0..size).map(slot).collect(),
+            slots: NonNull::from(&*memory.slots).cast(),
+            slot_mask: size - 1,
+            capacity: size as u64,
             owners: (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect(),
-            producers: CachePadded::new(producers),
-            read_index: CachePadded::new(AtomicU64::new(0)),
+            write_index: NonNull::from(&*memory.write_index),
+            read_index: NonNull::from(&*memory.read_index),
+            seen_read_index: index(),
+            memory,
         }
+    }
+
+    /// The producers' side of a ring that hardware consumes. One slot always stays empty.
+    ///
+    /// # Safety
+    /// `slots`, a power of two of them, and both indices are valid for as long as `memory` lives.
+    pub(crate) unsafe fn lent(
+        memory: Arc<dyn RingMemory>,
+        slots: NonNull<[Packet]>,
+        [write_index, read_index]: [NonNull<u64>; 2],
+    ) -> Self {
+        Self {
+            slots: slots.cast(),
+            slot_mask: slots.len() - 1,
+            capacity: slots.len() as u64 - 1,
+            owners: Box::new([AtomicPtr::new(std::ptr::null_mut())]),
+            write_index: write_index.cast(),
+            read_index: read_index.cast(),
+            seen_read_index: CachePadded::new(AtomicU64::new(0)),
+            memory,
+        }
+    }
+
+    /// The write index and the read index.
+    #[inline(always)]
+    fn indices(&self) -> (&AtomicU64, &AtomicU64) {
+        // SAFETY: both are in `memory`.
+        unsafe { (self.write_index.as_ref(), self.read_index.as_ref()) }
     }
 
     #[inline(always)]
     fn at(&self, index: u64) -> (&Slot, &AtomicPtr<O>) {
-        let position = index as usize & (self.slots.len() - 1);
-        // SAFETY: both have the same length, which is a power of two.
-        unsafe { (self.slots.get_unchecked(position), self.owners.get_unchecked(position)) }
+        let (slot, owner) =
+            (index as usize & self.slot_mask, index as usize & (self.owners.len() - 1));
+        // SAFETY: both lengths are powers of two, and the slots are in `memory`.
+        unsafe { (self.slots.add(slot).as_ref(), self.owners.get_unchecked(owner)) }
     }
 
     /// How many slots have ever been reserved.
     #[inline]
     pub fn write_index(&self) -> u64 {
         // Relaxed, with no partner: the index hands out slots, and carries no data.
-        self.producers.write_index.load(Ordering::Relaxed)
+        self.indices().0.load(Ordering::Relaxed)
     }
 
     /// Whether the slots below index `end` are free to write.
     #[inline]
     fn is_free_below(&self, end: u64) -> bool {
-        let needed = end.saturating_sub(self.slots.len() as u64);
+        let needed = end.saturating_sub(self.capacity);
         // Acquire: pairs with the store below, which passes on what `pop` released.
-        if self.producers.seen_read_index.load(Ordering::Acquire) >= needed {
+        if self.seen_read_index.load(Ordering::Acquire) >= needed {
             return true;
         }
         // Acquire: pairs with `pop`.
-        let read_index = self.read_index.load(Ordering::Acquire);
-        self.producers.seen_read_index.store(read_index, Ordering::Release);
+        let read_index = self.indices().1.load(Ordering::Acquire);
+        self.seen_read_index.store(read_index, Ordering::Release);
         read_index >= needed
     }
 
@@ -102,7 +159,7 @@ impl<O> Ring<O> {
     pub fn reserve(&self, count: usize, owner: *const O) -> Option<Batch<'_, O>> {
         let claim = |start| Some(start + count as u64).filter(|&end| self.is_free_below(end));
         // Relaxed: see `write_index`.
-        let index = &self.producers.write_index;
+        let index = self.indices().0;
         let start = index.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
         Some(Batch { ring: self, indices: start..start + count as u64, owner })
     }
@@ -111,7 +168,7 @@ impl<O> Ring<O> {
     #[inline]
     pub fn read_index(&self) -> u64 {
         // Relaxed: successive consumers are ordered by whatever makes them take turns.
-        self.read_index.load(Ordering::Relaxed)
+        self.indices().1.load(Ordering::Relaxed)
     }
 
     /// The owner of the next packet, if that is published. To anyone but the consumer, it is a hint.
@@ -146,7 +203,7 @@ impl<O> Ring<O> {
         let index = self.read_index();
         self.at(index).0.head.store(UNPUBLISHED, Ordering::Relaxed);
         // Release: pairs with `is_free_below`, and covers the reads and the store above.
-        self.read_index.store(index + 1, Ordering::Release);
+        self.indices().1.store(index + 1, Ordering::Release);
     }
 }
 
@@ -167,5 +224,12 @@ impl<O> Batch<'_, O> {
         }
         // Release: pairs with `Ring::next_published`.
         slot.head.store(words[0] as u32, Ordering::Release);
+    }
+
+    /// Rings the doorbell of a ring that has one. Batches are announced in the order of their slots.
+    #[inline]
+    pub(crate) fn announce(self) {
+        debug_assert!(self.indices.is_empty());
+        self.ring.memory.ring_doorbell(self.indices.end - 1);
     }
 }

@@ -15,7 +15,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// `bytes` of zeros, at a multiple of `align`.
+    /// `bytes` at a multiple of `align`. They are zeros, unless they are a GPU's own.
     pub fn new(device: &Device, kind: MemoryKind, bytes: usize, align: usize) -> Result<Self> {
         device.0.check_process()?;
         let pages = device.0.backend.allocate(kind, bytes, align)?;
@@ -56,6 +56,16 @@ impl Drop for Registration {
             self.device.0.backend.unpin(self.host_address);
         }
     }
+}
+
+/// Copies at once, in no stream's order, between any of the device's memory and the host's.
+///
+/// # Safety
+/// Both ranges are live and apart, and no unfinished work conflicts with the copy.
+pub unsafe fn copy(device: &Device, target: usize, source: usize, bytes: usize) -> Result<()> {
+    device.0.check_process()?;
+    // SAFETY: the caller's promise.
+    unsafe { device.0.backend.copy(target, source, bytes) }
 }
 
 /// The device's name and size.

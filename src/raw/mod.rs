@@ -6,12 +6,13 @@ mod memory;
 mod structure;
 mod work;
 
-pub use memory::{Memory, Registration, properties, variable};
+pub use memory::{Memory, Registration, copy, properties, variable};
 pub use structure::{
     add_if, add_switch, add_while, dependencies, dependents, follow, has_edge, set_child,
 };
 pub use work::{RawKernel, Work};
 
+pub use crate::backend::amd::{GpuInfo, gpus};
 pub use crate::backend::{KernelLayout, MemoryKind, Properties};
 pub use crate::code_object::Target;
 pub use crate::code_object::bundle::image_at;

@@ -5,16 +5,22 @@ const DISARMED: i64 = i64::MIN;
 /// A 64-bit value that packets drop by one as they complete, and that barriers wait on.
 ///
 /// A signal that starts at 0 serves as a counter: its *count* is how often it has dropped.
+///
+/// It is laid out as `amd_signal_t`, so it can stand for a driver's signal. Of such a one, only
+/// the value is the engine's to change.
 #[derive(Debug)]
 #[repr(C, align(64))]
 pub struct Signal {
-    /// Keeps `value` at byte 8, where `amd_signal_t` has it.
     kind: i64,
     value: AtomicI64,
-    /// A drop to this value or below interrupts the host.
-    alarm: AtomicI64,
+    /// Where a GPU raises its interrupt, or 0.
+    mailbox: u64,
     /// Tells the host whose signal interrupted it.
     event_id: AtomicU32,
+    /// A GPU's two timestamps, and its queue.
+    _driver_words: [std::sync::atomic::AtomicU64; 3],
+    /// A drop to this value or below interrupts the host.
+    alarm: AtomicI64,
 }
 
 impl Signal {
@@ -24,8 +30,10 @@ impl Signal {
         Self {
             kind: USER_KIND,
             value: AtomicI64::new(value),
-            alarm: AtomicI64::new(DISARMED),
+            mailbox: 0,
             event_id: AtomicU32::new(0),
+            _driver_words: Default::default(),
+            alarm: AtomicI64::new(DISARMED),
         }
     }
 
@@ -74,7 +82,18 @@ impl Signal {
         }
         // Relaxed: published by the addition below, which pairs with `subtract`.
         self.alarm.store(value.max(self.alarm.load(Ordering::Relaxed)), Ordering::Relaxed);
-        self.value.fetch_add(0, Ordering::AcqRel) > value
+        self.is_short_of(count)
+    }
+
+    /// Whether the count is below `count`. If so, whoever takes it there sees the caller's writes.
+    pub fn is_short_of(&self, count: u64) -> bool {
+        // AcqRel: pairs with `subtract`.
+        self.value.fetch_add(0, Ordering::AcqRel) > (count as i64).wrapping_neg()
+    }
+
+    /// Whether a GPU that drops it wakes the threads that sleep on it.
+    pub fn has_mailbox(&self) -> bool {
+        self.mailbox != 0
     }
 
     /// Withdraws the alarm.

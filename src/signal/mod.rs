@@ -6,4 +6,4 @@ mod store;
 
 pub use cell::Signal;
 pub(crate) use pool::SignalPool;
-pub(crate) use store::{SignalLease, SignalRef, SignalStore};
+pub(crate) use store::{SignalLease, SignalRef, SignalSource, SignalStore};

@@ -3,14 +3,25 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use super::Signal;
+use crate::error::Result;
+use crate::process;
 use crate::sync::lock;
+
+/// Makes signals that a back end's device can reach. They last as long as it does.
+pub(crate) trait SignalSource: Send + Sync {
+    /// A signal at 0. One that the host waits for gets an interrupt, while those last.
+    fn create(&self, is_for_host: bool) -> Result<SignalRef>;
+}
 
 /// The memory of a device's signals.
 ///
 /// Nothing is freed before the store is, so a thread that looks for work may read a signal that
 /// was given back a moment ago. It then sees a meaningless value, but valid memory.
-#[derive(Default)]
-pub(crate) struct SignalStore(Mutex<Shelves>);
+pub(crate) struct SignalStore {
+    source: Option<Arc<dyn SignalSource>>,
+    shelves: Mutex<Shelves>,
+    generation: u32,
+}
 
 #[derive(Default)]
 struct Shelves {
@@ -51,13 +62,22 @@ impl Deref for SignalRef {
 }
 
 impl SignalStore {
-    /// Takes `count` signals, all at 0.
-    pub fn lease(self: &Arc<Self>, count: usize) -> SignalLease {
+    /// With no `source`, its signals are in the host's ordinary memory.
+    pub fn new(source: Option<Arc<dyn SignalSource>>) -> Arc<Self> {
+        Arc::new(Self { source, shelves: Mutex::default(), generation: process::generation() })
+    }
+
+    /// Takes `count` signals, all at 0. Only packets wait for them.
+    pub fn lease(self: &Arc<Self>, count: usize) -> Result<SignalLease> {
         let mut signals = Vec::new();
         if count > 0 {
-            let shelves = &mut *lock(&self.0);
+            let shelves = &mut *lock(&self.shelves);
             let missing = count.saturating_sub(shelves.free.len());
-            if missing > 0 {
+            if let Some(source) = &self.source {
+                for _ in 0..missing {
+                    shelves.free.push(source.create(false)?);
+                }
+            } else if missing > 0 {
                 let block: Vec<Signal> = (0..missing).map(|_| Signal::new(0)).collect();
                 shelves.free.extend(block.iter().map(|signal| SignalRef(signal.into())));
                 shelves.blocks.push(block);
@@ -65,7 +85,19 @@ impl SignalStore {
             signals = shelves.free.split_off(shelves.free.len() - count);
         }
         signals.iter().for_each(|signal| signal.store(0));
-        SignalLease { store: Arc::clone(self), signals }
+        Ok(SignalLease { store: Arc::clone(self), signals })
+    }
+
+    /// A signal at 0 that the host may wait for, whose interrupts carry `id`. It is never reused.
+    pub fn counter(&self, id: u32) -> Result<SignalRef> {
+        if let Some(source) = &self.source {
+            return source.create(true);
+        }
+        let block = vec![Signal::new(0)];
+        let signal = SignalRef((&block[0]).into());
+        signal.set_event_id(id);
+        lock(&self.shelves).blocks.push(block);
+        Ok(signal)
     }
 }
 
@@ -86,8 +118,9 @@ impl Deref for SignalLease {
 
 impl Drop for SignalLease {
     fn drop(&mut self) {
-        if !self.signals.is_empty() {
-            lock(&self.store.0).free.append(&mut self.signals);
+        // A child of `fork` may have inherited the lock held.
+        if !self.signals.is_empty() && self.store.generation == process::generation() {
+            lock(&self.store.shelves).free.append(&mut self.signals);
         }
     }
 }

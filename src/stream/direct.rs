@@ -61,7 +61,7 @@ impl Stream {
         if size_of_val(data) > MAX_STAGED_BYTES && !self.is_capturing() {
             return self.settle_for(target, data.len()).and_then(|()| target.write(data));
         }
-        let staged = target.check_len(data.len()).and_then(|()| self.device.upload(data));
+        let staged = target.check_len(data.len()).and_then(|()| self.device.staged(data));
         self.enqueue(
             "upload",
             staged.and_then(|staged| Action::copy(&self.device, target, &staged)),

@@ -1,7 +1,6 @@
 //! Ordering a stream after events and flags.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use smallvec::smallvec;
 
@@ -19,9 +18,8 @@ impl Stream {
             return capture.record(self.slot.track, is_own.map(|()| event));
         }
         is_own?;
-        let stamp = Arc::<AtomicU64>::default();
-        let packet =
-            self.device.0.backend.timestamp_packet(Arc::as_ptr(&stamp).expose_provenance());
+        self.device.0.check_process()?;
+        let (stamp, packet) = self.device.0.stamp()?;
         let mut submission =
             direct(Direct::bare(DirectWork::Packets(smallvec![packet.to_words()])));
         submission.cargo.get_or_insert_default().stamps.push(Arc::clone(&stamp));

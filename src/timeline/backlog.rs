@@ -3,16 +3,14 @@
 //! A queue never holds a wait that only user code or later work can satisfy. Such work stays here,
 //! holding no signal and no slot, and whoever releases it publishes it.
 
-use super::chores::Chore;
-use super::host_pool::Job;
 use super::op::{Kept, Op, Stage};
 use super::publish::Ending;
+use super::timing::Timing;
+use super::track::Counter;
 use super::{DirectWork, Locked, Point};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
 use crate::backend::Launch;
-use crate::clock;
-use crate::error::{Error, ErrorKind};
-use crate::image::{Image, Step};
+use crate::error::Error;
 
 /// Why an operation cannot be published yet.
 pub(super) enum Stall {
@@ -23,6 +21,19 @@ pub(super) enum Stall {
     Room,
     /// A host function or a flag, which pumps when it is ready.
     Host,
+    /// That track has yet to run the device's setup.
+    Setup(u32, Counter),
+    /// It never can be, so it fails.
+    Failed(Error),
+}
+
+/// How far the dispatch from [`take_setup`](crate::backend::Backend::take_setup) is.
+#[derive(Clone, Copy)]
+pub(super) enum Setup {
+    Done,
+    Due([u64; 8]),
+    /// It ends when this track's counter has caught up.
+    Published(u32, Counter),
 }
 
 pub(super) type Progress<T = ()> = Result<T, Stall>;
@@ -91,13 +102,20 @@ impl Locked<'_> {
                     continue;
                 }
                 Err(Stall::Ticket(point)) => {
-                    self.state.tracks[point.track as usize].tickets.signal.arm(point.number)
+                    let tickets = self.state.tracks[point.track as usize].tickets.signal;
+                    self.arm(point.track, tickets, point.number)
                 }
                 Err(Stall::Busy) => {
                     let track = &self.state.tracks[index as usize];
-                    [&track.tickets, &track.steps]
+                    [track.tickets, track.steps]
                         .iter()
-                        .any(|counter| counter.signal.arm(counter.published))
+                        .any(|counter| self.arm(index, counter.signal, counter.published))
+                }
+                Err(Stall::Setup(track, steps)) => self.arm(track, steps.signal, steps.published),
+                Err(Stall::Failed(error)) => {
+                    let number = self.first_backlogged(index).last_ticket;
+                    self.fail_from(Point { track: index, number }, &error);
+                    false
                 }
                 Err(Stall::Room) => return Backlog::LacksRoom,
                 Err(Stall::Host) => true,
@@ -111,15 +129,17 @@ impl Locked<'_> {
 
     /// Asks for an interrupt at any track's next progress, unless nothing has been published since
     /// `armed_at`. If it does ask, the caller must try again: room may have come just before.
-    fn arm_for_room(&self, armed_at: &mut Option<u64>) -> bool {
+    fn arm_for_room(&mut self, armed_at: &mut Option<u64>) -> bool {
         let published = self.state.packets_published;
         if armed_at.replace(published) == Some(published) {
             return false;
         }
-        for counter in self.state.tracks.iter().flat_map(|track| [&track.tickets, &track.steps]) {
-            let next =
-                || Some(counter.signal.count() + 1).filter(|&next| next <= counter.published);
-            while next().is_some_and(|next| !counter.signal.arm(next)) {}
+        for index in 0..self.state.tracks.len() as u32 {
+            let track = &self.state.tracks[index as usize];
+            for Counter { signal, published } in [track.tickets, track.steps] {
+                let next = || Some(signal.count() + 1).filter(|&next| next <= published);
+                while next().is_some_and(|next| !self.arm(index, signal, next)) {}
+            }
         }
         true
     }
@@ -133,8 +153,11 @@ impl Locked<'_> {
     fn advance_first(&mut self, index: u32) -> Progress {
         loop {
             let op = self.first_backlogged(index);
-            let (launch, replay) = (op.launch, op.replay);
-            let next = match op.stage {
+            let (launch, replay, stage) = (op.launch, op.replay, op.stage);
+            if self.is_timed(&launch) {
+                self.await_report(index, launch, matches!(stage, Stage::Closing))?;
+            }
+            let next = match stage {
                 Stage::Entry(dealt_with) => self.enter(index, dealt_with)?,
                 Stage::Step { step, segment } => match replay {
                     Some(replay) => self.take_step(index, launch, &replay.image, step, segment)?,
@@ -145,8 +168,9 @@ impl Locked<'_> {
                 Stage::Closing => {
                     while self.state.tracks[index as usize].tickets.published < launch.last_ticket()
                     {
-                        self.publish_alone(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
+                        self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
                     }
+                    self.state.tracks[index as usize].timing = Timing::UpToDate;
                     return Ok(());
                 }
             };
@@ -154,11 +178,11 @@ impl Locked<'_> {
         }
     }
 
-    fn when_quiet(&self, index: u32) -> Progress {
+    pub(super) fn when_quiet(&self, index: u32) -> Progress {
         if self.state.tracks[index as usize].is_quiet() { Ok(()) } else { Err(Stall::Busy) }
     }
 
-    fn when_done(&self, point: Point) -> Progress {
+    pub(super) fn when_done(&self, point: Point) -> Progress {
         if self.state.is_done(point) { Ok(()) } else { Err(Stall::Ticket(point)) }
     }
 
@@ -181,7 +205,7 @@ impl Locked<'_> {
                 }
                 let barrier =
                     Body::BarrierValue(BarrierValue::counted(other.signal.handle(), point.number));
-                self.publish_alone(
+                self.publish_loose(
                     index,
                     launch,
                     &[],
@@ -194,6 +218,12 @@ impl Locked<'_> {
         if !needs_no_host {
             self.when_quiet(index)?;
         }
+        match self.state.loss.clone() {
+            Some(error) => {
+                self.fail_from(Point { track: index, number: launch.last_ticket() }, &error)
+            }
+            None => self.await_setup(index, launch)?,
+        }
         if let Some(replay) = replay.filter(|replay| !(replay.image.is_indirect && needs_no_host)) {
             // SAFETY: the exec's earlier launches have completed or, if the device reads only
             // copies of their packets, have been published.
@@ -202,134 +232,23 @@ impl Locked<'_> {
         Ok(Stage::at(0))
     }
 
-    fn take_step(
-        &mut self,
-        index: u32,
-        launch: Kept<Launch>,
-        image: &Image,
-        step: u32,
-        segment: u32,
-    ) -> Progress<Stage> {
-        if image.is_one_block() {
-            let is_last = match image.is_indirect {
-                true => {
-                    self.publish_indirect(index, launch, image, 0, Ending::Ticket).map(|()| true)?
-                }
-                false => {
-                    self.publish_copy(index, launch, &image.blocks[0], segment, Ending::Ticket)?
-                }
-            };
-            return Ok(if is_last {
-                Stage::Closing
-            } else {
-                Stage::Step { step, segment: segment + 1 }
-            });
+    /// Puts the device's setup, if it has one, before this operation and all that come later.
+    fn await_setup(&mut self, index: u32, launch: Kept<Launch>) -> Progress {
+        if let Some(packet) = self.timeline.backend.take_setup() {
+            self.state.setup = Setup::Due(packet.to_words());
         }
-        if segment == 0 {
-            self.when_quiet(index)?;
+        match self.state.setup {
+            Setup::Due(words) => {
+                let packet = Packet::from_words(words);
+                self.publish_loose(index, launch, &[packet], Packet::CLOSING, Ending::Step)?;
+                self.state.setup = Setup::Published(index, self.state.tracks[index as usize].steps);
+            }
+            Setup::Published(_, steps) if steps.has_caught_up() => self.state.setup = Setup::Done,
+            Setup::Published(track, steps) if track != index => {
+                return Err(Stall::Setup(track, steps));
+            }
+            _ => {}
         }
-        let Some(current) = image.steps.get(step as usize).filter(|_| !launch.is_failed()) else {
-            return Ok(Stage::Closing);
-        };
-        match *current {
-            Step::Block(_) | Step::Branch { .. } | Step::Jump(_) if image.is_indirect => {
-                self.publish_indirect(index, launch, image, step, Ending::Step)?;
-                return Ok(Stage::OnDevice);
-            }
-            Step::Block(block) => {
-                if !self.publish_copy(
-                    index,
-                    launch,
-                    &image.blocks[block as usize],
-                    segment,
-                    Ending::Step,
-                )? {
-                    return Ok(Stage::Step { step, segment: segment + 1 });
-                }
-            }
-            Step::Branch { condition, ref arms, otherwise } => {
-                // SAFETY: this launch holds the image, and the stream is quiet.
-                return Ok(Stage::at(unsafe { image.decide(condition, arms, otherwise) }));
-            }
-            Step::Jump(target) => {
-                // Even a loop with nothing in it must let go of the lock between passes.
-                if target < step {
-                    self.publish_alone(index, launch, &[], Packet::NO_OP, Ending::Step)?;
-                }
-                return Ok(Stage::at(target));
-            }
-            Step::Host(loose) => {
-                // SAFETY: this launch holds the image.
-                let packet = unsafe { image.loose(loose) };
-                return Ok(self.start_host(index, launch, packet, step));
-            }
-            Step::Record => {
-                let published = self.state.tracks[index as usize].tickets.published;
-                let op = self.first_backlogged(index);
-                let cargo = op.cargo.as_ref().expect("the launch has stamps");
-                let stamp = &cargo.stamps[(published + 1 - op.first_ticket) as usize];
-                // Relaxed: the record's ticket publishes it.
-                stamp.store(clock::ticks_in_order(), std::sync::atomic::Ordering::Relaxed);
-                self.publish_alone(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
-            }
-            Step::Wait(nth) => {
-                let cargo =
-                    self.first_backlogged(index).cargo.as_ref().expect("the launch has waits");
-                let point = cargo.waits[nth as usize];
-                self.when_done(point)?;
-            }
-        }
-        Ok(Stage::at(step + 1))
-    }
-
-    fn take_direct_step(&mut self, index: u32, launch: Kept<Launch>, step: u32) -> Progress<Stage> {
-        let direct = self.first_backlogged(index).direct();
-        match direct.filter(|_| step == 0 && !launch.is_failed()).map(|direct| &direct.work) {
-            None => {}
-            Some(DirectWork::Packets(packets)) => {
-                let packets = packets.clone();
-                self.publish_alone(index, launch, &packets, Packet::CLOSING, Ending::Ticket)?;
-            }
-            Some(&DirectWork::Host(words)) => {
-                return Ok(self.start_host(index, launch, &Packet::from_words(words), step));
-            }
-            Some(DirectWork::Flag(flag, least)) if flag.get() >= *least => {}
-            Some(DirectWork::Flag(flag, _)) if flag.is_abandoned() => {
-                let error = Error::new(
-                    ErrorKind::Cancelled,
-                    "a flag was dropped while a stream waited for it",
-                );
-                self.fail_from(Point { track: index, number: launch.last_ticket() }, &error);
-            }
-            Some(DirectWork::Flag(..)) => return Err(Stall::Host),
-        }
-        Ok(Stage::Closing)
-    }
-
-    fn start_host(
-        &mut self,
-        index: u32,
-        launch: Kept<Launch>,
-        packet: &Packet,
-        step: u32,
-    ) -> Stage {
-        let queue = self.state.tracks[index as usize].home;
-        self.chores.push(Chore::Start(Job::Dispatch { launch, packet: packet.to_words(), queue }));
-        Stage::OnHost(step)
-    }
-
-    /// Goes on after the host function that `track` was waiting for.
-    pub(super) fn host_returned(&mut self, index: u32) {
-        let op = self.first_backlogged(index);
-        if let Stage::OnHost(step) = op.stage {
-            op.stage = Stage::at(step + 1);
-        }
-        self.pump();
-    }
-}
-
-impl Stage {
-    fn at(step: u32) -> Self {
-        Self::Step { step, segment: 0 }
+        Ok(())
     }
 }

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::host_pool::Job;
 use super::{Cargo, Timeline};
-use crate::backend::UserCode;
+use crate::backend::{Alarm, UserCode};
+use crate::signal::SignalRef;
 
 pub(super) enum Chore {
     Unpark(Thread),
@@ -16,6 +17,7 @@ pub(super) enum Chore {
     /// Something whose destructor may be the user's, or may take the lock.
     Drop(Box<dyn Send>),
     Start(Job),
+    Alarm(Alarm),
     Stop,
 }
 
@@ -61,6 +63,22 @@ impl Chores {
         self.push(Chore::Drop(Box::new(garbage)));
     }
 
+    pub fn alarm(&mut self, track: u32, signal: SignalRef, count: u64) {
+        self.push(Chore::Alarm(Alarm { id: track, signal, count }));
+    }
+
+    /// Leaves the chores that could run user code to a host thread.
+    pub fn hand_over_user_code(&mut self) {
+        let is_users =
+            |chore: &Chore| matches!(chore, Chore::Wake(_) | Chore::Unload(_) | Chore::Drop(_));
+        if let Some(list) = self.list.take_if(|list| list.iter().any(is_users)) {
+            let (users, ours): (SmallVec<_>, _) = list.into_iter().partition(is_users);
+            self.list = Some(ours);
+            let users = Self { list: Some(users), ..Self::default() };
+            self.push(Chore::Start(Job::Chores(Box::new(users))));
+        }
+    }
+
     #[inline]
     pub fn run(&mut self, timeline: &Timeline) {
         if !matches!(self.doorbell, Doorbell::Silent) {
@@ -80,6 +98,7 @@ impl Chores {
                 Chore::Unload(cargo) => UserCode::run_detached(|| drop(cargo)),
                 Chore::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
                 Chore::Start(job) => timeline.start_job(job),
+                Chore::Alarm(alarm) => timeline.backend.alarm(alarm),
                 Chore::Stop => timeline.stop(false),
             }
         }

@@ -1,10 +1,9 @@
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Handle, Mark, Ticket};
+use super::{Handle, Mark, Stamp, Ticket};
 use crate::clock;
 use crate::error::{Error, Result, refuse};
 use crate::sync::lock;
@@ -34,8 +33,7 @@ struct Shared {
 #[derive(Clone)]
 pub(crate) enum Latest {
     Nothing,
-    /// With the cell that gets its time, in ticks.
-    Submitted(Mark, Arc<AtomicU64>),
+    Submitted(Mark, Arc<Stamp>),
     Captured(Arc<dyn CapturedRecord>),
 }
 
@@ -67,7 +65,7 @@ impl Event {
         let _old = std::mem::replace(&mut *lock(&self.0.latest), latest);
     }
 
-    fn submitted(&self, call: &str) -> Result<Option<(Mark, Arc<AtomicU64>)>> {
+    fn submitted(&self, call: &str) -> Result<Option<(Mark, Arc<Stamp>)>> {
         self.0.device.check_process()?;
         match self.latest() {
             Latest::Nothing => Ok(None),
@@ -108,8 +106,7 @@ impl Event {
         if !mark.goal().is_reached() {
             refuse!(NotReady, "the event's record has not happened yet");
         }
-        // Relaxed: the ticket's completion came after the store.
-        mark.result().map(|()| stamp.load(Ordering::Relaxed))
+        mark.result().map(|()| self.0.device.ticks_of(&stamp))
     }
 }
 

@@ -103,10 +103,10 @@ impl Locked<'_> {
             .collect();
         let outcomes: Vec<_> =
             faults.iter().map(|(&t, fault)| (&*state.tracks[t].outcome, fault.clone())).collect();
-        // A cancelled launch may complete at any moment, without the lock. Arming and completing
+        // A cancelled launch may complete at any moment, without the lock. Asking and completing
         // both modify the counter, so either this sees the end or the end comes after this.
         let root = failing[0];
-        let is_in_time = || state.tracks[root.track].tickets.signal.arm(first_of(root));
+        let is_in_time = || state.tracks[root.track].tickets.signal.is_short_of(first_of(root));
         if !Outcome::fail_together(&outcomes, error, is_in_time) {
             return;
         }

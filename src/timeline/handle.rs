@@ -22,7 +22,7 @@ impl Handle {
     pub fn open(settings: Settings, backend: Arc<dyn Backend>) -> Result<Self> {
         // Calibrates the clock now, rather than in the first launch.
         clock::ticks();
-        let timeline = Timeline::new(settings, Arc::clone(&backend));
+        let timeline = Timeline::new(settings, Arc::clone(&backend))?;
         timeline.observers.attach_configured(timeline.id, &timeline.settings)?;
         process::register(Arc::downgrade(&timeline) as _);
         let handle = Self(Arc::new(Owner(Arc::clone(&timeline))));

@@ -5,11 +5,14 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::Timeline;
+use super::chores::Chores;
 use super::op::Kept;
+use super::timing::Report;
 use crate::aql::{Packet, PacketType};
 use crate::backend::{Launch, UserCode};
 use crate::clock;
-use crate::image::Code;
+use crate::grid::Extent;
+use crate::image::{Code, Failure};
 use crate::limits::MAX_HOST_THREADS;
 use crate::profile::Sample;
 use crate::sync::lock;
@@ -20,6 +23,8 @@ const STACK_BYTES: usize = 8 << 20;
 pub(super) enum Job {
     Dispatch { launch: Kept<Launch>, packet: [u64; 8], queue: usize },
     Callbacks { track: u32 },
+    Report(Report),
+    Chores(Box<Chores>),
 }
 
 #[derive(Default)]
@@ -90,20 +95,28 @@ impl Timeline {
 
     fn run_job(&self, job: Job) {
         let _inside = UserCode::enter();
-        let finished = match job {
+        // Before the stream goes on, so that its next host function needs no new thread.
+        let leave = || lock(&self.host_pool.roster).busy -= 1;
+        match job {
             Job::Callbacks { track } => {
                 self.run_callbacks(track);
-                None
+                leave();
+            }
+            Job::Chores(mut chores) => {
+                chores.run(self);
+                leave();
             }
             Job::Dispatch { launch, packet, queue } => {
                 self.dispatch_on_host(&launch, &Packet::from_words(packet), queue);
-                Some(launch.stream())
+                leave();
+                self.locked(|locked| locked.host_returned(launch.stream()));
             }
-        };
-        // Before the stream goes on, so that its next host function needs no new thread.
-        lock(&self.host_pool.roster).busy -= 1;
-        if let Some(track) = finished {
-            self.locked(|locked| locked.host_returned(track));
+            Job::Report(report) => {
+                let (track, is_last) = (report.launch.stream(), report.is_last);
+                self.report(report);
+                leave();
+                self.locked(|locked| locked.report_returned(track, is_last));
+            }
         }
     }
 
@@ -117,8 +130,13 @@ impl Timeline {
         let (code, start) = (Code::of(packet), clock::ticks_in_order());
         // SAFETY: the launch waits for this job, so it keeps the kernel, its arguments and its traces.
         unsafe {
-            let verdict =
-                ((*code).run_groups)(code, packet, 0..crate::grid::Extent::of(packet).groups());
+            let run =
+                |packet: &_| ((*code).run_groups)(code, packet, 0..Extent::of(packet).groups());
+            let verdict = match packet.dispatch().private_bytes {
+                0 => run(packet),
+                _ => (self.with_mirrors(packet, run))
+                    .unwrap_or_else(|error| Failure::guard(|| Err(error.into()))),
+            };
             launch.record(&[Sample::new(packet, queue, None, [start, clock::ticks().max(start)])]);
             verdict.into_iter().for_each(|failure| self.fail_node(launch, packet, *failure));
         }

@@ -57,7 +57,8 @@ impl Drop for Loan<'_> {
             self.timeline.locked(|locked| {
                 let tickets = &mut locked.state.tracks[self.track as usize].tickets;
                 tickets.published += 1;
-                let is_awaited = tickets.signal.subtract(1);
+                let is_awaited =
+                    tickets.signal.subtract(1) || !self.timeline.capabilities.host_code;
                 locked.free_track(self.track);
                 if is_awaited {
                     locked.on_progress(self.track);
@@ -123,7 +124,7 @@ impl Locked<'_> {
         }
         // Relaxed: see `loans_begun`.
         let number = LOANS.fetch_add(1, Ordering::Relaxed) + 1;
-        let track = self.open_track(Role::Loan(number));
+        let track = self.open_track(Role::Loan(number))?;
         track.submitted += 1;
         let point = track.latest();
         self.state.note_use(used, point);

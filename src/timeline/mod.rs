@@ -15,17 +15,22 @@ mod followers;
 mod handle;
 mod host_pool;
 mod lend;
+mod loss;
+mod mirror;
 mod op;
 mod outcome;
 mod outputs;
 mod poison;
+mod probe;
 mod program;
 mod publish;
 mod retire;
 mod stains;
 mod stats;
+mod steps;
 mod submit;
 mod ticket;
+mod timing;
 mod track;
 mod wait;
 mod watch;
@@ -41,35 +46,37 @@ pub(crate) use event::{CapturedRecord, Latest};
 pub use flag::Flag;
 pub(crate) use handle::Handle;
 pub(crate) use lend::Intent;
-pub(crate) use op::{Cargo, Direct, DirectWork, Kernarg};
+pub(crate) use mirror::Mirror;
+pub(crate) use op::{Cargo, Direct, DirectWork};
 pub(crate) use program::{Program, ProgramId};
 pub use stats::Stats;
 pub(crate) use submit::Submission;
 pub(crate) use ticket::Mark;
 pub use ticket::Ticket;
+pub(crate) use timing::Stamp;
 pub(crate) use track::{Point, StreamSlot};
 
 use self::chores::Chores;
 use crate::aql::Packet;
 use crate::backend::{Backend, Capabilities, Client, Launch, Queues};
 use crate::config::Settings;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::image::{Failure, Target};
-use crate::kernarg::KernargUsage;
+use crate::kernarg::KernargStore;
 use crate::process;
 use crate::profile::Observers;
-use crate::signal::{SignalPool, SignalStore};
+use crate::signal::{SignalPool, SignalRef, SignalStore};
 use crate::sync::lock;
 
 pub(crate) struct Timeline {
     pub settings: Settings,
     pub backend: Arc<dyn Backend>,
     pub target: Target,
-    pub kernarg_usage: Arc<KernargUsage>,
+    pub kernargs: Arc<KernargStore>,
     pub observers: Observers,
     /// Unique in the process.
     pub id: u64,
-    capabilities: Capabilities,
+    pub capabilities: Capabilities,
     queues: Arc<Queues>,
     generation: u32,
     this: Weak<Timeline>,
@@ -98,6 +105,9 @@ struct State {
     packets_published: u64,
     next_watch: u64,
     is_closing: bool,
+    setup: backlog::Setup,
+    /// Why the device runs nothing more.
+    loss: Option<Error>,
 }
 
 /// The timeline while its lock is held.
@@ -108,9 +118,9 @@ struct Locked<'a> {
 }
 
 impl Timeline {
-    fn new(settings: Settings, backend: Arc<dyn Backend>) -> Arc<Self> {
+    fn new(settings: Settings, backend: Arc<dyn Backend>) -> Result<Arc<Self>> {
         let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
-        let signals = Arc::<SignalStore>::default();
+        let signals = SignalStore::new(backend.signal_source());
         let state = State {
             tracks: Vec::new(),
             free_tracks: Vec::new(),
@@ -125,25 +135,27 @@ impl Timeline {
                 Arc::clone(&signals),
                 settings.signal_pool_size,
                 settings.max_signals,
-            ),
+            )?,
             packets_published: 0,
             next_watch: 0,
             is_closing: false,
+            setup: backlog::Setup::Done,
+            loss: None,
         };
         let target = Target {
             indirect: capabilities.indirect,
             cheap_waits: capabilities.cheap_waits,
             workers: capabilities.workers,
             queues: queues.len(),
-            ring_size: settings.queue_size,
+            ring_size: queues.ring_size(),
             max_signals: settings.max_signals,
             signals,
         };
-        Arc::new_cyclic(|this| Self {
+        Ok(Arc::new_cyclic(|this| Self {
             settings,
+            kernargs: KernargStore::new(backend.kernarg_memory()),
             backend,
             target,
-            kernarg_usage: Arc::default(),
             observers: Observers::default(),
             id: crate::unique::unique_id(),
             capabilities,
@@ -154,7 +166,7 @@ impl Timeline {
             callback_returned: Condvar::new(),
             laden_ops: AtomicUsize::new(0),
             host_pool: host_pool::HostPool::default(),
-        })
+        }))
     }
 
     /// Whether this is a copy made by `fork`, which has no threads and may be locked for good.
@@ -185,29 +197,73 @@ impl Timeline {
         chores.run(self);
         result
     }
+
+    /// Like `locked`, for a back end's thread. One that runs no kernels runs no other user code.
+    fn locked_for_backend(&self, body: impl FnOnce(&mut Locked<'_>)) {
+        self.locked(|locked| {
+            body(locked);
+            if !self.capabilities.host_code {
+                locked.chores.hand_over_user_code();
+            }
+        });
+    }
 }
 
 impl Client for Timeline {
     fn interrupt(&self, event_id: u32) {
-        self.locked(|locked| locked.on_progress(event_id));
+        self.locked_for_backend(|locked| locked.on_progress(event_id));
     }
 
     fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure) {
         self.fail_node(launch, packet, failure);
     }
 
+    fn lose(&self, error: Error, halt: &dyn Fn()) {
+        self.locked_for_backend(|locked| locked.lose(error, halt));
+    }
+
     fn idle(&self) {
-        self.locked(|locked| locked.retire_all());
+        self.locked_for_backend(|locked| {
+            if !self.capabilities.host_code {
+                locked.watch_published();
+                // A GPU may free a slot only after it has signalled the packet's completion.
+                locked.pump();
+            }
+            locked.retire_all();
+        });
     }
 }
 
 impl Locked<'_> {
     /// Acts on whatever `track` has completed.
     fn on_progress(&mut self, track: u32) {
-        let counters = &self.state.tracks[track as usize];
-        counters.tickets.signal.disarm();
-        counters.steps.signal.disarm();
+        if self.timeline.capabilities.host_code {
+            let counters = &self.state.tracks[track as usize];
+            counters.tickets.signal.disarm();
+            counters.steps.signal.disarm();
+        }
         self.notice(track);
         self.pump();
+    }
+
+    /// Asks for an interrupt once `counter`, which is the track's, is at `count`. Returns false if
+    /// it is there already.
+    fn arm(&mut self, track: u32, counter: SignalRef, count: u64) -> bool {
+        if self.timeline.capabilities.host_code {
+            return counter.arm(count);
+        }
+        let is_pending = counter.count() < count;
+        if is_pending {
+            self.chores.alarm(track, counter, count);
+        }
+        is_pending
+    }
+
+    /// Asks for an interrupt when each track has finished what it has published.
+    fn watch_published(&mut self) {
+        for index in 0..self.state.tracks.len() {
+            let track::Counter { signal, published } = self.state.tracks[index].tickets;
+            self.arm(index as u32, signal, published);
+        }
     }
 }

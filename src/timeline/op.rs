@@ -3,15 +3,14 @@
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use smallvec::SmallVec;
 
 use super::flag::FlagWord;
-use super::{Point, ProgramId};
+use super::{Point, ProgramId, Stamp};
 use crate::backend::Launch;
 use crate::image::{Footprint, Image, Patch};
-use crate::kernarg::KernargPool;
+use crate::kernarg::{KernargPool, LoneKernarg};
 use crate::profile::Traces;
 use crate::signal::SignalRef;
 
@@ -103,7 +102,7 @@ pub(crate) struct Cargo {
     /// What the launch's event waits are bound to.
     pub waits: Vec<Point>,
     /// Where its event records note their time.
-    pub stamps: Vec<Arc<AtomicU64>>,
+    pub stamps: Vec<Arc<Stamp>>,
     pub(super) patches: Vec<Patch>,
     /// Where the patches' stale arguments go back to.
     pub(super) kernargs: Option<Arc<KernargPool>>,
@@ -119,17 +118,11 @@ impl Drop for Cargo {
     }
 }
 
-/// Sixteen bytes of arguments.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Kernarg([u8; 16]);
-
 /// Work outside any graph.
 pub(crate) struct Direct {
     pub work: DirectWork,
     pub footprint: Option<Arc<dyn Footprint>>,
-    /// Only the packets point at it.
-    pub _kernarg: Vec<Kernarg>,
+    pub _kernarg: LoneKernarg,
 }
 
 pub(crate) enum DirectWork {
@@ -142,7 +135,7 @@ pub(crate) enum DirectWork {
 
 impl Direct {
     pub fn bare(work: DirectWork) -> Self {
-        Self { work, footprint: None, _kernarg: Vec::new() }
+        Self { work, footprint: None, _kernarg: LoneKernarg::NONE }
     }
 }
 

@@ -3,8 +3,9 @@
 use super::Locked;
 use super::backlog::{Progress, Stall};
 use super::op::Kept;
+use super::timing::{Timed, Timing};
 use super::track::SignalLoan;
-use crate::aql::{Body, Indirect, Packet, Scope};
+use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
 use crate::image::{Block, EXIT, Image, Segment, with_signals};
 use crate::queue::Batch;
@@ -53,21 +54,43 @@ impl<'a> Locked<'a> {
     }
 
     /// Publishes `packets` and then `last` to the track's own queue.
-    #[inline(always)]
-    pub(super) fn publish_alone(
+    pub(super) fn publish_loose(
         &mut self,
         index: u32,
         launch: Kept<Launch>,
-        packets: &[[u64; 8]],
+        packets: &[Packet],
         last: Packet,
         ending: Ending,
     ) -> Progress {
-        let mut batch =
-            self.reserve(self.state.tracks[index as usize].home, packets.len() + 1, launch)?;
-        for words in packets {
-            batch.publish(&Packet::from_words(*words));
+        if self.state.loss.is_some() {
+            self.count_ending(index, ending);
+            self.complete_by_hand(index);
+            return Ok(());
         }
+        let home = self.state.tracks[index as usize].home;
+        let mut batch = self.reserve(home, packets.len() + 1, launch)?;
+        copy_packets(packets, |packet| batch.publish(packet));
         batch.publish(&last.with_completion(self.count_ending(index, ending).0.handle()));
+        batch.announce();
+        Ok(())
+    }
+
+    /// Publishes the packets of work outside any graph.
+    pub(super) fn publish_direct(
+        &mut self,
+        index: u32,
+        launch: Kept<Launch>,
+        packets: &mut [Packet],
+    ) -> Progress {
+        let Some(mut timed) = self.begin_timing(&launch, packets.iter())? else {
+            return self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Ticket);
+        };
+        for packet in packets.iter_mut() {
+            let home = self.state.tracks[index as usize].home;
+            *packet = timed.add(*packet, home).next().expect("it comes first");
+        }
+        self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Step)?;
+        self.state.tracks[index as usize].timing = Timing::Due(timed);
         Ok(())
     }
 
@@ -90,8 +113,11 @@ impl<'a> Locked<'a> {
         if lanes > 1 {
             self.publish_followers(index, launch, leader())?;
         }
-        let packet = Packet::new(Body::Indirect(leader()), Scope::Agent);
-        self.publish_alone(index, launch, &[packet.to_words()], Packet::CLOSING, ending)
+        let mut batch = self.reserve(self.state.tracks[index as usize].home, 2, launch)?;
+        batch.publish(&Packet::new(Body::Indirect(leader()), Scope::Agent));
+        batch
+            .publish(&Packet::CLOSING.with_completion(self.count_ending(index, ending).0.handle()));
+        Ok(())
     }
 
     #[inline(never)]
@@ -112,7 +138,7 @@ impl<'a> Locked<'a> {
     }
 
     /// Copies the block's `nth` segment into the rings. Returns whether that was its last, which
-    /// is the one that ends with `ending`.
+    /// is the one that ends with `ending`, unless the launch is timed.
     pub(super) fn publish_copy(
         &mut self,
         index: u32,
@@ -126,27 +152,40 @@ impl<'a> Locked<'a> {
         let segment = &captured.segments[nth as usize];
         let is_last = nth as usize + 1 == captured.segments.len();
         let home = self.state.tracks[index as usize].home;
-        let count = |lane: usize| segment.lanes[lane].len() + usize::from(lane == 0);
-        self.check_room(home, (0..segment.lanes.len()).map(count))?;
+        let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
+        let count = |lane: usize| {
+            let packets = captured.lane(segment, lane);
+            let extra = if is_timed { Timed::extra_slots(packets) } else { 0 };
+            packets.len() + extra + usize::from(lane == 0)
+        };
+        self.check_room(home, lanes.clone().map(count))?;
+        let packets = lanes.clone().flat_map(|lane| captured.lane(segment, lane));
+        let mut timed = self.begin_timing(&launch, packets)?;
         let first_signal = self.borrow_signals(index, segment)?;
         let (counter, reached) =
-            self.count_ending(index, if is_last { ending } else { Ending::Step });
+            self.count_ending(index, if is_last && !is_timed { ending } else { Ending::Step });
 
-        for lane in (0..segment.lanes.len()).filter(|&lane| count(lane) > 0) {
-            let mut batch =
-                self.reserve(self.timeline.queues.of_lane(home, lane), count(lane), launch)?;
+        for lane in lanes.filter(|&lane| count(lane) > 0) {
+            let (queue, packets) =
+                (self.timeline.queues.of_lane(home, lane), captured.lane(segment, lane));
+            let mut batch = self.reserve(queue, count(lane), launch)?;
             let signals = &self.state.tracks[index as usize].loaned_signals;
-            let resolve = |packet| with_signals(packet, |nth| signals[first_signal + nth].handle());
-            match segment.signals {
-                0 => captured.lane(segment, lane).iter().for_each(|packet| batch.publish(packet)),
-                _ => captured
-                    .lane(segment, lane)
-                    .iter()
-                    .for_each(|packet| batch.publish(&resolve(packet))),
+            let resolve =
+                |packet: &_| with_signals(packet, |nth| signals[first_signal + nth].handle());
+            match (&mut timed, segment.signals) {
+                (Some(timed), _) => copy_packets(packets, |packet| {
+                    timed.add(resolve(packet), queue).for_each(|packet| batch.publish(&packet));
+                }),
+                (None, 0) => copy_packets(packets, |packet| batch.publish(packet)),
+                (None, _) => copy_packets(packets, |packet| batch.publish(&resolve(packet))),
             }
             if lane == 0 {
                 batch.publish(&resolve(&segment.closing).with_completion(counter.handle()));
             }
+            batch.announce();
+        }
+        if let Some(timed) = timed {
+            self.state.tracks[index as usize].timing = Timing::Due(timed);
         }
         if segment.signals > 0 {
             let loan = SignalLoan { counter, count: reached, signals: segment.signals };
@@ -165,8 +204,24 @@ impl<'a> Locked<'a> {
         }
         let loaned = &mut self.state.tracks[index as usize].loaned_signals;
         let first = loaned.len();
-        loaned.extend(self.state.signals.take(segment.signals).ok_or(Stall::Room)?);
+        let taken = self.state.signals.take(segment.signals).map_err(Stall::Failed)?;
+        loaned.extend(taken.ok_or(Stall::Room)?);
         loaned[first + EXIT as usize - 1].store(segment.exits);
         Ok(first)
     }
+}
+
+/// Hands each of one queue's `packets` to `publish`. The first dispatch acquires at system scope,
+/// since the host may have written its arguments and its buffers.
+#[inline(always)]
+fn copy_packets(packets: &[Packet], mut publish: impl FnMut(&Packet)) {
+    let mut packets = packets.iter();
+    for packet in packets.by_ref() {
+        if packet.is(PacketType::KernelDispatch) {
+            publish(&packet.with_acquire(Scope::System));
+            break;
+        }
+        publish(packet);
+    }
+    packets.for_each(publish);
 }

@@ -21,6 +21,8 @@ pub struct Stats {
     pub pooled_signals: usize,
     /// Bytes in the argument pools of all execs, including dropped ones that are still running.
     pub kernarg_bytes: usize,
+    /// How often arguments were flushed to a GPU's own memory.
+    pub kernarg_flushes: u64,
     /// Packets ever put into a ring.
     pub packets_published: u64,
     /// Completion callbacks that have not returned.
@@ -41,7 +43,8 @@ impl Timeline {
                 live_signals: state.signals.live(),
                 peak_signals: state.signals.peak(),
                 pooled_signals: state.signals.size(),
-                kernarg_bytes: self.kernarg_usage.bytes(),
+                kernarg_bytes: self.kernargs.pooled_bytes(),
+                kernarg_flushes: self.kernargs.flushes(),
                 packets_published: state.packets_published,
                 pending_callbacks: state.tracks.iter().map(|track| track.callbacks.pending()).sum(),
                 unretired_launches: state.tracks.iter().map(|track| track.ops.len()).sum(),

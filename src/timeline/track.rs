@@ -8,11 +8,13 @@ use std::sync::Arc;
 use super::callbacks::Callbacks;
 use super::op::{Launches, Op};
 use super::outcome::{Fault, Outcome};
+use super::probe::Probe;
+use super::timing::Timing;
 use super::watch::{Wake, Watch};
 use super::{Locked, Mark, State, Timeline};
 use crate::error::{Result, refuse};
 use crate::limits::MAX_STREAMS;
-use crate::signal::{SignalLease, SignalRef};
+use crate::signal::{SignalRef, SignalStore};
 
 /// Room for this many operations is reserved at once, so that steady replay never allocates.
 const RESERVED_OPS: usize = 1024;
@@ -25,6 +27,7 @@ pub(crate) struct Point {
 }
 
 /// A signal that the device drops once for each packet that was published with it.
+#[derive(Clone, Copy)]
 pub(super) struct Counter {
     pub signal: SignalRef,
     pub published: u64,
@@ -78,19 +81,24 @@ pub(super) struct Track {
     pub callbacks: Callbacks,
     pub signal_loans: VecDeque<SignalLoan>,
     pub loaned_signals: VecDeque<SignalRef>,
-    _counters: SignalLease,
+    pub timing: Timing,
+    /// A stream has one if the host cannot see the device's memory.
+    pub probe: Option<Probe>,
 }
 
 impl Track {
-    fn new(index: u32, counters: SignalLease) -> Self {
-        counters.iter().for_each(|signal| signal.set_event_id(index));
-        Self {
+    fn new(index: u32, signals: &SignalStore) -> Result<Self> {
+        // Ticket 1 is done from the start, so that the counter is always negative. Then it makes
+        // no difference whether a GPU's barrier-value packets compare with a sign or without.
+        let tickets = Counter { signal: signals.counter(index)?, published: 1 };
+        tickets.signal.store(-1);
+        Ok(Self {
             index,
             role: Role::Free,
             home: 0,
-            tickets: Counter { signal: counters[0], published: 0 },
-            steps: Counter { signal: counters[1], published: 0 },
-            submitted: 0,
+            tickets,
+            steps: Counter { signal: signals.counter(index)?, published: 0 },
+            submitted: 1,
             loans_at_submit: 0,
             ops: VecDeque::new(),
             backlog: 0,
@@ -102,8 +110,9 @@ impl Track {
             callbacks: Callbacks::default(),
             signal_loans: VecDeque::new(),
             loaned_signals: VecDeque::new(),
-            _counters: counters,
-        }
+            timing: Timing::default(),
+            probe: None,
+        })
     }
 
     #[inline]
@@ -158,15 +167,15 @@ impl State {
 }
 
 impl Locked<'_> {
-    pub(super) fn open_track(&mut self, role: Role) -> &mut Track {
+    pub(super) fn open_track(&mut self, role: Role) -> Result<&mut Track> {
         let tracks = &mut self.state.tracks;
-        let index = self.state.free_tracks.pop().unwrap_or_else(|| {
-            tracks.push(Track::new(tracks.len() as u32, self.timeline.target.signals.lease(2)));
-            tracks.len() as u32 - 1
-        });
+        let index = self.state.free_tracks.pop().unwrap_or(tracks.len() as u32);
+        if index as usize == tracks.len() {
+            tracks.push(Track::new(index, &self.timeline.target.signals)?);
+        }
         let track = &mut tracks[index as usize];
         track.role = role;
-        track
+        Ok(track)
     }
 
     pub(super) fn free_track(&mut self, index: u32) {
@@ -190,10 +199,13 @@ impl Locked<'_> {
 impl Timeline {
     pub fn open_stream(&self) -> Result<StreamSlot> {
         self.check_process()?;
+        let mut probe =
+            (!self.capabilities.host_visible).then(|| Probe::new(&*self.backend)).transpose()?;
         self.locked(|locked| {
             if locked.state.streams == MAX_STREAMS {
                 refuse!(LimitExceeded, "a device has at most {MAX_STREAMS} streams");
             }
+            let index = locked.open_track(Role::Stream)?.index;
             locked.state.streams += 1;
             // Among equals, as far from the other homes as can be: side lanes use the queues above.
             let tenants = &mut locked.state.tenants;
@@ -201,7 +213,8 @@ impl Timeline {
             let home = (0..tenants.len()).min_by_key(by_merit).expect("there is a queue");
             tenants[home] += 1;
 
-            let track = locked.open_track(Role::Stream);
+            let track = &mut locked.state.tracks[index as usize];
+            std::mem::swap(&mut track.probe, &mut probe);
             (track.home, track.loans_at_submit) = (home, 0);
             let reserved = self.settings.max_batch_size.min(RESERVED_OPS);
             track.ops.reserve(reserved);

@@ -31,7 +31,8 @@ impl Locked<'_> {
         let track = &mut self.state.tracks[point.track as usize];
         let position = track.watches.partition_point(|watch| watch.number <= point.number);
         track.watches.insert(position, Watch { number: point.number, id, wake });
-        if !track.tickets.signal.arm(point.number) {
+        let tickets = track.tickets.signal;
+        if !self.arm(point.track, tickets, point.number) {
             self.notice(point.track);
         }
         id
@@ -48,11 +49,13 @@ impl Locked<'_> {
     /// Fires the watches on the track's finished tickets, and retires those.
     pub(super) fn notice(&mut self, index: u32) {
         loop {
-            let track = &mut self.state.tracks[index as usize];
-            let tickets = track.tickets.signal;
-            let Some(watch) = track.watches.pop_front_if(|watch| !tickets.arm(watch.number)) else {
+            let track = &self.state.tracks[index as usize];
+            let (tickets, first) = (track.tickets.signal, track.watches.front());
+            if first.map(|watch| watch.number).is_none_or(|number| self.arm(index, tickets, number))
+            {
                 break;
-            };
+            }
+            let watch = self.state.tracks[index as usize].watches.pop_front().expect("it is there");
             match watch.wake {
                 Wake::Nobody => {}
                 Wake::Thread(thread) => self.chores.push(Chore::Unpark(thread)),

@@ -26,7 +26,8 @@ use super::{
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
-use crate::image::Code;
+use crate::grid::Extent;
+use crate::image::{Code, Tag};
 use crate::pages::Pages;
 use crate::sync::lock;
 
@@ -110,6 +111,8 @@ impl Backend for Cpu {
             cheap_waits: true,
             barrier_value: true,
             pageable: true,
+            host_visible: true,
+            host_code: true,
             workers: self.places.len(),
         }
     }
@@ -136,8 +139,14 @@ impl Backend for Cpu {
         Err(Error::new(ErrorKind::Unsupported, "the CPU device cannot load compiled code"))
     }
 
-    fn builtin(&self, builtin: Builtin) -> u64 {
-        std::ptr::from_ref(&self.builtins[builtin as usize]).expose_provenance() as u64
+    fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {
+        let code = std::ptr::from_ref(&self.builtins[builtin as usize]).expose_provenance();
+        tag.dispatch(
+            code as u64,
+            [0; 2],
+            Extent { items: [groups, 1, 1], ..Extent::SINGLE },
+            kernarg,
+        )
     }
 
     fn timestamp_packet(&self, address: usize) -> Packet {

@@ -28,6 +28,7 @@ static void start_device(void)
         mmap(NULL, DOORBELL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, doorbell_fd, 0);
     if (doorbells == MAP_FAILED)
         die("cannot map the doorbells: %s", strerror(errno));
+    start_memory();
     start_processor(doorbells);
 }
 
@@ -96,8 +97,9 @@ static int kfd_ioctl(unsigned long request, void *arg)
     CASE(FREE_MEMORY_OF_GPU):
         return free_memory(arg);
     CASE(MAP_MEMORY_TO_GPU):
-    CASE(UNMAP_MEMORY_FROM_GPU): /* same layout */
-        ARGS(map_memory_to_gpu)->n_success = ARGS(map_memory_to_gpu)->n_devices;
+        return map_memory(arg);
+    CASE(UNMAP_MEMORY_FROM_GPU):
+        ARGS(unmap_memory_from_gpu)->n_success = ARGS(unmap_memory_from_gpu)->n_devices;
         return 0;
     CASE(SVM):
         return ARGS(svm)->op == KFD_IOCTL_SVM_OP_SET_ATTR ? 0 : EINVAL;

@@ -14,6 +14,9 @@ static struct event {
 static pthread_mutex_t event_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t event_cond = PTHREAD_COND_INITIALIZER;
 
+static uint32_t memory_event; /* the one that faults set */
+static uint64_t fault_address; /* not 0 once there has been a fault */
+
 int create_event(struct kfd_ioctl_create_event_args *args)
 {
     /* As in the driver, id 0 is reserved and signal events are limited in number. */
@@ -29,6 +32,8 @@ int create_event(struct kfd_ioctl_create_event_args *args)
         events[id].auto_reset = args->auto_reset;
         events[id].signaled = false;
         events[id].age = 1;
+        if (args->event_type == KFD_IOC_EVENT_MEMORY)
+            memory_event = id;
     }
     pthread_mutex_unlock(&event_lock);
 
@@ -52,6 +57,12 @@ int change_event(uint32_t id, enum event_change change)
     if (wake)
         pthread_cond_broadcast(&event_cond);
     return error;
+}
+
+void raise_memory_fault(uint64_t address)
+{
+    STORE(&fault_address, address);
+    change_event(memory_event, EVENT_SET);
 }
 
 /* The age a waiter last saw (KFD 1.14), which older headers have no field for. */
@@ -94,6 +105,9 @@ int wait_events(struct kfd_ioctl_wait_events_args *args)
         event->waiters--;
         if (*last_age(&data[i]))
             *last_age(&data[i]) = event->age;
+        if (data[i].event_id == memory_event && LOAD(&fault_address))
+            data[i].memory_exception_data = (struct kfd_hsa_memory_exception_data){
+                .failure.NotPresent = 1, .va = fault_address, .gpu_id = GPU_ID};
     }
     pthread_mutex_unlock(&event_lock);
 

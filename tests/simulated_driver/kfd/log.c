@@ -24,9 +24,10 @@ void log_packet(uint32_t queue, uint64_t index, const union packet *packet, enum
         fprintf(out, " grid=%u,%u,%u wg=%u,%u,%u lds=%u scratch=%u", d->grid_size_x, d->grid_size_y,
                 d->grid_size_z, d->workgroup_size_x, d->workgroup_size_y, d->workgroup_size_z,
                 d->group_segment_size, d->private_segment_size);
+        fprintf(out, " dims=%u", d->setup);
         fprintf(out, " kernel=%#" PRIx64 " kernarg=%#" PRIxPTR " args=", d->kernel_object,
                 (uintptr_t)d->kernarg_address);
-        for (uint32_t i = 0; i < size && i < 32; i++)
+        for (uint32_t i = 0; i < size; i++)
             fprintf(out, "%02x", ((uint8_t *)d->kernarg_address)[i]);
     } else if (kind == BARRIER_AND || kind == BARRIER_OR) {
         for (int i = 0; i < 5; i++)

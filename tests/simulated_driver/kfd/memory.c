@@ -2,13 +2,30 @@
 #include "mock_kfd.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 struct buffer {
     uint64_t offset, size; /* size is 0 if the memory lives elsewhere */
+    void *hidden;          /* where it is, if the host has no access to it */
 };
 
 int memory_fd = -1;
 static uint64_t memory_end;
+
+/* Guards what a small BAR hides. Without protection keys it is -1, and every thread has access. */
+static int device_key = -1;
+
+void start_memory(void)
+{
+    if (has_small_bar())
+        device_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+}
+
+void reach_device_memory(void)
+{
+    if (device_key >= 0)
+        pkey_set(device_key, 0);
+}
 
 int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
 {
@@ -21,10 +38,21 @@ int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
         buffer->size = (args->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
         buffer->offset = __atomic_fetch_add(&memory_end, buffer->size, __ATOMIC_RELAXED);
         args->mmap_offset = buffer->offset;
+        if (has_small_bar() && args->flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM)
+            buffer->hidden = PTR(args->va_addr);
     } else if (args->flags & KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP) {
         args->mmap_offset = DOORBELL_BYTES;
     }
     args->handle = (uintptr_t)buffer;
+    return 0;
+}
+
+int map_memory(struct kfd_ioctl_map_memory_to_gpu_args *args)
+{
+    const struct buffer *buffer = PTR(args->handle);
+    args->n_success = args->n_devices;
+    if (buffer->hidden && pkey_mprotect(buffer->hidden, buffer->size, PROT_READ | PROT_WRITE, device_key))
+        return errno;
     return 0;
 }
 

@@ -55,6 +55,7 @@ uint64_t env_number(const char *name, uint64_t fallback);
 
 /* topology.c */
 unsigned gfx_version(void);
+bool has_small_bar(void);
 
 /* Those below that serve an ioctl return 0 or an errno. */
 
@@ -62,11 +63,15 @@ unsigned gfx_version(void);
 extern int memory_fd;
 int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args);
 int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args);
+int map_memory(struct kfd_ioctl_map_memory_to_gpu_args *args);
+void start_memory(void);
+void reach_device_memory(void);
 int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args);
 
 /* events.c */
 int create_event(struct kfd_ioctl_create_event_args *args);
 int change_event(uint32_t id, enum event_change change);
+void raise_memory_fault(uint64_t address);
 int wait_events(struct kfd_ioctl_wait_events_args *args);
 
 /* packets.c */

@@ -45,6 +45,31 @@ static unsigned random_state;
 static bool random_durations;
 static void (*dispatch_hook)(uint32_t, const hsa_kernel_dispatch_packet_t *);
 
+/* What the hook has asked for in place of its dispatch's completion. */
+static uint32_t raised_error;
+static uint64_t raised_fault;
+
+static void interrupt(const amd_signal_t *signal)
+{
+    if (signal->event_mailbox_ptr)
+        change_event(signal->event_id, EVENT_SET);
+}
+
+/* An error stops its queue. A memory fault stops them all. */
+static void stop_for_hook(uint32_t id)
+{
+    for (uint32_t other = 0; other < queue_slots; other++)
+        queues[other].suspended |= other == id || raised_fault;
+    if (raised_fault) {
+        raise_memory_fault(raised_fault);
+    } else {
+        amd_signal_t *inactive = PTR(queues[id].shared->queue_inactive_signal.handle);
+        STORE(&inactive->value, raised_error);
+        interrupt(inactive);
+    }
+    raised_error = raised_fault = 0;
+}
+
 static bool profiling(const struct queue *queue)
 {
     return LOAD(&queue->shared->queue_properties) & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
@@ -56,6 +81,8 @@ static void complete(uint32_t id, const struct launch *launch)
         run_blit(&launch->packet.dispatch);
     else if (launch->kind == DISPATCH && dispatch_hook)
         dispatch_hook(id, &launch->packet.dispatch);
+    if (raised_error || raised_fault)
+        return stop_for_hook(id);
 
     amd_signal_t *signal = PTR(launch->packet.dispatch.completion_signal.handle);
     if (!signal)
@@ -75,7 +102,7 @@ static void complete(uint32_t id, const struct launch *launch)
 static void retire(uint32_t id)
 {
     struct queue *queue = &queues[id];
-    while (queue->in_flight) {
+    while (queue->in_flight && !queue->suspended) {
         struct launch *first = queue->launches;
         for (unsigned i = 1; i < queue->in_flight; i++)
             if (queue->launches[i].due_ns < first->due_ns)
@@ -106,7 +133,7 @@ static bool launch_next(uint32_t id)
 {
     struct queue *queue = &queues[id];
     uint64_t index = queue->shared->read_dispatch_id;
-    if (index >= queue->announced || queue->in_flight == MAX_IN_FLIGHT)
+    if (queue->suspended || index >= queue->announced || queue->in_flight == MAX_IN_FLIGHT)
         return false;
     union packet *slot = &queue->ring[index % queue->capacity];
     uint16_t header = LOAD(&slot->header);
@@ -156,6 +183,7 @@ static bool sweep(void)
 static void *command_processor(void *unused)
 {
     const uint64_t spin_ns = env_number("MOCK_KFD_SPIN_NS", 0);
+    reach_device_memory();
     prctl(PR_SET_TIMERSLACK, 1000); /* the default slack is longer than a short nap */
     for (uint64_t last_busy = 0;;) {
         pthread_mutex_lock(&queue_lock);
@@ -239,6 +267,13 @@ int change_queue(uint32_t id, bool suspend, bool destroy)
     pthread_mutex_unlock(&queue_lock);
     return error;
 }
+
+/* ---- Controls for the dispatch hook. Its dispatch then never completes. ---- */
+
+/* `code` is the hardware's: 4 for too much group memory, 0x40000000 for an illegal instruction. */
+void mock_kfd_queue_error(uint32_t code) { raised_error = code; }
+
+void mock_kfd_memory_fault(uint64_t address) { raised_fault = address; }
 
 /* ---- Controls for tests; not to be called from the dispatch hook ---- */
 

@@ -7,6 +7,8 @@
 
 unsigned gfx_version(void) { return (unsigned)env_number("MOCK_KFD_GFX", 90010); }
 
+bool has_small_bar(void) { return env_number("MOCK_KFD_SMALL_BAR", 0); }
+
 /* Prints the sysfs file `name`; returns false if there is no such file. */
 static bool print_topology_file(FILE *out, const char *name)
 {
@@ -43,7 +45,7 @@ static bool print_topology_file(FILE *out, const char *name)
                 "num_sdma_engines 2\nnum_cp_queues 24\nmax_engine_clk_fcompute 1700\n",
                 gfx_version(), gfx_version() < 100000 ? 64 : 32, capability);
     else if (!strcmp(name, "nodes/1/mem_banks/0/properties"))
-        fprintf(out, bank, 1, VRAM_BYTES);
+        fprintf(out, bank, has_small_bar() ? 2 : 1, VRAM_BYTES);
     else if (!strcmp(name, "nodes/1/io_links/0/properties"))
         fprintf(out, link, 1, 0);
     else if (!strcmp(name, "nodes/1/caches/0/properties"))

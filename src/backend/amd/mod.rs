@@ -1,0 +1,223 @@
+//! The AMD device: the engine's packets in ROCr's queues. It has not run on hardware.
+
+mod builtins;
+mod executable;
+mod gpu;
+mod heap;
+mod kernargs;
+mod memory;
+mod module;
+mod names;
+mod pool;
+mod queue;
+mod read_back;
+mod rocr;
+mod runtime;
+mod service;
+mod signals;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+pub use runtime::{GpuInfo, gpus};
+
+use self::builtins::Builtins;
+use self::gpu::Gpu;
+use self::heap::Heap;
+use self::kernargs::Kernargs;
+use self::memory::Memory;
+use self::module::{Context, Module};
+use self::names::Names;
+use self::queue::Queue;
+use self::service::Service;
+use self::signals::{Signals, Times};
+use super::{
+    Alarm, Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties,
+    Queues, Timer,
+};
+use crate::aql::{Packet, Scope};
+use crate::clock;
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::image::{Code, Tag};
+use crate::kernarg::KernargMemory;
+use crate::pages::Pages;
+use crate::signal::{SignalRef, SignalSource};
+use crate::sync::lock;
+
+/// A waiting thread spins and then yields for this long before it sleeps, as in AMD's HIP.
+const SPIN_NANOS: u64 = 2_000;
+const YIELD_NANOS: u64 = 100_000;
+
+pub(crate) struct Amd {
+    rings: Arc<Queues>,
+    queues: Vec<Arc<Queue>>,
+    context: Arc<Context>,
+    builtins: Builtins,
+    memory: Arc<Memory>,
+    kernargs: Arc<Kernargs>,
+    signals: Arc<Signals>,
+    times: Times,
+    service: Arc<Service>,
+    join: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Amd {
+    /// Makes all its queues at once, so that no launch can fail for want of one.
+    pub fn new(index: usize, settings: &Settings) -> Result<Self> {
+        let gpu = runtime::visible_gpu(index)?;
+        let (service, memory, names) = (Service::new(gpu)?, Memory::new(gpu), Names::default());
+        let builtins = Builtins::load(gpu, &memory, &names)?;
+        // Side lanes end by dropping one signal, which takes atomics.
+        let count = if gpu.has_atomics { settings.queues.min(gpu.most_queues) } else { 1 };
+        let queues = (0..count).map(|_| Queue::new(&service, settings.queue_size));
+        let queues = queues.collect::<Result<Vec<_>>>()?;
+        let smallest = queues.iter().map(|queue| queue.size()).min().expect("there is a queue");
+        let context = Context {
+            gpu,
+            names,
+            heap: Heap::new(Arc::clone(&memory), settings.heap_size),
+            queue: Arc::clone(&queues[0]),
+            scope: if settings.agent_fences { Scope::Agent } else { Scope::System },
+        };
+        Ok(Self {
+            rings: Arc::new(Queues::of(queues.iter().map(Queue::ring).collect(), smallest)),
+            queues,
+            context: Arc::new(context),
+            builtins,
+            memory,
+            kernargs: Kernargs::new(gpu, settings),
+            signals: Signals::new(gpu),
+            times: Times::new(gpu),
+            service,
+            join: Mutex::default(),
+        })
+    }
+}
+
+impl Backend for Amd {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            indirect: false,
+            barrier_value: Gpu::is_mi200_or_mi300(self.context.gpu.info.target.processor()),
+            cheap_waits: false,
+            pageable: false,
+            host_visible: false,
+            host_code: false,
+            workers: self.queues.len(),
+        }
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.context.gpu.properties
+    }
+
+    fn queues(&self) -> &Arc<Queues> {
+        &self.rings
+    }
+
+    fn signal_source(&self) -> Option<Arc<dyn SignalSource>> {
+        Some(Arc::clone(&self.signals) as _)
+    }
+
+    fn kernarg_memory(&self) -> Option<Arc<dyn KernargMemory>> {
+        Some(Arc::clone(&self.kernargs) as _)
+    }
+
+    fn allocate(&self, kind: MemoryKind, bytes: usize, align: usize) -> Result<Pages> {
+        self.memory.allocate(kind, bytes, align)
+    }
+
+    fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
+        self.memory.clear(pages, bytes)
+    }
+
+    unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the same contract.
+        unsafe { self.memory.copy_rows([[target, source]].into_iter(), bytes) }
+    }
+
+    fn pin(&self, range: Range<usize>) -> Result<usize> {
+        self.memory.pin(range)
+    }
+
+    fn unpin(&self, address: usize) {
+        self.memory.unpin(address);
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+        Ok(Module::load(&self.context, image)?)
+    }
+
+    fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {
+        let packet = self.builtins.dispatch(builtin, tag, groups, kernarg);
+        if self.context.scope == Scope::System { packet.with_fences(Scope::System) } else { packet }
+    }
+
+    fn timer(&self) -> Option<&dyn Timer> {
+        Some(self)
+    }
+
+    fn timestamp_packet(&self, address: usize) -> Packet {
+        Packet::NO_OP.with_completion(address as u64)
+    }
+
+    fn take_setup(&self) -> Option<Packet> {
+        self.context.heap.take_init().map(|kernarg| self.builtins.init_heap(kernarg))
+    }
+
+    fn alarm(&self, alarm: Alarm) {
+        self.service.watch(alarm);
+    }
+
+    fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
+        let amd = Arc::clone(&self);
+        let serve = move || amd.service.run(&*client, &|| amd.queues.iter().for_each(|q| q.halt()));
+        let join =
+            thread::Builder::new().name("aql-service".into()).spawn(serve).map_err(|why| {
+                Error::new(ErrorKind::System, format!("cannot start the device's thread: {why}"))
+            })?;
+        *lock(&self.join) = Some(join);
+        Ok(())
+    }
+
+    fn stop(&self, wait: bool) {
+        self.service.stop();
+        let join = lock(&self.join).take();
+        // It runs no user code, so it has no panic to report.
+        join.filter(|_| wait).map(JoinHandle::join);
+    }
+
+    #[inline]
+    fn doorbell(&self) {
+        self.service.note_activity();
+    }
+
+    fn hold(&self, _: usize) -> Option<Hold> {
+        None
+    }
+
+    fn let_go(&self, _: Hold) {}
+
+    fn help(&self, _: &dyn Client, goal: &Goal<'_>, _: Option<Hold>) {
+        let began = clock::ticks();
+        while !goal.is_reached() {
+            match clock::nanos_since(began) {
+                ..SPIN_NANOS => std::hint::spin_loop(),
+                SPIN_NANOS..YIELD_NANOS => thread::yield_now(),
+                _ => return,
+            }
+        }
+    }
+}
+
+impl Timer for Amd {
+    fn read(&self, signals: &[SignalRef]) -> Vec<[u64; 2]> {
+        self.times.read(signals)
+    }
+
+    fn kernel_at(&self, address: u64) -> Arc<Code> {
+        self.context.names.get(address)
+    }
+}

@@ -1,0 +1,125 @@
+//! One of ROCr's queues, as the memory of a ring.
+
+use std::ffi::c_void;
+use std::ptr::{NonNull, with_exposed_provenance_mut};
+use std::sync::Arc;
+
+use super::gpu::Gpu;
+use super::rocr::{self, Handle, Status};
+use super::service::Service;
+use crate::error::{Error, ErrorKind, Result};
+use crate::queue::{Ring, RingMemory};
+
+const SMALLEST: usize = 64;
+
+pub(super) struct Queue {
+    gpu: &'static Gpu,
+    raw: NonNull<rocr::Queue>,
+    doorbell: Handle,
+    /// ROCr tells it of errors until the queue is destroyed.
+    service: Arc<Service>,
+}
+
+// SAFETY: ROCr's calls on a queue may come from any thread.
+unsafe impl Send for Queue {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Queue {}
+
+unsafe extern "C" fn on_error(status: Status, _: *mut rocr::Queue, service: *mut c_void) {
+    // SAFETY: the queue keeps the service that it was created with.
+    let service = unsafe { &*service.cast::<Service>() };
+    let message = format!("a queue of the GPU failed ({})", service.gpu.rocr.describe(status));
+    service.fail(Error::new(ErrorKind::DeviceLost, message));
+}
+
+impl Queue {
+    /// A queue of `size` packets or, if there is no room for that, of fewer.
+    pub fn new(service: &Arc<Service>, size: usize) -> Result<Arc<Self>> {
+        const MULTI: u32 = 0;
+        const UNKNOWN_NEED: u32 = u32::MAX;
+        let (gpu, data) = (service.gpu, Arc::as_ptr(service).cast_mut().cast());
+        let (rocr, mut size, mut raw) =
+            (gpu.rocr, size.min(gpu.largest_queue), std::ptr::null_mut());
+        // SAFETY: the queue will keep the service. ROCr finds private memory as dispatches need it.
+        let mut create = |size| unsafe {
+            (rocr.hsa_queue_create)(
+                gpu.agent,
+                size as u32,
+                MULTI,
+                on_error,
+                data,
+                UNKNOWN_NEED,
+                UNKNOWN_NEED,
+                &mut raw,
+            )
+        };
+        while let Err(error) = rocr.check(create(size), "make a queue") {
+            size /= 2;
+            if size < SMALLEST {
+                return Err(error);
+            }
+        }
+        let raw = NonNull::new(raw).expect("it was created");
+        // SAFETY: ROCr's queues are `amd_queue_t`s.
+        let doorbell = unsafe { (*raw.as_ptr()).doorbell };
+        let queue = Arc::new(Self { gpu, raw, doorbell, service: Arc::clone(service) });
+        // Always on, since a profiler may come at any time, and events need it too.
+        // SAFETY: the queue is ROCr's.
+        let status = unsafe { (rocr.hsa_amd_profiling_set_profiler_enabled)(raw.as_ptr(), 1) };
+        rocr.check(status, "time a queue's packets").map(|()| queue)
+    }
+
+    pub fn size(&self) -> usize {
+        // SAFETY: the field never changes.
+        unsafe { (*self.raw.as_ptr()).size as usize }
+    }
+
+    /// What a kernel's hidden arguments hold: its address, and the high halves of the addresses of
+    /// private and of shared memory, which are the same for all queues.
+    pub fn hidden_arguments(&self) -> [u64; 3] {
+        let raw = self.raw.as_ptr();
+        // SAFETY: the fields never change.
+        unsafe { [raw.addr() as u64, (*raw).private_aperture.into(), (*raw).group_aperture.into()] }
+    }
+
+    pub fn ring<O>(self: &Arc<Self>) -> Ring<O> {
+        let raw = self.raw.as_ptr();
+        // SAFETY: the slots, a power of two of them, and the indices last as long as the queue.
+        unsafe {
+            let start =
+                NonNull::new_unchecked(with_exposed_provenance_mut((*raw).base_address as usize));
+            let indices = [&raw mut (*raw).write_index, &raw mut (*raw).read_index];
+            let slots = NonNull::slice_from_raw_parts(start, self.size());
+            Ring::lent(
+                Arc::clone(self) as _,
+                slots,
+                indices.map(|index| NonNull::new_unchecked(index)),
+            )
+        }
+    }
+
+    /// Aborts its packets. Its doorbell must not be rung again.
+    pub fn halt(&self) {
+        // SAFETY: the queue is ROCr's.
+        if unsafe { (self.gpu.rocr.hsa_queue_inactivate)(self.raw.as_ptr()) } != Status::SUCCESS {
+            self.gpu.unsettle();
+        }
+    }
+}
+
+impl RingMemory for Queue {
+    fn ring_doorbell(&self, last_index: u64) {
+        // SAFETY: the doorbell lasts as long as the queue.
+        unsafe { (self.gpu.rocr.hsa_signal_store_screlease)(self.doorbell, last_index as i64) }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the queue.
+        let destroy = || unsafe { (self.gpu.rocr.hsa_queue_destroy)(self.raw.as_ptr()) };
+        if !self.gpu.may_free() || destroy() != Status::SUCCESS {
+            std::mem::forget(Arc::clone(&self.service));
+        }
+    }
+}
