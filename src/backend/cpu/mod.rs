@@ -4,6 +4,8 @@ mod builtins;
 mod desk;
 mod host;
 mod indirect;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod module;
 mod places;
 mod search;
 mod share;
@@ -135,8 +137,14 @@ impl Backend for Cpu {
 
     fn unpin(&self, _: usize) {}
 
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+        module::load(image)
+    }
+
+    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
     fn load(&self, _: &[u8]) -> Result<Arc<dyn LoadedCode>> {
-        Err(Error::new(ErrorKind::Unsupported, "the CPU device cannot load compiled code"))
+        Err(Error::new(ErrorKind::Unsupported, "the CPU device loads code only on x86-64 Linux"))
     }
 
     fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {

@@ -1,25 +1,64 @@
 //! Turns a source's device code into a shared object for the CPU.
+//!
+//! Clang's IR for a GPU is retargeted, joined with the support code and inlined. Each kernel is
+//! then given a way to run its work-items, and an entry in the object's descriptor.
+
+mod descriptor;
+mod effects;
+mod exports;
+mod ir;
+mod link;
+mod lockstep;
+mod loops;
+mod place;
+mod refuse;
+mod retarget;
+mod schedule;
+mod tools;
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
+use self::exports::Exports;
+use self::ir::Module;
+use self::tools::Tools;
+
+/// They ask for IR that is fit to be optimised, but has not been for a GPU.
 pub const FRONT_END_FLAGS: &[&str] =
-    &["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-S"];
+    &["-O2", "-Xclang", "-disable-llvm-passes", "-fdiscard-value-names", "-emit-llvm", "-S"];
 
-#[expect(dead_code, reason = "kernels are not compiled yet")]
 pub struct Job<'a> {
     pub clang: &'a Path,
     pub opt: &'a Path,
+    /// Written with [`FRONT_END_FLAGS`].
     pub ir: &'a Path,
+    /// Left empty if the source has no kernels and no variables.
     pub output: &'a Path,
     pub scratch: &'a Path,
+    /// The user's flags that tune code.
     pub flags: &'a [OsString],
 }
 
 pub fn build(job: &Job) -> Result<()> {
-    let ir = std::fs::read_to_string(job.ir)?;
-    ensure!(!ir.contains("amdgpu_kernel"), "kernels cannot be compiled for the CPU yet");
-    Ok(std::fs::write(job.output, [])?)
+    let source = Module::parse(&fs::read_to_string(job.ir)?).context("in clang's device code")?;
+    let exports = Exports::of(&source)?;
+    if exports.is_empty() {
+        return Ok(fs::write(job.output, [])?);
+    }
+    refuse::long_double(&source, &exports)?;
+
+    let tools = Tools::new(job);
+    let support = tools.support(link::needs_math(&source))?;
+    let mut module = retarget::retarget(source.clone(), &exports);
+    support.link_library(&mut module)?;
+    let mut module = tools.inline(&module)?;
+    refuse::unresolved(&module, &source, &exports)?;
+
+    let entries = schedule::add_entries(&mut module, &exports, tools.optimizes())?;
+    descriptor::add(&mut module, &exports, &entries)?;
+    support.link_primitives(&mut module);
+    tools.compile(&module)
 }

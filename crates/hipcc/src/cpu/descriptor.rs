@@ -1,0 +1,90 @@
+//! Writes the one symbol that the shared object exports. `docs/hip-kernels.md` gives its format,
+//! which every later release must read.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use super::exports::Exports;
+use super::ir::Module;
+use super::ir::lexer::{bare, unescaped};
+use super::retarget::host_symbol;
+use super::schedule::Entry;
+
+const VERSION: u32 = 1;
+
+const MODULE: &str = "{ i32, i32, i32, i32, ptr, ptr, ptr }";
+const KERNEL: &str = "{ ptr, ptr, ptr, i32, i32, i32, i32, i32, i32 }";
+const PARAM: &str = "{ i32, i32, i32 }";
+const VARIABLE: &str = "{ ptr, ptr, i64 }";
+
+/// Constants that the descriptor points at.
+#[derive(Default)]
+struct Constants {
+    text: String,
+    count: usize,
+}
+
+impl Constants {
+    /// Returns an operand that points at it.
+    fn add(&mut self, constant: &str) -> String {
+        self.count += 1;
+        self.text += &format!("@aql.described.{} = private constant {constant}\n", self.count);
+        format!("ptr @aql.described.{}", self.count)
+    }
+
+    fn name(&mut self, symbol: &str) -> String {
+        self.add(&format!("[{} x i8] c\"{}\\00\"", unescaped(bare(symbol)).len() + 1, bare(symbol)))
+    }
+
+    fn table(&mut self, ty: &str, rows: impl IntoIterator<Item = String>) -> String {
+        let rows: Vec<_> = rows.into_iter().map(|fields| format!("{ty} {{ {fields} }}")).collect();
+        let value = if rows.is_empty() {
+            "zeroinitializer".into()
+        } else {
+            format!("[{}]", rows.join(", "))
+        };
+        self.add(&format!("[{} x {ty}] {value}", rows.len()))
+    }
+}
+
+pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<()> {
+    let mut constants = Constants::default();
+    let mut kernels = Vec::new();
+    for (kernel, entry) in exports.kernels.iter().zip(entries) {
+        let params = kernel.params.iter().map(|param| {
+            let is_pointer = param.by_value.as_deref() == Some("ptr");
+            format!(
+                "i32 {}, i32 {}, i32 {}",
+                param.offset,
+                param.layout.size,
+                u32::from(is_pointer)
+            )
+        });
+        let (name, params) = (constants.name(&kernel.symbol), constants.table(PARAM, params));
+        let numbers = [
+            kernel.params.len() as u64,
+            entry.shared_bytes,
+            entry.private_bytes.min(u32::MAX.into()),
+            kernel.max_items,
+            entry.schedule as u64,
+            0,
+        ];
+        let numbers = numbers.map(|number| format!("i32 {number}")).join(", ");
+        kernels.push(format!("{name}, ptr {}, {params}, {numbers}", entry.symbol));
+    }
+    let variables = exports.variables.iter().map(|variable| {
+        let (name, address) = (constants.name(&variable.symbol), host_symbol(&variable.symbol));
+        format!("{name}, ptr {address}, i64 {}", variable.size)
+    });
+    let variables: Vec<_> = variables.collect();
+    let counts = format!("i32 {}, i32 {}", kernels.len(), variables.len());
+    let (kernels, variables) =
+        (constants.table(KERNEL, kernels), constants.table(VARIABLE, variables));
+    writeln!(
+        constants.text,
+        "@aqlgraph_module = constant {MODULE} \
+         {{ i32 {VERSION}, {counts}, i32 0, {kernels}, {variables}, ptr @aql_cpu_features }}"
+    )?;
+    module.add(&constants.text)
+}

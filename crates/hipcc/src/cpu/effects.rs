@@ -1,0 +1,109 @@
+//! What running a function may involve, with all that it calls.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::ir::{Instruction, Module};
+use super::lockstep;
+
+pub const BARRIER: &str = "@aql_barrier";
+pub const EXCHANGE: &str = "@aql_exchange";
+pub const CLOCK: &str = "@aql_clock";
+const FAILURES: [&str; 3] = ["@aql_fail", "@aql_trap", "@aql_fail_assertion"];
+const ABOUT_PLACE: [&str; 4] =
+    [super::place::PLACE, "@aql_packet", "@aql_arguments", "@aql_hidden_arguments"];
+
+/// The call graph of a module after inlining.
+pub struct Effects {
+    /// Each function's symbols: itself, and whatever it may call or mention.
+    reach: HashMap<String, BTreeSet<String>>,
+    /// What an indirect call may reach.
+    indirect: BTreeSet<String>,
+    /// Functions that themselves read what another work-item may be about to change.
+    polling: BTreeSet<String>,
+    /// Functions in which lanes of a wave themselves wait for each other.
+    waiting: BTreeSet<String>,
+}
+
+fn is_indirect(instruction: &Instruction) -> bool {
+    instruction.callee().is_some_and(|callee| !callee.starts_with(['@', '"']))
+}
+
+impl Effects {
+    pub fn of(module: &Module) -> Self {
+        let code = module.functions.values().flat_map(|function| function.body.instructions());
+        let operands = code.flat_map(|it| it.tokens.iter().filter(|token| !it.calls(token)));
+        let values = module.globals.values().flat_map(|global| &global.value);
+        let taken = operands.chain(values).filter(|token| module.functions.contains_key(*token));
+        let owned = |symbols: BTreeSet<&str>| symbols.into_iter().map(String::from).collect();
+        let indirect: BTreeSet<String> = owned(module.reachable(taken.map(String::as_str)));
+
+        let those = |test: &dyn Fn(&Instruction) -> bool| -> BTreeSet<String> {
+            let found = module.functions.iter().filter(|(_, it)| it.body.instructions().any(test));
+            found.map(|(symbol, _)| symbol.clone()).collect()
+        };
+        let calling_indirectly = those(&is_indirect);
+        let reach = module.functions.keys().chain(module.globals.keys()).map(|symbol| {
+            let mut reach: BTreeSet<String> = owned(module.reachable([symbol.as_str()]));
+            if !reach.is_disjoint(&calling_indirectly) {
+                reach.extend(indirect.iter().cloned());
+            }
+            (symbol.clone(), reach)
+        });
+        let mut effects = Self {
+            reach: reach.collect(),
+            indirect,
+            polling: those(&lockstep::is_poll),
+            waiting: BTreeSet::from([EXCHANGE.to_owned()]),
+        };
+        let waiting = module.functions.iter().filter(|(_, it)| lockstep::waits(&it.body, &effects));
+        let waiting: Vec<_> = waiting.map(|(symbol, _)| symbol.clone()).collect();
+        effects.waiting.extend(waiting);
+        effects
+    }
+
+    pub fn of_function(&self, symbol: &str) -> Reach<'_> {
+        Reach { effects: self, symbols: &self.reach[symbol] }
+    }
+
+    /// Nothing, unless it is a call to a function.
+    pub fn of_call(&self, instruction: &Instruction) -> Reach<'_> {
+        static NOTHING: BTreeSet<String> = BTreeSet::new();
+        let direct = instruction.callee().and_then(|callee| self.reach.get(callee));
+        let symbols =
+            if is_indirect(instruction) { &self.indirect } else { direct.unwrap_or(&NOTHING) };
+        Reach { effects: self, symbols }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    effects: &'a Effects,
+    pub symbols: &'a BTreeSet<String>,
+}
+
+impl Reach<'_> {
+    fn has_any(self, symbols: &[&str]) -> bool {
+        symbols.iter().any(|&symbol| self.symbols.contains(symbol))
+    }
+
+    pub fn has_barrier(self) -> bool {
+        self.has_any(&[BARRIER])
+    }
+
+    pub fn may_fail(self) -> bool {
+        self.has_any(&FAILURES)
+    }
+
+    /// A failure's message says where it happened.
+    pub fn needs_place(self) -> bool {
+        self.has_any(&ABOUT_PLACE) || self.may_fail()
+    }
+
+    pub fn polls(self) -> bool {
+        !self.symbols.is_disjoint(&self.effects.polling)
+    }
+
+    pub fn needs_lockstep(self) -> bool {
+        !self.symbols.is_disjoint(&self.effects.waiting)
+    }
+}

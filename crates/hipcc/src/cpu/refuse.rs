@@ -1,0 +1,123 @@
+//! Refuses device code that could not run on the CPU, or would run wrongly.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, bail, ensure};
+
+use super::exports::{Exports, readable};
+use super::ir::lexer::bare;
+use super::ir::{Instruction, Module};
+use super::retarget::{host_symbol, source_symbol};
+
+/// A GPU's `long double` is a `double`, so the host lays it out differently. The IR tells the two
+/// apart only in mangled names and in the types that it notes for alias analysis.
+pub fn long_double(source: &Module, exports: &Exports) -> Result<()> {
+    const WHY: &str = "which has 16 bytes on the host and 8 in device code; use `double`";
+    for kernel in &exports.kernels {
+        let name = readable(&kernel.symbol);
+        let params = name.split_once('(').map_or("", |(_, params)| params);
+        ensure!(!params.contains("long double"), "the kernel {name} takes a `long double`, {WHY}");
+    }
+    let mut tainted = BTreeSet::from(["!\"long double\""]);
+    let mut users = HashMap::<&str, Vec<&str>>::new();
+    for node in source.metadata.iter().filter(|node| node.get(3).is_some_and(|it| it == "{")) {
+        node[4..].iter().for_each(|part| users.entry(part).or_default().push(&node[0]));
+    }
+    let mut pending = Vec::from_iter(tainted.iter().copied());
+    while let Some(node) = pending.pop() {
+        pending.extend(users.get(node).into_iter().flatten().filter(|user| tainted.insert(user)));
+    }
+    if tainted.len() == 1 {
+        return Ok(());
+    }
+    for symbol in source.reachable(exports.symbols()) {
+        let Some(function) = source.functions.get(symbol) else { continue };
+        let definitions = function.body.definitions();
+        let is_local = |address| {
+            let cast = definitions.get(address).filter(|it| it.opcode() == "addrspacecast");
+            let root = cast.map_or(address, |cast| cast.value(0));
+            definitions.get(root).is_some_and(|it| it.opcode() == "alloca")
+        };
+        let is_shared_with_host = |instruction: &&Instruction| {
+            instruction.metadata.iter().any(|it| it[0] == "!tbaa" && tainted.contains(&*it[1]))
+        };
+        let accesses = function.body.instructions().filter(is_shared_with_host);
+        if !accesses.filter_map(Instruction::address).all(is_local) {
+            bail!("{} uses data that holds a `long double`, {WHY}", readable(symbol));
+        }
+    }
+    Ok(())
+}
+
+/// Looks at `module` after inlining, when code that can never run is gone. `source` tells which
+/// function the user should look at.
+pub fn unresolved(module: &Module, source: &Module, exports: &Exports) -> Result<()> {
+    ensure!(
+        !source.has("@llvm.global_ctors") && !source.has("@llvm.global_dtors"),
+        "device code has a constructor or destructor function, which the CPU device does not run"
+    );
+    for export in exports.symbols() {
+        let blame = |mentions: &dyn Fn(&Instruction) -> bool| {
+            let reachable = source.reachable([export]);
+            let culprit = reachable.into_iter().find(|&symbol| {
+                source.functions.get(symbol).is_some_and(|it| it.body.instructions().any(mentions))
+            });
+            match culprit.filter(|&culprit| culprit != export) {
+                Some(culprit) => {
+                    format!("{}, reached from {},", readable(culprit), readable(export))
+                }
+                None => readable(export),
+            }
+        };
+        let root = host_symbol(export);
+        for symbol in module.reachable([root.as_str()]) {
+            let original = source_symbol(symbol);
+            if let Some(problem) = problem(symbol, &original, module, source) {
+                bail!("{} {problem}", blame(&|it| it.tokens.contains(&original)));
+            }
+            let code =
+                module.functions.get(symbol).into_iter().flat_map(|it| it.body.instructions());
+            if let Some(text) = code.filter_map(assembly).next() {
+                let culprit = blame(&|instruction| assembly(instruction) == Some(text));
+                bail!("{culprit} has inline GPU assembly, which cannot run on the CPU: {text}");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The text of inline assembly, unless it only restrains the compiler.
+fn assembly(instruction: &Instruction) -> Option<&str> {
+    let constraints = instruction.callee().filter(|_| instruction.has("asm"))?;
+    let text = instruction.tokens.iter().find(|token| token.starts_with('"'))?;
+    let is_empty = text == "\"\"" && ["\"\"", "\"~{memory}\""].contains(&constraints);
+    (!is_empty).then_some(text)
+}
+
+fn problem(symbol: &str, original: &str, module: &Module, source: &Module) -> Option<String> {
+    let name = bare(original);
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    if starts(&["llvm.read_register", "llvm.write_register"]) {
+        return Some("uses a GPU's register, which the CPU does not have".to_owned());
+    } else if starts(&["llvm.va_start"]) {
+        return Some("takes a variable number of arguments, which only `printf` can".to_owned());
+    } else if module.defines(symbol) || host_symbol(original) != symbol || !source.has(original) {
+        // The last two are the support code's needs.
+        return None;
+    }
+    Some(if starts(&["__ockl_image_", "llvm.amdgcn.image."]) {
+        "uses a texture or a surface, which cannot work on the CPU".to_owned()
+    } else if let Some(intrinsic) = name.strip_prefix("llvm.amdgcn.") {
+        format!("uses the GPU instruction `amdgcn.{intrinsic}`, which cannot run on the CPU")
+    } else if starts(&["__ockl_", "__ocml_"]) {
+        format!("calls `{name}` of AMD's device library, which cannot run on the CPU")
+    } else if starts(&["llvm."]) {
+        return None;
+    } else {
+        let name = readable(original);
+        format!(
+            "uses {name}, which this source does not define. Device code is not linked across \
+             sources (-fgpu-rdc), so move the definition to a header"
+        )
+    })
+}

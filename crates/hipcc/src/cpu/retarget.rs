@@ -1,0 +1,222 @@
+//! Takes what is particular to a GPU out of clang's IR.
+
+use std::collections::HashMap;
+
+use super::exports::{Exports, MAX_SHARED_BYTES};
+use super::ir::lexer::{Tokens, bare, group_length, tokens};
+use super::ir::{Function, Global, Module};
+
+/// Starts the name of each of the source's symbols, so that none is taken for the C library's:
+/// a device `malloc` would bind to itself.
+const PREFIX: &str = "hip.";
+/// What all `extern __shared__` arrays stand for.
+pub const DYNAMIC_SHARED: &str = "@aql.dynamic_shared";
+
+const KEPT_ATTRIBUTES: [&str; 7] =
+    ["alwaysinline", "noinline", "noreturn", "nounwind", "cold", "inlinehint", "convergent"];
+/// LLVM's own intrinsics that the support code replaces.
+const REPLACED: [&str; 6] =
+    ["amdgcn.", "trap", "debugtrap", "ubsantrap", "readcyclecounter", "readsteadycounter"];
+const LOCAL_SCOPES: [&str; 3] = ["\"singlethread", "\"wavefront", "\"workgroup"];
+
+/// What a symbol of the source is called after retargeting.
+pub fn host_symbol(symbol: &str) -> String {
+    match bare(symbol).strip_prefix("llvm.") {
+        Some(name) if !REPLACED.iter().any(|prefix| name.starts_with(prefix)) => symbol.to_owned(),
+        // Profilers and debuggers demangle these. `_Zn` and `_Zd` are `new` and `delete`.
+        None if symbol.starts_with("@_Z") && !symbol[3..].starts_with(['n', 'd']) => {
+            symbol.to_owned()
+        }
+        _ if symbol.starts_with("@\"") => format!("@\"{PREFIX}{}", &symbol[2..]),
+        _ => format!("@{PREFIX}{}", &symbol[1..]),
+    }
+}
+
+/// The inverse of [`host_symbol`].
+pub fn source_symbol(symbol: &str) -> String {
+    if bare(symbol).starts_with(PREFIX) {
+        symbol.replacen(PREFIX, "", 1)
+    } else {
+        symbol.to_owned()
+    }
+}
+
+pub fn is_shared(global: &Global) -> bool {
+    global.is("thread_local")
+}
+
+/// Only the exports stay visible, so that the rest is dropped once it has been inlined.
+pub fn retarget(mut module: Module, exports: &Exports) -> Module {
+    module.globals.retain(|symbol, _| !symbol.starts_with("@llvm."));
+    let symbols = module.globals.keys().chain(module.functions.keys());
+    let mut names: HashMap<_, _> = symbols.map(|it| (it.clone(), host_symbol(it))).collect();
+
+    for (symbol, global) in &mut module.globals {
+        let is_shared = global.qualifiers.windows(3).any(|it| it == ["addrspace", "(", "3"]);
+        if is_shared && global.value.is_empty() {
+            names.insert(symbol.clone(), DYNAMIC_SHARED.to_owned());
+            global.ty = tokens(&format!("[{MAX_SHARED_BYTES} x i8]"));
+            global.trailer = vec![tokens("align 256")];
+        }
+        let is_exported = exports.variables.iter().any(|variable| variable.symbol == *symbol);
+        retarget_global(global, is_shared, is_exported);
+    }
+    for variable in &exports.variables {
+        // On a GPU, the runtime points a managed variable's handle at its storage.
+        let handle = variable.symbol.strip_suffix(".managed");
+        if let Some(handle) = handle.and_then(|handle| module.globals.get_mut(handle)) {
+            handle.value = vec![variable.symbol.clone()];
+        }
+    }
+
+    let is_uniform =
+        |function: &Function| function.attribute("uniform-work-group-size") == Some("true");
+    let has_whole_groups = module.functions.values().any(is_uniform);
+    if has_whole_groups && module.has("@__ockl_get_local_size") {
+        let whole_size = host_symbol("@__ockl_get_enqueued_local_size");
+        names.insert("@__ockl_get_local_size".to_owned(), whole_size);
+    }
+
+    for function in module.functions.values_mut() {
+        keep_portable_attributes(function);
+        let linkage = function.is_defined().then_some("internal");
+        let extension = function.qualifiers.iter().filter(|it| it.ends_with("ext"));
+        function.qualifiers =
+            linkage.map(String::from).into_iter().chain(extension.cloned()).collect();
+    }
+    module.edit_tokens(retarget_tokens);
+    for kernel in &exports.kernels {
+        let function = module.functions.get_mut(&kernel.symbol).expect("a kernel is a function");
+        function.qualifiers = tokens("hidden");
+        for (tokens, param) in function.params.iter_mut().zip(&kernel.params) {
+            if param.by_value.is_none() {
+                // LLVM may then read the arguments in place, instead of each work-item's copy.
+                tokens.splice(1..1, ["noalias".to_owned(), "readonly".to_owned()]);
+            }
+        }
+    }
+    module.rename(&names);
+    module
+}
+
+pub fn keep_portable_attributes(function: &mut Function) {
+    function.attributes.retain(|attribute| KEPT_ATTRIBUTES.contains(&attribute.as_str()));
+}
+
+fn retarget_global(global: &mut Global, is_shared: bool, is_exported: bool) {
+    // AMD's headers declare `threadIdx` and its kin as weak objects that hold nothing.
+    if is_shared || global.is("extern_weak") {
+        global.value = tokens("zeroinitializer");
+    }
+    global.qualifiers = tokens(match global.qualifiers.last().map(String::as_str) {
+        // Not internal, or LLVM would conclude that a barrier cannot change it.
+        _ if is_shared => "hidden thread_local(localdynamic) global",
+        _ if global.value.is_empty() => "external global",
+        Some("alias") => "internal alias",
+        _ if is_exported => "hidden externally_initialized global",
+        Some("constant") => "internal constant",
+        _ => "internal global",
+    });
+}
+
+fn retarget_tokens(statement: &mut Tokens) {
+    let mut at = 0;
+    while let Some(token) = statement.get(at) {
+        let with_brackets = || at..at + 1 + group_length(&statement[at + 1..]);
+        let is =
+            |offset: usize, text: &str| statement.get(at + offset).is_some_and(|it| it == text);
+        let (range, replacement) = match token.as_str() {
+            "addrspace" | "byref" => (with_brackets(), ""),
+            "," if is(1, "addrspace") => (at..at + 1, ""),
+            "addrspacecast" => (at..at + 1, "bitcast"),
+            // `__restrict__` speaks of one work-item, and others write across a barrier.
+            "noalias" | "immarg" => (at..at + 1, ""),
+            // A workgroup runs on one thread.
+            "syncscope" if LOCAL_SCOPES.iter().any(|it| statement[at + 2].starts_with(it)) => {
+                (with_brackets(), "syncscope(\"singlethread\")")
+            }
+            "syncscope" => (with_brackets(), ""),
+            // A debugger's way into another address space.
+            "DW_OP_constu" if is(4, "DW_OP_swap") && is(6, "DW_OP_xderef") => {
+                (at..at + 7 + usize::from(is(7, ",")), "")
+            }
+            _ => {
+                at += 1;
+                continue;
+            }
+        };
+        let replacement = tokens(replacement);
+        at += replacement.len();
+        statement.splice(range, replacement);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn retargeted(text: &str) -> String {
+        let module = Module::parse(text).unwrap();
+        let exports = Exports::of(&module).unwrap();
+        retarget(module, &exports).to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn address_spaces_go_but_strings_stay() {
+        let text = retargeted(
+            r#"@s = private addrspace(4) constant [22 x i8] c"addrspace(1) @malloc #0"
+            define void @malloc() #0 {
+              %1 = alloca i8, align 1, addrspace(5)
+              %2 = addrspacecast ptr addrspace(5) %1 to ptr
+              ret void
+            }
+            attributes #0 = { noinline memory(none) "target-cpu"="gfx900" }"#,
+        );
+        assert!(text.contains(r#"c"addrspace(1) @malloc #0""#), "{text}");
+        let function = "define internal void @hip.malloc() noinline { \
+            %1 = alloca i8 , align 1 %2 = bitcast ptr %1 to ptr ret void }";
+        assert!(text.ends_with(function), "{text}");
+    }
+
+    #[test]
+    fn only_scopes_within_a_workgroup_become_one_thread() {
+        let text = retargeted(
+            r#"define void @f() {
+              fence syncscope("workgroup-one-as") release
+              fence syncscope("agent") acquire
+            }"#,
+        );
+        assert!(
+            text.contains(r#"fence syncscope ( "singlethread" ) release fence acquire"#),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn dynamic_shared_arrays_are_one() {
+        let text = retargeted(
+            "@a = external addrspace(3) global [0 x i32], align 4
+            @b = external addrspace(3) global [0 x double], align 8
+            @p = addrspace(1) global [2 x ptr] [ptr @a, ptr @b]",
+        );
+        assert_eq!(text.matches(DYNAMIC_SHARED).count(), 3, "{text}");
+        assert_eq!(text.matches("thread_local").count(), 1, "{text}");
+    }
+
+    #[test]
+    fn names_map_there_and_back() {
+        for (source, host) in [
+            ("@sinf", "@hip.sinf"),
+            ("@\"a b\"", "@\"hip.a b\""),
+            ("@_Z1fv", "@_Z1fv"),
+            ("@_Znwm", "@hip._Znwm"),
+            ("@llvm.trap", "@hip.llvm.trap"),
+            ("@llvm.sqrt.f32", "@llvm.sqrt.f32"),
+        ] {
+            assert_eq!(
+                (host_symbol(source).as_str(), source_symbol(host).as_str()),
+                (host, source)
+            );
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The three commands that a source's device code goes through.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Job;
+use super::ir::Module;
+use super::link::Support;
+
+macro_rules! runtime_files {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../runtime/", $name)))),*] };
+}
+
+const RUNTIME: [(&str, &str); 7] = runtime_files![
+    "runtime.c",
+    "runtime.h",
+    "device.c",
+    "dispatch.c",
+    "fibers.c",
+    "math.c",
+    "print.c"
+];
+
+/// Inlines, and puts variables in registers. None of these passes rotates loops, rewrites
+/// arithmetic or infers attributes, which the later analyses rely on.
+const INLINING_PASSES: &str = "globaldce,\
+    cgscc(inline,function(sroa,early-cse,simplifycfg,sroa,early-cse,instsimplify,simplifycfg)),\
+    globaldce,function(adce,loop-simplify,instnamer)";
+
+pub struct Tools<'a> {
+    job: &'a Job<'a>,
+    level: &'a str,
+    machine: Vec<&'a str>,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        // Flags about arithmetic and debugging have had their effect on the IR.
+        let flags = || job.flags.iter().filter_map(|flag| flag.to_str());
+        let level = flags().rfind(|flag| flag.starts_with("-O")).filter(|&flag| flag != "-Ofast");
+        let chosen = flags().filter(|flag| flag.starts_with("-m"));
+        let machine = default_architecture().into_iter().chain(chosen).collect();
+        Self { job, level: level.unwrap_or("-O3"), machine }
+    }
+
+    pub fn optimizes(&self) -> bool {
+        !matches!(self.level, "-O0" | "-Og")
+    }
+
+    fn clang(&self) -> Command {
+        let mut command = Command::new(self.job.clang);
+        command.args(["--driver-mode=gcc", "-w", "-fPIC"]).args(&self.machine);
+        command
+    }
+
+    pub fn support(&self, needs_math: bool) -> Result<Support> {
+        let directory = self.job.scratch.join("runtime");
+        fs::create_dir_all(&directory)?;
+        RUNTIME.iter().try_for_each(|(name, text)| fs::write(directory.join(name), text))?;
+        let mut command = self.clang();
+        command.args(["-std=gnu11", "-O1", "-Xclang", "-disable-llvm-passes", "-fno-math-errno"]);
+        command.args(["-fno-strict-aliasing", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]);
+        command.args(needs_math.then_some("-DNEEDS_MATH")).args(["-emit-llvm", "-S", "-o", "-"]);
+        Support::parse(&run(command.arg(directory.join(RUNTIME[0].0)))?)
+    }
+
+    pub fn inline(&self, module: &Module) -> Result<Module> {
+        let input = self.job.scratch.join("retargeted.ll");
+        fs::write(&input, module.to_string())?;
+        let mut command = Command::new(self.job.opt);
+        // About as eager as the GPU's compiler.
+        let threshold = if self.optimizes() { 2500 } else { 0 };
+        command.arg(format!("-inline-threshold={threshold}"));
+        command.args(["-S", "-passes", INLINING_PASSES, "-o", "-"]);
+        Module::parse(&run(command.arg(input))?)
+    }
+
+    pub fn compile(&self, module: &Module) -> Result<()> {
+        let input = self.job.scratch.join("host.ll");
+        fs::write(&input, module.to_string())?;
+        let mut command = self.clang();
+        command.args([self.level, "-shared", "-nostartfiles", "-Wl,-z,defs,-Bsymbolic"]);
+        // A run's guards are hoisted by unswitching, which `-O2` leaves out.
+        command.args(["-mllvm", "-enable-nontrivial-unswitch"]);
+        // In a loop marked parallel, this could reorder the accesses of one work-item.
+        command.args(["-mllvm", "-enable-interleaved-mem-accesses=false"]);
+        run(command.arg(input).args(["-lm", "-o"]).arg(self.job.output)).map(drop)
+    }
+}
+
+/// As for a GPU, code is built for the machine at hand. The loader checks that it can run.
+fn default_architecture() -> Option<&'static str> {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("f16c")
+    {
+        return Some("-march=x86-64-v3");
+    }
+    None
+}
+
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{program} could not build the device code for the CPU ({}):\n{}",
+        output.status,
+        complaint.trim_end()
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}

@@ -1,0 +1,131 @@
+//! The table of kernels and variables in a shared object. `docs/hip-kernels.md` gives its format.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ops::Range;
+
+use crate::aql::Packet;
+use crate::backend::KernelLayout;
+use crate::error::{Result, refuse};
+
+pub(super) const SYMBOL: &CStr = c"aqlgraph_module";
+const VERSION: u32 = 1;
+
+/// Workgroups to run.
+#[repr(C)]
+pub(super) struct Batch<'a> {
+    pub packet: &'a Packet,
+    pub arguments: *const u8,
+    pub first: u32,
+    pub end: u32,
+    pub stack: extern "C" fn(bytes: usize) -> *mut c_void,
+}
+
+/// Returns null, or why the kernel failed.
+pub(super) type Entry = unsafe extern "C" fn(&Batch) -> *const c_char;
+
+/// A reference to one is only made by [`Descriptor::at`], so its pointers are good.
+#[repr(C)]
+pub(super) struct Descriptor {
+    version: u32,
+    kernel_count: u32,
+    variable_count: u32,
+    reserved: u32,
+    kernels: *const Kernel,
+    variables: *const Variable,
+    cpu_features: *const c_char,
+}
+
+#[repr(C)]
+struct Kernel {
+    name: *const c_char,
+    entry: Entry,
+    params: *const Param,
+    param_count: u32,
+    shared_bytes: u32,
+    private_bytes: u32,
+    max_group_items: u32,
+    schedule: u32,
+    reserved: u32,
+}
+
+#[repr(C)]
+struct Param {
+    offset: u32,
+    size: u32,
+    is_pointer: u32,
+}
+
+#[repr(C)]
+struct Variable {
+    name: *const c_char,
+    address: *mut u8,
+    size: usize,
+}
+
+impl Descriptor {
+    /// # Safety
+    /// `address` is that of a descriptor of any version, which stays loaded for `'a`.
+    pub unsafe fn at<'a>(address: *const c_void) -> Result<&'a Self> {
+        // SAFETY: every version starts with its number.
+        let version = unsafe { address.cast::<u32>().read() };
+        if version != VERSION {
+            refuse!(
+                InvalidCode,
+                "the CPU code has a descriptor of version {version}, and this aqlgraph reads \
+                 version {VERSION}. Update aqlgraph, or rebuild the code with its `aqlgraph-hipcc`"
+            );
+        }
+        // SAFETY: it has this version's layout.
+        let descriptor = unsafe { &*address.cast::<Self>() };
+        let features = descriptor.text(descriptor.cpu_features);
+        if let Some(feature) = features.split_whitespace().find(|&it| !has_cpu_feature(it)) {
+            refuse!(
+                NotFound,
+                "the CPU code needs {feature}, which this processor lacks. Rebuild it here, or \
+                 with `-march=x86-64`"
+            );
+        }
+        Ok(descriptor)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = (String, (Entry, KernelLayout))> {
+        self.table(self.kernels, self.kernel_count).iter().map(|kernel| {
+            let params = self.table(kernel.params, kernel.param_count);
+            let bytes = |param: &Param| param.offset as usize..(param.offset + param.size) as usize;
+            let pointers = params.iter().filter(|param| param.is_pointer != 0);
+            let layout = KernelLayout {
+                params: params.iter().map(bytes).collect(),
+                pointers: pointers.map(|param| param.offset as usize).collect(),
+                kernarg_bytes: params.last().map_or(0, |param| bytes(param).end),
+                shared_bytes: kernel.shared_bytes,
+                private_bytes: kernel.private_bytes,
+                max_group_items: kernel.max_group_items,
+            };
+            (self.text(kernel.name), (kernel.entry, layout))
+        })
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (String, Range<usize>)> {
+        self.table(self.variables, self.variable_count).iter().map(|variable| {
+            let start = variable.address.expose_provenance();
+            (self.text(variable.name), start..start + variable.size)
+        })
+    }
+
+    fn table<T>(&self, start: *const T, count: u32) -> &[T] {
+        // SAFETY: the callers pass a table of this descriptor, with its length. None is null.
+        unsafe { std::slice::from_raw_parts(start, count as usize) }
+    }
+
+    fn text(&self, start: *const c_char) -> String {
+        // SAFETY: the callers pass a string of this descriptor.
+        unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
+    }
+}
+
+fn has_cpu_feature(name: &str) -> bool {
+    macro_rules! among {
+        ($($feature:tt)*) => { $((name == $feature && is_x86_feature_detected!($feature)))||* };
+    }
+    among!("sse4.2" "avx" "avx2" "fma" "f16c" "bmi2" "avx512f" "avx512vl" "avx512bw")
+}

@@ -1,0 +1,106 @@
+//! Loads the shared objects that `aqlgraph-hipcc` makes of HIP kernels.
+
+mod descriptor;
+mod object;
+mod stack;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_char};
+use std::ops::Range;
+use std::sync::Arc;
+
+use self::descriptor::{Batch, Descriptor, Entry};
+use self::object::SharedObject;
+use crate::aql::Packet;
+use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
+use crate::code_object::host_code;
+use crate::error::{Result, refuse};
+use crate::image::{Code, Failure, Verdict};
+
+struct Module {
+    kernels: HashMap<String, (Entry, KernelLayout)>,
+    variables: HashMap<String, Range<usize>>,
+    _object: SharedObject,
+}
+
+/// Begins with its `Code`, so that the entries can find the rest from that.
+#[repr(C)]
+struct Kernel {
+    code: Code,
+    entry: Entry,
+    layout: KernelLayout,
+    _module: Arc<Module>,
+}
+
+pub(super) fn load(image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+    let object = SharedObject::open(host_code(image)?, descriptor::SYMBOL)?;
+    // SAFETY: only `aqlgraph-hipcc` defines that symbol, and the object is loaded.
+    let descriptor = unsafe { Descriptor::at(object.symbol()) }?;
+    let (kernels, variables) = (descriptor.kernels().collect(), descriptor.variables().collect());
+    Ok(Arc::new(Module { kernels, variables, _object: object }))
+}
+
+impl LoadedCode for Module {
+    fn kernel(self: Arc<Self>, name: &str) -> Result<Arc<dyn NativeKernel>> {
+        let Some((entry, layout)) = self.kernels.get(name).cloned() else {
+            refuse!(NotFound, "the module has no kernel `{name}`")
+        };
+        let code = Code::new(name, run_only_group, run_groups);
+        Ok(Arc::new(Kernel { code, entry, layout, _module: self }))
+    }
+
+    fn variable(&self, name: &str) -> Result<Range<usize>> {
+        let Some(addresses) = self.variables.get(name) else {
+            refuse!(NotFound, "the module has no variable `{name}`")
+        };
+        Ok(addresses.clone())
+    }
+}
+
+impl NativeKernel for Kernel {
+    fn name(&self) -> &str {
+        &self.code.name
+    }
+
+    fn address(&self) -> u64 {
+        std::ptr::from_ref(self).expose_provenance() as u64
+    }
+
+    fn layout(&self) -> &KernelLayout {
+        &self.layout
+    }
+}
+
+/// # Safety
+/// `code` begins a live [`Kernel`], and `arguments` were laid out for it.
+#[inline(always)]
+unsafe fn run(
+    code: *const Code,
+    packet: &Packet,
+    arguments: *const u8,
+    groups: Range<u32>,
+) -> Verdict {
+    let batch =
+        Batch { packet, arguments, first: groups.start, end: groups.end, stack: stack::top };
+    // SAFETY: the caller's promise, and the kernel keeps its code loaded.
+    let message = unsafe { ((*code.cast::<Kernel>()).entry)(&batch) };
+    // SAFETY: an entry's message is a string that lasts until the thread's next call.
+    (!message.is_null()).then(|| unsafe { failure(message) })
+}
+
+#[cold]
+unsafe fn failure(message: *const c_char) -> Box<Failure> {
+    // SAFETY: see the caller.
+    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+    Box::new(Failure { message: format!("failed {message}"), cause: None })
+}
+
+unsafe fn run_only_group(code: *const Code, packet: &Packet, arguments: *const u8) -> Verdict {
+    // SAFETY: the contract of `Code`'s entries.
+    unsafe { run(code, packet, arguments, 0..1) }
+}
+
+unsafe fn run_groups(code: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
+    // SAFETY: the contract of `Code`'s entries.
+    unsafe { run(code, packet, Code::args_of(packet), groups) }
+}
