@@ -1,1 +1,26 @@
-//! HIP's C ABI over aqlgraph.
+//! HIP's C ABI over the engine: it checks handles and pointers, and translates each call.
+//!
+//! Locks are taken in this order: the captures, an exec, a graph, its child graphs, and then any
+//! one of the tables. No user code runs under a table's lock.
+
+#![expect(non_snake_case, reason = "the exported names are HIP's")]
+
+mod abi;
+mod error;
+mod handle;
+mod pointer;
+mod settings;
+
+mod call;
+mod runtime;
+
+mod check;
+mod code;
+mod device;
+mod event;
+mod graph;
+mod memory;
+mod per_thread;
+mod stream;
+mod transfer;
+mod unsupported;

@@ -1,0 +1,50 @@
+//! Driver-style contexts. All of them stand for the one device.
+
+use std::cell::RefCell;
+
+use crate::call::call;
+use crate::error::{Code, Result, require};
+use crate::handle::{Handle, Table};
+use crate::pointer::Out;
+
+static CONTEXTS: Table<()> = Table::new();
+
+thread_local!(static CURRENT: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) });
+
+fn with_stack<R>(body: impl FnOnce(&mut Vec<Handle>) -> R) -> Result<R> {
+    Ok(CURRENT.try_with(|stack| body(&mut stack.borrow_mut())).map_err(|_| Code::InvalidContext)?)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxCreate(context: Out<Handle>, _flags: u32, device: i32) -> Code {
+    call(|_| {
+        require(device == 0)?;
+        context.put(|| with_stack(|stack| *stack.push_mut(CONTEXTS.insert(()))))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxDestroy(context: Handle) -> Code {
+    call(|_| {
+        require(CONTEXTS.remove(context).is_some())?;
+        // A thread that is ending has no stack left to take it from.
+        drop(with_stack(|stack| stack.retain(|&other| other != context)));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxPushCurrent(context: Handle) -> Code {
+    call(|_| {
+        CONTEXTS.get(context).ok_or(Code::InvalidContext)?;
+        with_stack(|stack| stack.push(context))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxPopCurrent(context: Out<Handle>) -> Code {
+    call(|_| {
+        context.offer(with_stack(Vec::pop)?.ok_or(Code::InvalidContext)?);
+        Ok(())
+    })
+}

@@ -1,0 +1,117 @@
+//! The one device that a process sees.
+
+mod attributes;
+mod context;
+mod properties;
+
+use std::ffi::c_char;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use aqlgraph::raw;
+
+use crate::call::{call, guarded};
+use crate::code::binary;
+use crate::error::{Code, require};
+use crate::event::Event;
+use crate::memory;
+use crate::pointer::Out;
+use crate::runtime::{Runtime, check_device};
+use crate::stream::{Stream, capture};
+
+/// Threads in a block, and in all the blocks on one compute unit.
+pub const MAX_BLOCK_ITEMS: u32 = 1024;
+pub const MAX_UNIT_ITEMS: u32 = 2048;
+
+/// That of the HIP whose ABI this is: 6.3.42134.
+const VERSION: i32 = 60_342_134;
+
+/// They say how to wait, which the engine decides for itself. Relaxed: they carry no other data.
+static FLAGS: AtomicU32 = AtomicU32::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn hipInit(flags: u32) -> Code {
+    call(|_| require(flags == 0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipRuntimeGetVersion(version: Out<i32>) -> Code {
+    guarded(|| version.write(VERSION))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDriverGetVersion(version: Out<i32>) -> Code {
+    hipRuntimeGetVersion(version)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetDeviceCount(count: Out<i32>) -> Code {
+    count.offer(0);
+    guarded(|| count.put(|| Runtime::get().map(|_| 1)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetDevice(device: Out<i32>) -> Code {
+    hipDeviceGet(device, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGet(device: Out<i32>, ordinal: i32) -> Code {
+    guarded(|| device.put(|| Runtime::get().and(check_device(ordinal)).map(|()| 0)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipSetDevice(device: i32) -> Code {
+    guarded(|| Runtime::get().and(check_device(device)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetName(name: Out<c_char>, room: i32, device: i32) -> Code {
+    call(|runtime| {
+        check_device(device)?;
+        require(!name.is_null() && room > 0)?;
+        name.offer_text(room as usize, &runtime.properties().name);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceTotalMem(bytes: Out<usize>, device: i32) -> Code {
+    call(|runtime| bytes.put(|| check_device(device).map(|()| runtime.properties().total_bytes)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipSetDeviceFlags(flags: u32) -> Code {
+    const SCHEDULES: u32 = 7;
+    call(|_| {
+        require(flags < 0x20 && (flags & SCHEDULES).count_ones() <= 1)?;
+        FLAGS.store(flags & SCHEDULES, Ordering::Relaxed);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetDeviceFlags(flags: Out<u32>) -> Code {
+    call(|_| flags.write(FLAGS.load(Ordering::Relaxed)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceSynchronize() -> Code {
+    call(|runtime| capture::check_none().and_then(|()| Stream::synchronize_all(runtime)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceReset() -> Code {
+    guarded(|| {
+        let runtime = Runtime::get()?;
+        raw::check_may_wait()?;
+        // A failure is what a reset is for.
+        drop(Stream::synchronize_all(runtime));
+        Stream::destroy_all();
+        Event::destroy_all();
+        memory::free_all();
+        binary::reset_all();
+        runtime.clear_fault();
+        crate::call::hipGetLastError();
+        Ok(())
+    })
+}

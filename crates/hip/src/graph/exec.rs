@@ -1,0 +1,250 @@
+//! A HIP exec is an engine exec, with what each of its nodes does kept beside it.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use aqlgraph::{ErrorKind, NodeId, Ticket, raw};
+use hashbrown::HashMap;
+
+use super::user_object::Object;
+use super::{Graph, NODES, Params, State};
+use crate::check;
+use crate::error::{Code, Error, Result, require};
+use crate::handle::{Handle, Table, lock};
+use crate::memory::graph_owned::{self, Step};
+use crate::runtime::Runtime;
+use crate::stream::Stream;
+
+pub const AUTO_FREE_ON_LAUNCH: u64 = 1;
+
+pub(super) static EXECS: Table<Arc<Exec>> = Table::new();
+
+pub struct Exec {
+    pub flags: u64,
+    version: Mutex<Version>,
+}
+
+struct Version {
+    inner: aqlgraph::Exec,
+    entries: Vec<Entry>,
+    /// Where each node is in `entries`, once one has been asked for.
+    places: HashMap<Handle, usize>,
+    kept: Kept,
+    /// The last launch, if there is anything to keep for it.
+    last: Option<Ticket>,
+    _lease: Option<Arc<()>>,
+}
+
+/// A node. Those nested in it come right after it.
+struct Entry {
+    handle: Handle,
+    id: NodeId,
+    params: Arc<Params>,
+    nested: usize,
+    is_enabled: bool,
+}
+
+/// What must outlast the launches that use it.
+#[derive(Default)]
+struct Kept {
+    steps: Vec<Step>,
+    objects: Vec<Arc<Object>>,
+}
+
+impl Kept {
+    fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.objects.is_empty()
+    }
+
+    fn release_after(self, last: Option<&Ticket>) {
+        if let Some(last) = last.filter(|last| !self.is_empty() && !last.is_done()) {
+            // If nothing can run later, it is better leaked than freed under a launch.
+            let kept = std::mem::ManuallyDrop::new(self);
+            drop(last.on_complete(move |_| drop(std::mem::ManuallyDrop::into_inner(kept))));
+        }
+    }
+}
+
+impl Drop for Version {
+    fn drop(&mut self) {
+        std::mem::take(&mut self.kept).release_after(self.last.as_ref());
+    }
+}
+
+/// Why a graph cannot update an exec: a `hipGraphExecUpdateResult`, and the graph's node.
+pub struct Refusal {
+    pub result: u32,
+    pub node: Handle,
+    pub error: Error,
+}
+
+const FAILED: u32 = 1;
+const TOPOLOGY_CHANGED: u32 = 2;
+const TYPE_CHANGED: u32 = 3;
+const PARAMETERS_CHANGED: u32 = 5;
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { result: FAILED, node: Handle::NULL, error }
+    }
+}
+
+impl State {
+    fn snapshot(&mut self) -> Result<(Vec<Entry>, Kept)> {
+        self.refresh_children()?;
+        let mut snapshot = (Vec::with_capacity(self.inner.len()), Kept::default());
+        self.append_to(&mut snapshot.0, &mut snapshot.1);
+        Ok(snapshot)
+    }
+
+    /// Recurses only as deep as graphs may nest.
+    fn append_to(&self, entries: &mut Vec<Entry>, kept: &mut Kept) {
+        kept.objects.extend(self.retained.objects());
+        for node in self.in_order() {
+            let (at, params) = (entries.len(), Arc::clone(&node.params));
+            kept.steps.extend(params.memory_step());
+            entries.push(Entry { handle: node.handle, id: node.id, params, nested: 0, is_enabled: true });
+            node.graphs.iter().for_each(|graph| graph.lock().append_to(entries, kept));
+            entries[at].nested = entries.len() - at - 1;
+        }
+    }
+}
+
+impl Version {
+    fn place_of(&mut self, node: Handle) -> Result<usize> {
+        if self.places.is_empty() {
+            self.places.extend(self.entries.iter().map(|entry| entry.handle).zip(0..));
+        }
+        Ok(*NODES.get(node).and(self.places.get(&node)).ok_or(Code::InvalidValue)?)
+    }
+
+    /// Makes the entries in `range` do what `graph` does, through `update`. Returns what that keeps.
+    fn take_from(
+        &mut self,
+        range: Range<usize>,
+        graph: &Graph,
+        update: impl FnOnce(&mut aqlgraph::Exec, &aqlgraph::Graph) -> aqlgraph::Result<()>,
+    ) -> Result<Kept, Refusal> {
+        let refusal = |result, node| Refusal { result, node, error: Code::GraphExecUpdateFailure.into() };
+        let state = &mut *graph.lock();
+        let (new, kept) = state.snapshot()?;
+        let old = &mut self.entries[range];
+        if old.len() != new.len() {
+            return Err(refusal(TOPOLOGY_CHANGED, Handle::NULL));
+        }
+        if let Some((old, new)) = old.iter().zip(&new).find(|(old, new)| !old.params.may_become(&new.params)) {
+            let is_same_kind = old.params.is_same_kind(&new.params);
+            return Err(refusal(if is_same_kind { PARAMETERS_CHANGED } else { TYPE_CHANGED }, new.handle));
+        }
+        update(&mut self.inner, &state.inner).map_err(|why| match why.kind() {
+            ErrorKind::ShapeMismatch => {
+                let node = new.iter().find(|entry| Some(entry.id) == why.node());
+                let refusal = refusal(TOPOLOGY_CHANGED, node.map_or(Handle::NULL, |entry| entry.handle));
+                Refusal { error: Code::GraphExecUpdateFailure.because(why), ..refusal }
+            }
+            _ => Error::from(why).into(),
+        })?;
+        old.iter_mut().zip(new).for_each(|(old, new)| old.params = new.params);
+        Ok(kept)
+    }
+
+    fn check_memory(&self) -> Result {
+        let mut enabled = self.entries.iter().filter(|entry| entry.is_enabled);
+        enabled.try_for_each(|Entry { id, params, .. }| {
+            check::uses_of(params, &|| format!("node {id}, {}", params.name()), &self.kept.steps)
+        })
+    }
+}
+
+impl Exec {
+    pub fn instantiate(graph: &Graph, flags: u64) -> Result<Handle> {
+        let state = &mut *graph.lock();
+        let _lease = state.allocations.lease()?;
+        let (entries, kept) = state.snapshot()?;
+        let (inner, places) = (state.inner.instantiate()?, HashMap::new());
+        let version = Mutex::new(Version { inner, entries, places, kept, last: None, _lease });
+        Ok(EXECS.insert(Arc::new(Self { flags, version })))
+    }
+
+    #[inline]
+    pub fn of(handle: Handle) -> Result<Arc<Self>> {
+        Ok(EXECS.get(handle).ok_or(Code::InvalidValue)?)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Version> {
+        lock(&self.version)
+    }
+
+    #[inline]
+    pub fn launch(&self, runtime: &Runtime, stream: &Stream) -> Result {
+        let version = &mut *self.lock();
+        if runtime.settings.checks_memory {
+            version.check_memory()?;
+        }
+        let launch = |earlier: &[Ticket]| {
+            stream.submit(runtime, |stream| {
+                earlier.iter().try_for_each(|ticket| raw::follow(stream, ticket))?;
+                stream.launch(&version.inner)
+            })
+        };
+        if version.kept.is_empty() {
+            return launch(&[]).map(drop);
+        }
+        let frees_leftovers = self.flags & AUTO_FREE_ON_LAUNCH != 0;
+        version.last = Some(graph_owned::take_steps(&version.kept.steps, frees_leftovers, launch)?);
+        Ok(())
+    }
+
+    pub fn set(&self, runtime: &Runtime, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
+        let version = &mut *self.lock();
+        let place = version.place_of(node)?;
+        let (entry, params) = (&mut version.entries[place], describe()?);
+        require(entry.params.may_become(&params))?;
+        params.work(runtime)?.ok_or(Code::InvalidValue)?.set_in_exec(&mut version.inner, entry.id)?;
+        entry.params = Arc::new(params);
+        Ok(())
+    }
+
+    pub fn set_child(&self, node: Handle, child: Handle) -> Result {
+        let (version, child) = (&mut *self.lock(), Graph::of(child)?);
+        let place = version.place_of(node)?;
+        let Entry { id, nested, ref params, .. } = version.entries[place];
+        require(matches!(**params, Params::Child))?;
+        child.lock().allocations.check_none("be nested")?;
+        let range = place + 1..place + 1 + nested;
+        let taken = version.take_from(range, &child, |exec, child| exec.set_child(id, child));
+        let kept = taken.map_err(|refusal| match refusal.result {
+            FAILED => refusal.error,
+            // What AMD's runtime returns for a child of another shape.
+            _ => refusal.error.as_code(Code::Unknown),
+        })?;
+        let objects = &mut version.kept.objects;
+        objects.extend(kept.objects);
+        objects.sort_unstable_by_key(Arc::as_ptr);
+        objects.dedup_by_key(|object| Arc::as_ptr(object));
+        Ok(())
+    }
+
+    pub fn update(&self, graph: &Graph) -> Result<(), Refusal> {
+        let mut version = self.lock();
+        let all = 0..version.entries.len();
+        let kept = version.take_from(all, graph, aqlgraph::Exec::update)?;
+        let (stale, last) = (std::mem::replace(&mut version.kept, kept), version.last.clone());
+        drop(version);
+        stale.release_after(last.as_ref());
+        Ok(())
+    }
+
+    /// Sets whether a node runs, if `to` says, and returns whether it does.
+    pub fn enable(&self, node: Handle, to: Option<bool>) -> Result<bool> {
+        let version = &mut *self.lock();
+        let place = version.place_of(node)?;
+        let entry = &mut version.entries[place];
+        require(matches!(*entry.params, Params::Kernel(_) | Params::Copy(_) | Params::Fill(_)))?;
+        if let Some(is_enabled) = to {
+            version.inner.set_enabled(entry.id, is_enabled)?;
+            entry.is_enabled = is_enabled;
+        }
+        Ok(entry.is_enabled)
+    }
+}

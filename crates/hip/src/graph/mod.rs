@@ -1,0 +1,198 @@
+//! A HIP graph is an engine graph, with each node's handle and parameters kept beside it.
+
+mod add_api;
+mod allocations;
+mod attributes;
+mod exec;
+pub mod exec_api;
+mod get_api;
+mod lent;
+mod nested;
+mod params;
+mod set_api;
+mod structure_api;
+mod user_object;
+
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use aqlgraph::{NodeId, raw};
+use smallvec::SmallVec;
+
+pub use self::params::Params;
+use self::user_object::Retained;
+use crate::error::{Code, Result, require};
+use crate::handle::{Handle, Table, lock};
+use crate::runtime::Runtime;
+
+static GRAPHS: Table<Arc<Graph>> = Table::new();
+static NODES: Table<(Weak<Graph>, NodeId)> = Table::new();
+
+pub struct Graph {
+    pub handle: Handle,
+    /// How many graphs it is inside. Only one that is inside none is the program's to destroy.
+    depth: usize,
+    state: Mutex<State>,
+}
+
+struct State {
+    inner: aqlgraph::Graph,
+    /// By [`NodeId::index`].
+    nodes: Vec<Option<Node>>,
+    /// The graph that it is a clone of.
+    original: Option<Handle>,
+    retained: Retained,
+    allocations: allocations::Allocations,
+}
+
+struct Node {
+    id: NodeId,
+    handle: Handle,
+    params: Arc<Params>,
+    /// A child's graph, or a conditional's bodies.
+    graphs: Box<[Arc<Graph>]>,
+    attributes: Option<Box<attributes::Attributes>>,
+    lent: Option<Box<lent::LentArguments>>,
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        NODES.remove(self.handle);
+        self.graphs.iter().for_each(|graph| destroy(graph.handle));
+    }
+}
+
+pub fn destroy(graph: Handle) {
+    GRAPHS.remove(graph);
+}
+
+impl State {
+    fn of(inner: aqlgraph::Graph) -> Self {
+        let (nodes, original, retained, allocations) = Default::default();
+        Self { inner, nodes, original, retained, allocations }
+    }
+
+    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        self.nodes[id.index()].as_mut().expect("the id was checked")
+    }
+
+    fn node(&self, id: NodeId) -> &Node {
+        self.nodes[id.index()].as_ref().expect("the id was checked")
+    }
+
+    /// In the order that they were added.
+    fn in_order(&self) -> impl Iterator<Item = &Node> {
+        self.inner.nodes().map(|node| self.node(node.id()))
+    }
+
+    fn handles(&self, ids: impl IntoIterator<Item = NodeId>) -> Vec<Handle> {
+        ids.into_iter().map(|id| self.node(id).handle).collect()
+    }
+
+    fn id_of(&self, handle: Handle) -> Result<NodeId> {
+        let (_, id) = NODES.get(handle).ok_or(Code::InvalidValue)?;
+        let node = self.nodes.get(id.index()).and_then(Option::as_ref);
+        require(node.is_some_and(|node| node.handle == handle)).map(|()| id)
+    }
+
+    /// Refuses nodes of other graphs, and any that is named twice.
+    fn ids_of(&self, handles: &[Handle]) -> Result<SmallVec<[NodeId; 4]>> {
+        let mut ids = handles.iter().map(|&node| self.id_of(node)).collect::<Result<SmallVec<_>>>()?;
+        ids.sort_unstable();
+        require(ids.windows(2).all(|pair| pair[0] != pair[1])).map(|()| ids)
+    }
+
+    /// Gives the engine's node `id` a handle.
+    fn adopt(&mut self, owner: Weak<Graph>, id: NodeId, params: Arc<Params>, graphs: Box<[Arc<Graph>]>) -> &mut Node {
+        let handle = NODES.insert((owner, id));
+        if self.nodes.len() <= id.index() {
+            self.nodes.resize_with(id.index() + 1, || None);
+        }
+        self.nodes[id.index()].insert(Node { id, handle, params, graphs, attributes: None, lent: None })
+    }
+}
+
+impl Graph {
+    fn register(depth: usize, state: State) -> Arc<Self> {
+        let mut made = None;
+        let state = Mutex::new(state);
+        GRAPHS.insert_with(|handle| Arc::clone(made.insert(Arc::new(Self { handle, depth, state }))));
+        made.expect("it was just made")
+    }
+
+    pub fn create(runtime: &Runtime) -> Arc<Self> {
+        Self::register(0, State::of(aqlgraph::Graph::new(&runtime.device)))
+    }
+
+    pub fn of(handle: Handle) -> Result<Arc<Self>> {
+        Ok(GRAPHS.get(handle).ok_or(Code::InvalidValue)?)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn len(&self) -> usize {
+        self.lock().inner.len()
+    }
+
+    pub fn check_nodes(&self, nodes: &[Handle]) -> Result {
+        let state = self.lock();
+        nodes.iter().try_for_each(|&node| state.id_of(node).map(drop))
+    }
+
+    /// Whether each of `ends` is one of `joins`, or leads to one. Removed nodes do not count.
+    pub fn all_lead_to<'a>(
+        &self,
+        ends: impl Iterator<Item = &'a Handle>,
+        joins: impl Iterator<Item = &'a Handle>,
+    ) -> bool {
+        let state = self.lock();
+        let id = |&node: &Handle| state.id_of(node).ok();
+        raw::unjoined(&state.inner, ends.filter_map(id), joins.filter_map(id)).is_none()
+    }
+
+    pub fn add(self: &Arc<Self>, runtime: &Runtime, after: &[Handle], params: Params) -> Result<Handle> {
+        let work = params.work(runtime)?;
+        self.add_with(after, Box::default(), |state, _| {
+            let id = match work {
+                Some(work) => work.add_to(&mut state.inner)?,
+                None => state.add_marker(&params)?,
+            };
+            Ok((id, params))
+        })
+    }
+
+    /// Adds the node that `add` makes in the engine's graph, after the nodes that it is given.
+    fn add_with(
+        self: &Arc<Self>,
+        after: &[Handle],
+        graphs: Box<[Arc<Self>]>,
+        add: impl FnOnce(&mut State, &[NodeId]) -> Result<(NodeId, Params)>,
+    ) -> Result<Handle> {
+        let state = &mut *self.lock();
+        let added = state.ids_of(after).and_then(|after| {
+            let (id, params) = add(state, &after)?;
+            let linked = after.iter().try_for_each(|&before| state.inner.add_edge(before, id));
+            linked.inspect_err(|_| drop(state.inner.remove_node(id)))?;
+            Ok((id, params))
+        });
+        let (id, params) = added.inspect_err(|_| graphs.iter().for_each(|g| destroy(g.handle)))?;
+        Ok(state.adopt(Arc::downgrade(self), id, Arc::new(params), graphs).handle)
+    }
+}
+
+/// Runs `body` on a node's graph, which has the node.
+fn with_node<R>(handle: Handle, body: impl FnOnce(&mut State, NodeId) -> Result<R>) -> Result<R> {
+    let graph = graph_of(handle)?;
+    let state = &mut *graph.lock();
+    let id = state.id_of(handle)?;
+    body(state, id)
+}
+
+fn graph_of(node: Handle) -> Result<Arc<Graph>> {
+    Ok(NODES.get(node).and_then(|(graph, _)| graph.upgrade()).ok_or(Code::InvalidValue)?)
+}
+
+fn params_of(node: Handle) -> Result<Arc<Params>> {
+    with_node(node, |state, id| Ok(Arc::clone(&state.node(id).params)))
+}

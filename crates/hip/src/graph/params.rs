@@ -1,0 +1,126 @@
+//! What a node, or a call on a stream, was asked to do.
+
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::Arc;
+
+use aqlgraph::raw::Work;
+
+use crate::abi::{AllocParams, HostFn, HostParams, node_type};
+use crate::code::Launch;
+use crate::error::{Code, Result};
+use crate::event::Event;
+use crate::handle::Handle;
+use crate::memory::graph_owned::{self, GraphMemory, Step};
+use crate::runtime::Runtime;
+use crate::transfer::{Memcpy, Memset};
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nodes share these, and calls keep them on the stack")]
+pub enum Params {
+    Empty,
+    Kernel(Launch),
+    Copy(Memcpy),
+    Fill(Memset),
+    Host(HostFn, usize),
+    Record(Arc<Event>),
+    Wait(Arc<Event>),
+    /// The node has the graph.
+    Child,
+    Allocate(AllocParams, Arc<GraphMemory>),
+    Free(Arc<GraphMemory>),
+    /// With the address that decides it.
+    Conditional(usize),
+}
+
+impl Params {
+    pub fn host(params: HostParams) -> Result<Self> {
+        Ok(Self::Host(params.function.ok_or(Code::InvalidValue)?, params.data))
+    }
+
+    pub fn record(event: Handle) -> Result<Self> {
+        Event::of(event).map(Self::Record).map_err(|why| why.as_code(Code::InvalidValue))
+    }
+
+    pub fn wait(event: Handle) -> Result<Self> {
+        Event::of(event).map(Self::Wait).map_err(|why| why.as_code(Code::InvalidValue))
+    }
+
+    pub fn free(address: usize) -> Result<Self> {
+        let foreign = || Code::InvalidValue.because("a graph can free only what a graph allocates");
+        graph_owned::find(address).map(Self::Free).ok_or_else(foreign)
+    }
+
+    pub fn node_type(&self) -> u32 {
+        match self {
+            Self::Empty => node_type::EMPTY,
+            Self::Kernel(_) => node_type::KERNEL,
+            Self::Copy(_) => node_type::COPY,
+            Self::Fill(_) => node_type::FILL,
+            Self::Host(..) => node_type::HOST,
+            Self::Record(_) => node_type::RECORD,
+            Self::Wait(_) => node_type::WAIT,
+            // HIP has no type for a conditional, and this is the nearest.
+            Self::Child | Self::Conditional(_) => node_type::GRAPH,
+            Self::Allocate(..) => node_type::ALLOC,
+            Self::Free(_) => node_type::FREE,
+        }
+    }
+
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Kernel(launch) => {
+                let symbol = launch.function.name.to_string_lossy();
+                let demangled = cpp_demangle::Symbol::new(&*symbol).ok().and_then(|s| s.demangle().ok());
+                format!("kernel `{}`", demangled.as_deref().unwrap_or(&symbol))
+            }
+            Self::Empty => "empty".into(),
+            Self::Copy(_) => "memcpy".into(),
+            Self::Fill(_) => "memset".into(),
+            Self::Host(..) => "host".into(),
+            Self::Record(_) => "event record".into(),
+            Self::Wait(_) => "event wait".into(),
+            Self::Child => "child graph".into(),
+            Self::Allocate(..) => "allocation".into(),
+            Self::Free(_) => "free".into(),
+            Self::Conditional(_) => "conditional".into(),
+        }
+    }
+
+    /// What the engine is to run, if it is more than order.
+    pub fn work(&self, runtime: &Runtime) -> Result<Option<Work>> {
+        let device = &runtime.device;
+        Ok(Some(match self {
+            Self::Kernel(launch) => launch.work(runtime)?,
+            Self::Copy(copy) => copy.work(runtime)?,
+            Self::Fill(fill) => fill.work()?,
+            &Self::Host(function, data) => Work::host(device, "host", move || {
+                // SAFETY: the program gave this function for this data.
+                unsafe { function(with_exposed_provenance_mut(data)) }
+            })?,
+            Self::Record(event) => Work::record_event(device, &event.inner)?,
+            Self::Wait(event) => Work::wait_event(device, &event.inner)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    pub fn memory_step(&self) -> Option<Step> {
+        match self {
+            Self::Allocate(_, memory) => Some(Step::Allocate(Arc::clone(memory))),
+            Self::Free(memory) => Some(Step::Free(Arc::clone(memory))),
+            _ => None,
+        }
+    }
+
+    /// Whether HIP lets an exec's node change from this to `new`.
+    pub fn may_become(&self, new: &Self) -> bool {
+        match (self, new) {
+            (Self::Copy(old), Self::Copy(new)) => old.params.direction == new.params.direction,
+            (Self::Fill(old), Self::Fill(new)) => new.size[1..] == [1, 1] || old.size == new.size,
+            _ => self.is_same_kind(new),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Memory, and how HIP's calls get and release it.
+
+mod allocate;
+pub mod array;
+mod gauge;
+pub mod graph_owned;
+mod inquire;
+pub mod pool;
+pub mod table;
+
+use aqlgraph::raw::{Memory, MemoryKind};
+
+use crate::error::{Code, Result};
+use crate::runtime::Runtime;
+
+/// Of every allocation, and of the rows of a pitched one.
+pub const ALIGNMENT: usize = 256;
+
+/// Memory that is in no table yet.
+pub fn obtain(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+    // An operating system may promise more than it has.
+    if kind == MemoryKind::Device && bytes > free_bytes(runtime) {
+        return Err(Code::OutOfMemory.because(format_args!("cannot allocate {bytes} bytes")));
+    }
+    Ok(Memory::new(&runtime.device, kind, bytes, ALIGNMENT)?)
+}
+
+/// The device's memory, less what this process has of it.
+fn free_bytes(runtime: &Runtime) -> usize {
+    runtime.properties().total_bytes.saturating_sub(table::device_bytes())
+}
+
+/// Frees all that the program has allocated. No work is in flight.
+pub fn free_all() {
+    table::remove_allocations();
+    array::destroy_all();
+    graph_owned::free_all();
+    pool::trim_to(0);
+}

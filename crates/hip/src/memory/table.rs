@@ -1,0 +1,143 @@
+//! Every range of addresses that the device knows.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, RwLock, Weak};
+
+use aqlgraph::raw::{Memory, MemoryKind, Region, Registration};
+
+use super::graph_owned::GraphMemory;
+use crate::handle::{read, write};
+use crate::runtime::Runtime;
+
+/// How many freed allocations `AQLGRAPH_CHECK` remembers.
+const MOST_QUARANTINED: usize = 16_384;
+
+static TABLE: RwLock<Blocks> =
+    RwLock::new(Blocks { by_start: BTreeMap::new(), device_bytes: 0, quarantine: VecDeque::new() });
+
+struct Blocks {
+    by_start: BTreeMap<usize, Arc<Block>>,
+    device_bytes: usize,
+    /// Freed blocks, oldest first, whose addresses are kept from being used again.
+    quarantine: VecDeque<Arc<Block>>,
+}
+
+pub struct Block {
+    pub range: Range<usize>,
+    pub kind: MemoryKind,
+    /// Those that it was allocated or registered with.
+    pub flags: u32,
+    pub owner: Owner,
+}
+
+pub enum Owner {
+    Program(Memory),
+    /// From `hipMallocAsync`, with its true size.
+    Pool(Arc<Memory>, usize),
+    Registered(Registration),
+    Graph(Weak<GraphMemory>),
+    /// A module's variable, or an array's elements.
+    Library,
+}
+
+impl Block {
+    /// Where kernels find the byte that the host knows as `address`.
+    pub fn device_address(&self, address: usize) -> usize {
+        match &self.owner {
+            Owner::Registered(pinned) => pinned.device_address() + (address - self.range.start),
+            _ => address,
+        }
+    }
+
+    pub fn region(&self, address: usize, pitch: [usize; 2]) -> Region {
+        Region { address: self.device_address(address), pitch, kind: Some(self.kind) }
+    }
+
+    /// Graph memory takes none until it is launched, and is counted by itself.
+    fn device_bytes(&self) -> usize {
+        let counts = self.kind == MemoryKind::Device && !matches!(self.owner, Owner::Graph(_));
+        if counts { self.range.len() } else { 0 }
+    }
+}
+
+/// Adds a block, unless it overlaps another. Says whether it did.
+pub fn insert(block: Block) -> bool {
+    let table = &mut *write(&TABLE);
+    let before = table.by_start.range(..block.range.end).next_back();
+    let is_free = before.is_none_or(|(_, other)| other.range.end <= block.range.start);
+    if is_free {
+        table.device_bytes += block.device_bytes();
+        table.by_start.insert(block.range.start, Arc::new(block));
+    }
+    is_free
+}
+
+/// Takes out the block that begins at `address`, if it `is_right`.
+pub fn remove(address: usize, is_right: impl FnOnce(&Block) -> bool) -> Option<Arc<Block>> {
+    let table = &mut *write(&TABLE);
+    table.by_start.get(&address).filter(|block| is_right(block))?;
+    table.by_start.remove(&address).inspect(|block| table.device_bytes -= block.device_bytes())
+}
+
+/// The block that has the byte at `address`.
+pub fn find(address: usize) -> Option<Arc<Block>> {
+    let table = read(&TABLE);
+    let (_, block) = table.by_start.range(..=address).next_back()?;
+    block.range.contains(&address).then(|| Arc::clone(block))
+}
+
+/// The block of registered memory that kernels find at `address`.
+pub fn find_by_device_address(address: usize) -> Option<Arc<Block>> {
+    let has_it = |block: &&Arc<Block>| {
+        address.wrapping_sub(block.device_address(block.range.start)) < block.range.len()
+    };
+    read(&TABLE).by_start.values().find(has_it).cloned()
+}
+
+pub fn device_bytes() -> usize {
+    read(&TABLE).device_bytes
+}
+
+/// Lets go of a block that no work uses any more.
+pub fn release(runtime: &Runtime, block: Arc<Block>) {
+    let (true, Owner::Program(memory)) = (runtime.settings.checks_memory, &block.owner) else {
+        return;
+    };
+    // Only where its addresses can be kept without its memory.
+    if memory.release_pages() {
+        let mut table = write(&TABLE);
+        table.quarantine.push_back(block);
+        let is_full = table.quarantine.len() > MOST_QUARANTINED;
+        let _oldest = table.quarantine.pop_front_if(|_| is_full);
+    }
+}
+
+pub fn is_quarantined(address: usize) -> bool {
+    read(&TABLE).quarantine.iter().any(|block| block.range.contains(&address))
+}
+
+pub(super) fn remove_allocations() {
+    let starts: Vec<usize> = read(&TABLE).by_start.keys().copied().collect();
+    for start in starts {
+        let removed = remove(start, |block| !matches!(block.owner, Owner::Graph(_) | Owner::Library));
+        removed.inspect(|block| super::pool::note_freed(block));
+    }
+}
+
+/// Keeps some of the library's own memory in the table.
+pub struct Listed(Option<usize>);
+
+impl Listed {
+    pub fn new(range: Range<usize>, kind: MemoryKind, owner: Owner) -> Self {
+        let start = range.start;
+        let is_new = !range.is_empty() && insert(Block { range, kind, flags: 0, owner });
+        Self(is_new.then_some(start))
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.and_then(|start| remove(start, |_| true));
+    }
+}

@@ -1,0 +1,158 @@
+//! HIP's streams: the null stream, each thread's own, and those that programs create.
+
+mod api;
+mod callbacks;
+pub mod capture;
+mod capture_api;
+mod order;
+mod values;
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use aqlgraph::{Device, raw};
+
+pub use self::api::*;
+pub use self::callbacks::*;
+pub use self::capture_api::*;
+pub use self::order::outcome_of;
+use crate::error::{Code, Result};
+use crate::graph::Params;
+use crate::handle::{Handle, Table};
+use crate::memory::pool;
+use crate::runtime::Runtime;
+
+/// `hipStreamLegacy`, another name for the null stream.
+const LEGACY: Handle = Handle(1);
+/// `hipStreamPerThread`.
+pub const PER_THREAD: Handle = Handle(2);
+
+const NON_BLOCKING: u32 = 1;
+
+/// All but the null stream.
+static STREAMS: Table<Arc<Stream>> = Table::new();
+
+thread_local!(static OWN_STREAM: OwnStream = const { OwnStream(Cell::new(Handle::NULL)) });
+
+struct OwnStream(Cell<Handle>);
+
+impl Drop for OwnStream {
+    fn drop(&mut self) {
+        // Its work may go on, and a thread must be able to end without waiting for that.
+        if let Some(stream) = STREAMS.get(self.0.get()) {
+            // Relaxed, with no partner: seeing it late only delays the clean-up.
+            stream.is_orphan.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+pub struct Stream {
+    pub handle: Handle,
+    inner: aqlgraph::Stream,
+    flags: u32,
+    priority: i32,
+    order: order::Order,
+    /// It was the own stream of a thread that has ended.
+    is_orphan: AtomicBool,
+}
+
+impl Stream {
+    fn new(handle: Handle, inner: aqlgraph::Stream, flags: u32, priority: i32) -> Self {
+        let (order, is_orphan) = Default::default();
+        Self { handle, inner, flags, priority, order, is_orphan }
+    }
+
+    pub fn null(device: &Device) -> Result<Self> {
+        Ok(Self::new(Handle::NULL, device.stream()?, 0, 0))
+    }
+
+    fn create(runtime: &Runtime, flags: u32, priority: i32) -> Result<Handle> {
+        let inner = runtime.device.stream()?;
+        Ok(STREAMS.insert_with(|handle| Arc::new(Self::new(handle, inner, flags, priority))))
+    }
+
+    #[inline]
+    pub fn of(runtime: &Runtime, handle: Handle) -> Result<Arc<Self>> {
+        match handle {
+            Handle::NULL | LEGACY => Ok(Arc::clone(&runtime.null_stream)),
+            PER_THREAD => Self::of_this_thread(runtime),
+            _ => Ok(STREAMS.get(handle).ok_or(Code::ContextIsDestroyed)?),
+        }
+    }
+
+    fn of_this_thread(runtime: &Runtime) -> Result<Arc<Self>> {
+        // Once the thread's own is gone, the null stream keeps its work in order.
+        let Ok(handle) = OWN_STREAM.try_with(|own| own.0.get()) else {
+            return Self::of(runtime, Handle::NULL);
+        };
+        STREAMS.get(handle).map(Ok).unwrap_or_else(|| {
+            // Relaxed: see `OwnStream`.
+            for orphan in STREAMS.select(|stream| stream.is_orphan.load(Ordering::Relaxed)) {
+                let ticket = orphan.inner.ticket()?;
+                if ticket.is_done() {
+                    STREAMS.remove(orphan.handle);
+                    order::outcome_of(runtime, &ticket)?;
+                }
+            }
+            let handle = Self::create(runtime, 0, 0)?;
+            OWN_STREAM.with(|own| own.0.set(handle));
+            Self::of(runtime, handle)
+        })
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.handle == Handle::NULL
+    }
+
+    /// Whether it is ordered against the null stream.
+    fn is_blocking(&self) -> bool {
+        self.flags & NON_BLOCKING == 0
+    }
+
+    /// Captures or runs what `params` describes. Says whether it will run.
+    pub fn enqueue(&self, runtime: &Runtime, params: Params) -> Result<bool> {
+        let Some(params) = capture::offer(runtime, self, params)? else { return Ok(false) };
+        self.run(runtime, &params).map(|()| true)
+    }
+
+    /// Runs what `params` describes, on a stream that is not capturing.
+    pub fn run(&self, runtime: &Runtime, params: &Params) -> Result {
+        if runtime.settings.checks_memory {
+            crate::check::uses_of(params, &|| params.name(), &[])?;
+        }
+        match params.work(runtime)? {
+            Some(work) => self.submit(runtime, |stream| work.submit(stream)),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for this stream and, if it is the null stream, for all that it follows.
+    #[inline]
+    pub fn synchronize(&self, runtime: &Runtime) -> Result {
+        if self.is_null() {
+            for stream in self.unfollowed() {
+                runtime.waited(stream.inner.synchronize())?;
+            }
+        }
+        runtime.waited(self.inner.synchronize())?;
+        pool::trim_if_due();
+        Ok(())
+    }
+
+    /// Waits for every stream, and returns the first failure.
+    pub fn synchronize_all(runtime: &Runtime) -> Result {
+        raw::check_may_wait()?;
+        let streams = STREAMS.select(|_| true).into_iter().chain([runtime.null_stream.clone()]);
+        let outcomes = streams.map(|stream| runtime.waited(stream.inner.synchronize()));
+        let outcome = outcomes.collect::<Vec<_>>().into_iter().collect();
+        pool::trim_if_due();
+        outcome
+    }
+
+    pub fn destroy_all() {
+        capture::abandon_all();
+        STREAMS.take_all();
+    }
+}
+
