@@ -112,7 +112,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The graph node that failed, if one did.
+    /// The graph node that failed, or whose edges differ from an exec's.
     pub fn node(&self) -> Option<NodeId> {
         self.0.node
     }

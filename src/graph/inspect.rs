@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use hashbrown::{HashMap, HashSet};
+
 use super::action::Subject;
 use super::flatten::Flat;
 use super::infer::Inferred;
@@ -154,8 +156,24 @@ impl Graph {
         &self.listing().by_source
     }
 
-    pub(crate) fn explicit_edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+    fn explicit_edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
         self.edges.iter().map(|(from, to)| (self.nodes.at(from).id, self.nodes.at(to).id))
+    }
+
+    /// The first of `ends` that is not one of `joins` and leads to none by explicit edges.
+    pub(crate) fn unjoined(
+        &self,
+        ends: impl Iterator<Item = NodeId>,
+        joins: impl Iterator<Item = NodeId>,
+    ) -> Option<NodeId> {
+        let mut before = HashMap::<NodeId, Vec<NodeId>>::new();
+        self.explicit_edges().for_each(|(from, to)| before.entry(to).or_default().push(from));
+        let (mut joined, mut stack) = (HashSet::new(), Vec::from_iter(joins));
+        while let Some(node) = stack.pop() {
+            joined.insert(node);
+            stack.extend(before.remove(&node).into_iter().flatten());
+        }
+        ends.filter(|node| !joined.contains(node)).min()
     }
 
     pub(crate) fn has_explicit_edge(&mut self, from: NodeId, to: NodeId) -> Result<bool> {

@@ -19,7 +19,8 @@ pub struct Region {
 }
 
 impl Region {
-    fn is_on_host(&self) -> bool {
+    /// Whether it is the host's own memory, pinned or not.
+    pub fn is_on_host(&self) -> bool {
         matches!(self.kind, None | Some(MemoryKind::Pinned))
     }
 

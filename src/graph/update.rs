@@ -7,7 +7,7 @@ use super::flatten::Flat;
 use super::instance::{Change, Difference, Instance};
 use super::{Action, Exec, Graph, NodeKind};
 use crate::device::Device;
-use crate::error::{Result, refuse};
+use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::node_id::NodeId;
 
 impl Exec {
@@ -158,24 +158,17 @@ fn compare_edges(old: &Flat, first: u32, old_edges: &[(u32, u32)], new: &Flat) -
     };
     let (had, has) = (sorted(shifted().collect()), sorted(new.edges.clone()));
     let same = had.iter().zip(&has).take_while(|(a, b)| a == b).count();
-    match (had.get(same), has.get(same)) {
-        (None, None) => Ok(()),
-        (Some(&(from, to)), other) if other.is_none_or(|other| (from, to) < *other) => {
-            refuse!(
-                ShapeMismatch,
-                "the edge from {} to {} is missing",
-                old.describe(first + from),
-                old.describe(first + to)
-            )
-        }
+    let (to, edge) = match (had.get(same), has.get(same)) {
+        (None, None) => return Ok(()),
+        (Some(&(from, to)), other) if other.is_none_or(|other| (from, to) < *other) => (
+            to,
+            format!("{} to {} is missing", old.describe(first + from), old.describe(first + to)),
+        ),
         (_, added) => {
             let &(from, to) = added.expect("one side has an edge left");
-            refuse!(
-                ShapeMismatch,
-                "the edge from {} to {} is new",
-                new.describe(from),
-                new.describe(to)
-            )
+            (to, format!("{} to {} is new", new.describe(from), new.describe(to)))
         }
-    }
+    };
+    let message = format!("the edge from {edge}");
+    Err(Error::at_node(ErrorKind::ShapeMismatch, message, new.ids[to as usize], None))
 }

@@ -1,6 +1,7 @@
 //! Memory that is known only by its address.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::backend::{MemoryKind, Properties};
 use crate::device::Device;
@@ -11,7 +12,8 @@ use crate::pages::Pages;
 /// An allocation. Nothing keeps it for the work that uses it.
 pub struct Memory {
     pages: Pages,
-    _device: Device,
+    bytes: usize,
+    device: Device,
 }
 
 impl Memory {
@@ -19,13 +21,56 @@ impl Memory {
     pub fn new(device: &Device, kind: MemoryKind, bytes: usize, align: usize) -> Result<Self> {
         device.0.check_process()?;
         let pages = device.0.backend.allocate(kind, bytes, align)?;
-        Ok(Self { pages, _device: device.clone() })
+        Ok(Self { pages, bytes, device: device.clone() })
     }
 
     /// Its first byte.
     pub fn address(&self) -> usize {
         self.pages.address()
     }
+
+    /// Gives its contents up and its whole pages back to the system, if its addresses can stay
+    /// usable without them. Says whether it did.
+    pub fn release_pages(&self) -> bool {
+        self.device.0.backend.capabilities().pageable && discard(self.address(), self.bytes)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn discard(address: usize, bytes: usize) -> bool {
+    // SAFETY: `sysconf` only reads a number. The pages lie within an allocation of plain bytes.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let (start, end) = (address.next_multiple_of(page), (address + bytes) / page * page);
+        let first = std::ptr::with_exposed_provenance_mut(start);
+        start >= end || libc::madvise(first, end - start, libc::MADV_DONTNEED) == 0
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn discard(_: usize, _: usize) -> bool {
+    false
+}
+
+/// Reads a word that other threads and kernels may be writing.
+///
+/// # Safety
+/// An aligned word of 4 or 8 `bytes` is at `address`, in memory of this `kind`.
+pub unsafe fn read_word(device: &Device, kind: MemoryKind, address: usize, bytes: usize) -> Result<u64> {
+    if kind == MemoryKind::Device && !device.0.backend.capabilities().pageable {
+        let mut word = [0u8; 8];
+        // SAFETY: the caller's promise, and the target has room.
+        unsafe { copy(device, word.as_mut_ptr().expose_provenance(), address, bytes) }?;
+        return Ok(u64::from_le_bytes(word));
+    }
+    let word = std::ptr::with_exposed_provenance_mut::<u64>(address);
+    // SAFETY: the caller's promise. Acquire: pairs with whatever release the writer makes.
+    Ok(unsafe {
+        match bytes {
+            4 => AtomicU32::from_ptr(word.cast()).load(Ordering::Acquire).into(),
+            _ => AtomicU64::from_ptr(word).load(Ordering::Acquire),
+        }
+    })
 }
 
 /// Keeps some of the host's own memory within the device's reach.

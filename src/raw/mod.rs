@@ -3,12 +3,14 @@
 //! [`Work`] over plain addresses declares no accesses, so only explicit edges and streams order it.
 
 mod memory;
+mod order;
 mod structure;
 mod work;
 
-pub use memory::{Memory, Registration, copy, properties, variable};
+pub use memory::{Memory, Registration, copy, properties, read_word, variable};
+pub use order::{check_may_wait, check_process, follow, outcome};
 pub use structure::{
-    add_if, add_switch, add_while, dependencies, dependents, follow, has_edge, set_child,
+    add_if, add_switch, add_while, dependencies, dependents, has_edge, set_child, unjoined,
 };
 pub use work::{RawKernel, Work};
 

@@ -1,10 +1,8 @@
-//! Explicit edges, nested graphs, and order between streams.
+//! Explicit edges and nested graphs.
 
 use crate::error::Result;
 use crate::graph::{Action, Graph, NodeKind};
 use crate::node_id::NodeId;
-use crate::stream::Stream;
-use crate::timeline::Ticket;
 
 /// Whether an explicit edge leads from one node to the other.
 pub fn has_edge(graph: &mut Graph, from: NodeId, to: NodeId) -> Result<bool> {
@@ -50,7 +48,11 @@ pub unsafe fn add_while(graph: &mut Graph, condition: usize, body: &Graph) -> Re
     graph.nest(Action::conditional_at(NodeKind::While, condition), &[body])
 }
 
-/// Makes the stream's later work wait for `ticket`, which is of the same device.
-pub fn follow(stream: &Stream, ticket: &Ticket) -> Result<()> {
-    stream.wait_point(ticket.point())
+/// The first of `ends` that is not one of `joins` and leads to none by explicit edges.
+pub fn unjoined(
+    graph: &Graph,
+    ends: impl Iterator<Item = NodeId>,
+    joins: impl Iterator<Item = NodeId>,
+) -> Option<NodeId> {
+    graph.unjoined(ends, joins)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::Stream;
 use crate::error::{Error, ErrorKind, Result, refuse};
@@ -100,20 +100,10 @@ impl Session {
         if let Some(error) = self.invalid {
             return Err(error);
         }
-        let mut before = HashMap::<NodeId, Vec<NodeId>>::new();
-        if self.frontiers.len() > 1 || !self.orphans.is_empty() {
-            self.graph
-                .explicit_edges()
-                .for_each(|(from, to)| before.entry(to).or_default().push(from));
-        }
-        let (mut joined, mut stack) =
-            (HashSet::new(), Vec::from_iter(self.frontiers[&origin].clone()));
-        while let Some(node) = stack.pop() {
-            joined.insert(node);
-            stack.extend(before.remove(&node).into_iter().flatten());
-        }
-        let ends = self.frontiers.values().flatten().chain(&self.orphans);
-        if let Some(&node) = ends.filter(|node| !joined.contains(*node)).min() {
+        let is_forked = self.frontiers.len() > 1 || !self.orphans.is_empty();
+        let ends = self.frontiers.values().flatten().chain(&self.orphans).copied();
+        let joins = self.frontiers[&origin].iter().copied();
+        if is_forked && let Some(node) = self.graph.unjoined(ends, joins) {
             let name = self.graph.node(node)?.name();
             refuse!(
                 InvalidCapture,

@@ -55,6 +55,7 @@ pub(crate) use ticket::Mark;
 pub use ticket::Ticket;
 pub(crate) use timing::Stamp;
 pub(crate) use track::{Point, StreamSlot};
+pub(crate) use wait::check_may_wait;
 
 use self::chores::Chores;
 use crate::aql::Packet;

@@ -71,6 +71,10 @@ impl Ticket {
         self.mark.point
     }
 
+    pub(crate) fn outcome(&self) -> Option<Result<()>> {
+        self.mark.goal().is_reached().then(|| self.mark.result())
+    }
+
     /// Waits for the work, running some of it on this thread, and reports its failure if any.
     pub fn wait(&self) -> Result<()> {
         self.device.wait(&self.mark, None)

@@ -15,7 +15,7 @@ const YIELD_NANOS: u64 = 50_000;
 
 /// Refuses a wait that could never end. `loans` had begun when the awaited work was submitted.
 #[inline(always)]
-pub(super) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
+pub(crate) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
     #[cold]
     fn refusal(what: &str) -> Result<()> {
         if UserCode::is_running() {

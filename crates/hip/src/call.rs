@@ -78,3 +78,8 @@ extern "C" fn hipGetErrorName(code: Code) -> *const c_char {
 extern "C" fn hipGetErrorString(code: Code) -> *const c_char {
     code.describe().1.as_ptr()
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipExtGetLastError() -> Code {
+    hipGetLastError()
+}

@@ -54,7 +54,8 @@ fn of_arguments(launch: &Launch, steps: &[Step]) -> Option<(String, usize, &'sta
 fn fault_at(address: usize, steps: &[Step]) -> Option<&'static str> {
     let is_allocated = |block: &Block| {
         let Owner::Graph(memory) = &block.owner else { return true };
-        let allocates = |step: &Step| matches!(step, Step::Allocate(m) if m.address() == block.range.start);
+        let allocates =
+            |step: &Step| matches!(step, Step::Allocate(m) if m.address() == block.range.start);
         steps.iter().any(allocates) || memory.upgrade().is_some_and(|memory| memory.is_live())
     };
     if table::is_quarantined(address) {

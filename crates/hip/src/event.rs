@@ -112,13 +112,14 @@ extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle)
         millis.put(|| {
             let (start, stop) = (Event::recorded(start)?, Event::recorded(stop)?);
             Code::InvalidHandle.unless(start.is_timed && stop.is_timed)?;
-            let since = |later: &Event, earlier: &Event| match later.inner.elapsed_since(&earlier.inner) {
-                Ok(time) => Ok(time.as_secs_f32() * 1e3),
-                Err(why) if why.kind() == ErrorKind::InvalidArgument => {
-                    Err(Code::InvalidHandle.because(why))
-                }
-                Err(why) => runtime.waited(Err(why)).map(|()| 0.0),
-            };
+            let since =
+                |later: &Event, earlier: &Event| match later.inner.elapsed_since(&earlier.inner) {
+                    Ok(time) => Ok(time.as_secs_f32() * 1e3),
+                    Err(why) if why.kind() == ErrorKind::InvalidArgument => {
+                        Err(Code::InvalidHandle.because(why))
+                    }
+                    Err(why) => runtime.waited(Err(why)).map(|()| 0.0),
+                };
             // One of the two is zero, and HIP's time may be negative.
             Ok(since(&stop, &start)? - since(&start, &stop)?)
         })

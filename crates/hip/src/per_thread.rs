@@ -1,6 +1,6 @@
 //! The `_spt` functions, for programs whose default stream is each thread's own.
 
-use crate::abi::{CopyParams, Dim3, Direction, HostFn};
+use crate::abi::{CopyParams, Dim3, Direction, HostFn, PitchedPtr, Size3};
 use crate::code::launch_api::*;
 use crate::error::Code;
 use crate::event::*;
@@ -8,9 +8,9 @@ use crate::graph::exec_api::*;
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 use crate::stream::*;
+use crate::transfer::SymbolCopy;
 use crate::transfer::copy_api::{self, *};
 use crate::transfer::fill_api::{self, *};
-use crate::transfer::SymbolCopy;
 
 fn own_if_null(stream: Handle) -> Handle {
     if stream == Handle::NULL { PER_THREAD } else { stream }
@@ -45,6 +45,7 @@ forward! {
     hipMemsetAsync_spt = hipMemsetAsync([target: usize, value: u32, count: usize] STREAM []);
     hipMemset2DAsync_spt = hipMemset2DAsync(
         [target: usize, pitch: usize, value: u32, width: usize, height: usize] STREAM []);
+    hipMemset3DAsync_spt = hipMemset3DAsync([pointer: PitchedPtr, value: u32, extent: Size3] STREAM []);
     hipStreamAddCallback_spt = hipStreamAddCallback(
         [] STREAM [callback: Option<Callback>, data: usize, flags: u32]);
     hipStreamBeginCapture_spt = hipStreamBeginCapture([] STREAM [mode: u32]);
@@ -64,31 +65,77 @@ forward! {
 const NOW: When = When::Now(PER_THREAD);
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpy_spt(target: usize, source: usize, bytes: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpy_spt(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    direction: Direction,
+) -> Code {
     copy_api::linear(target, source, bytes, direction, NOW)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpy2D_spt(target: usize, target_pitch: usize, source: usize, source_pitch: usize, width: usize, height: usize, direction: Direction) -> Code {
-    rows([(target, target_pitch), (source, source_pitch)], [width, height], direction, NOW)
+extern "C" fn hipMemcpy2D_spt(
+    target: usize,
+    target_pitch: usize,
+    source: usize,
+    source_pitch: usize,
+    width: usize,
+    height: usize,
+    direction: Direction,
+) -> Code {
+    copy_api::rows(
+        [(target, target_pitch), (source, source_pitch)],
+        [width, height],
+        direction,
+        NOW,
+    )
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemcpy3D_spt(params: In<CopyParams>) -> Code {
-    boxed(params, NOW)
+    copy_api::boxed(params, NOW)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyToSymbol_spt(symbol: usize, source: usize, bytes: usize, offset: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpyToSymbol_spt(
+    symbol: usize,
+    source: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, source, false, NOW)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyFromSymbol_spt(target: usize, symbol: usize, bytes: usize, offset: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpyFromSymbol_spt(
+    target: usize,
+    symbol: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, target, true, NOW)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemset_spt(target: usize, value: u32, count: usize) -> Code {
     fill_api::linear(target, value, 1, count, NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemset2D_spt(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    width: usize,
+    height: usize,
+) -> Code {
+    fill_api::rows(target, pitch, value, [width, height], NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemset3D_spt(pointer: PitchedPtr, value: u32, extent: Size3) -> Code {
+    fill_api::boxed(pointer, value, extent, NOW)
 }

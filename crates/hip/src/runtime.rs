@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use aqlgraph::{Device, raw};
+use aqlgraph::{Device, ErrorKind, raw};
 
 use crate::error::{Code, Error, Result};
 use crate::settings::{Settings, Wanted};
@@ -37,8 +37,12 @@ impl Runtime {
     fn open() -> Result<Self> {
         let settings = Settings::read()?;
         let device = match settings.device {
-            Wanted::Cpu | Wanted::Any => Device::cpu()?,
-            Wanted::Amd => return Err(Code::NoDevice.because("there is no AMD device")),
+            Wanted::Cpu => Device::cpu()?,
+            wanted => match (Device::amd(0), wanted) {
+                (Err(why), Wanted::Any) if why.kind() == ErrorKind::NotFound => Device::cpu()?,
+                (Err(why), _) if why.kind() == ErrorKind::NotFound => return Err(Code::NoDevice.because(why)),
+                (opened, _) => opened?,
+            },
         };
         let null_stream = Arc::new(Stream::null(&device)?);
         Ok(Self { device, settings, null_stream, fault: AtomicU32::new(0) })

@@ -67,7 +67,10 @@ impl Binary {
     pub(super) unsafe fn loaded(runtime: &Runtime, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let module = unsafe { load(runtime, image) }?;
-        Ok(Self { image: None, state: Mutex::new(State { module: Some(module), ..State::default() }) })
+        Ok(Self {
+            image: None,
+            state: Mutex::new(State { module: Some(module), ..State::default() }),
+        })
     }
 
     pub(super) fn is_module(&self) -> bool {
@@ -80,7 +83,9 @@ impl Binary {
         }
         let start = std::ptr::with_exposed_provenance(self.image.ok_or(Code::InvalidHandle)?);
         // SAFETY: it is the program's own bundle.
-        let loaded = unsafe { raw::image_at(start).map_err(Error::from).and_then(|image| load(runtime, image)) };
+        let loaded = unsafe {
+            raw::image_at(start).map_err(Error::from).and_then(|image| load(runtime, image))
+        };
         // `<<<>>>` has no result, so this could otherwise pass unseen.
         let module = loaded.inspect_err(|error| {
             static ANNOUNCED: std::sync::Once = std::sync::Once::new();
@@ -145,7 +150,9 @@ impl Binary {
         state.functions.values().for_each(|&function| drop(FUNCTIONS.remove(function)));
         write(&HOST_NAMES).retain(|_, name| match name {
             HostName::Kernel(function) => !Arc::ptr_eq(&function.binary, self),
-            HostName::Variable(binary, _) | HostName::Managed(binary, _) => !Arc::ptr_eq(binary, self),
+            HostName::Variable(binary, _) | HostName::Managed(binary, _) => {
+                !Arc::ptr_eq(binary, self)
+            }
         });
     }
 }
@@ -165,7 +172,8 @@ fn set_pointer(runtime: &Runtime, address: usize, value: usize) -> Result {
     let region = Region { address, pitch: [0; 2], kind: Some(MemoryKind::Device) };
     let stream = runtime.device.stream()?;
     // SAFETY: it is a pointer of a module that no kernel has used yet.
-    unsafe { Work::fill(region, [size_of::<usize>(), 1, 1], &value.to_ne_bytes()) }?.submit(&stream)?;
+    unsafe { Work::fill(region, [size_of::<usize>(), 1, 1], &value.to_ne_bytes()) }?
+        .submit(&stream)?;
     Ok(stream.synchronize()?)
 }
 
@@ -183,7 +191,8 @@ impl Function {
         if let Some(kernel) = state.kernels.get(self.index).ok_or(Code::InvalidHandle)? {
             return Ok(kernel.clone());
         }
-        let kernel = RawKernel::new(&self.binary.module(runtime, state)?, &self.name.to_string_lossy())?;
+        let kernel =
+            RawKernel::new(&self.binary.module(runtime, state)?, &self.name.to_string_lossy())?;
         Ok(state.kernels[self.index].insert(kernel).clone())
     }
 }

@@ -82,7 +82,14 @@ extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
 ) -> Code {
     call(|runtime| {
         require(items > 0)?;
-        blocks.put(|| Ok(resident_blocks(runtime, &layout_of(runtime, function)?, items as u32, dynamic_bytes)))
+        blocks.put(|| {
+            Ok(resident_blocks(
+                runtime,
+                &layout_of(runtime, function)?,
+                items as u32,
+                dynamic_bytes,
+            ))
+        })
     })
 }
 
@@ -97,7 +104,8 @@ extern "C" fn hipOccupancyMaxPotentialBlockSize(
     call(|runtime| {
         require(!blocks.is_null() && limit >= 0)?;
         let layout = layout_of(runtime, function)?;
-        let items = layout.max_group_items.min(if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
+        let items =
+            layout.max_group_items.min(if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
         block_items.write(items)?;
         let units = runtime.properties().compute_units as u32;
         blocks.write(units * resident_blocks(runtime, &layout, items, dynamic_bytes))
@@ -122,4 +130,41 @@ extern "C" fn hipGetSymbolAddress(address: Out<usize>, symbol: usize) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn hipGetSymbolSize(bytes: Out<usize>, symbol: usize) -> Code {
     call(|runtime| bytes.put(|| Ok(binary::variable(runtime, symbol)?.len())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxPotentialBlockSize(
+    blocks: Out<u32>,
+    block_items: Out<u32>,
+    function: usize,
+    dynamic_bytes: usize,
+    limit: i32,
+) -> Code {
+    hipOccupancyMaxPotentialBlockSize(blocks, block_items, function, dynamic_bytes, limit)
+}
+
+/// No device here divides its cache, so there is only a preference to check.
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncSetCacheConfig(function: usize, preference: u32) -> Code {
+    call(|runtime| layout_of(runtime, function).and(require(preference <= 3)))
 }

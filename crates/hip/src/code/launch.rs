@@ -41,7 +41,8 @@ impl Launch {
             _ => why,
         })?;
         let fits = |&items: &usize| (1..=u32::MAX as usize).contains(&items);
-        Code::InvalidConfiguration.unless(grid.item_count().iter().chain(&grid.group_size()).all(fits))?;
+        Code::InvalidConfiguration
+            .unless(grid.item_count().iter().chain(&grid.group_size()).all(fits))?;
         let items = grid.group_size().into_iter().fold(1, usize::saturating_mul);
         if items > MAX_BLOCK_ITEMS as usize {
             let why = format_args!("a block has at most {MAX_BLOCK_ITEMS} threads, not {items}");

@@ -30,11 +30,17 @@ thread_local! {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __hipPushCallConfiguration(grid: Dim3, block: Dim3, shared: usize, stream: Handle) -> Code {
+extern "C" fn __hipPushCallConfiguration(
+    grid: Dim3,
+    block: Dim3,
+    shared: usize,
+    stream: Handle,
+) -> Code {
     guarded(|| {
         PUSHED.with(|pushed| {
             let free = pushed.iter().find(|place| place.get().is_none());
-            free.ok_or(Code::InvalidConfiguration)?.set(Some(Configuration(grid, block, shared, stream)));
+            free.ok_or(Code::InvalidConfiguration)?
+                .set(Some(Configuration(grid, block, shared, stream)));
             Ok(())
         })
     })
@@ -48,19 +54,25 @@ extern "C" fn __hipPopCallConfiguration(
     stream: Out<Handle>,
 ) -> Code {
     guarded(|| {
-        let last = PUSHED.with(|pushed| pushed.iter().take_while(|at| at.get().is_some()).last()?.take());
+        let last =
+            PUSHED.with(|pushed| pushed.iter().take_while(|at| at.get().is_some()).last()?.take());
         let last = last.ok_or(Code::MissingConfiguration)?;
-        grid.write(last.0).and(block.write(last.1)).and(shared.write(last.2)).and(stream.write(last.3))
+        grid.write(last.0)
+            .and(block.write(last.1))
+            .and(shared.write(last.2))
+            .and(stream.write(last.3))
     })
 }
 
 /// Launches between records of whichever of `events` are not null.
 fn launch(runtime: &Runtime, launch: Launch, stream: Handle, events: [Handle; 2]) -> Result {
     let stream = Stream::of(runtime, stream)?;
-    let [start, stop] = events.map(|event| (event != Handle::NULL).then(|| Event::of(event)).transpose());
+    let [start, stop] =
+        events.map(|event| (event != Handle::NULL).then(|| Event::of(event)).transpose());
     let (start, stop) = (start?, stop?);
     // Under capture they become nodes, so that each launch of the graph can be timed.
-    let record = |event: Arc<Event>| match capture::offer(runtime, &stream, Params::Record(event))? {
+    let record = |event: Arc<Event>| match capture::offer(runtime, &stream, Params::Record(event))?
+    {
         Some(Params::Record(event)) => event.record(runtime, &stream),
         _ => Ok(()),
     };
@@ -103,7 +115,14 @@ extern "C" fn hipExtLaunchKernel(
     start: Handle,
     stop: Handle,
 ) -> Code {
-    let params = KernelParams { block, extra: In::NULL, function, grid, args, shared_bytes: saturate(shared) };
+    let params = KernelParams {
+        block,
+        extra: In::NULL,
+        function,
+        grid,
+        args,
+        shared_bytes: saturate(shared),
+    };
     call(|runtime| launch(runtime, Launch::new(runtime, params)?, stream, [start, stop]))
 }
 
@@ -153,7 +172,8 @@ extern "C" fn hipExtModuleLaunchKernel(
     stop: Handle,
 ) -> Code {
     let (grid, block) = (Dim3([items_x, items_y, items_z]), Dim3([block_x, block_y, block_z]));
-    let params = KernelParams { block, extra, function, grid, args, shared_bytes: saturate(shared) };
+    let params =
+        KernelParams { block, extra, function, grid, args, shared_bytes: saturate(shared) };
     let grid = Grid::items_3d(grid.sizes(), block.sizes());
     call(|runtime| launch(runtime, of_module(runtime, params, grid)?, stream, [start, stop]))
 }

@@ -30,7 +30,8 @@ extern "C" fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Code {
         module.put(|| {
             let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes()));
             require(!path.as_os_str().is_empty())?;
-            let unread = |why| Code::FileNotFound.because(format_args!("{}: {why}", path.display()));
+            let unread =
+                |why| Code::FileNotFound.because(format_args!("{}: {why}", path.display()));
             load(runtime, &std::fs::read(path).map_err(unread)?)
         })
     })
@@ -66,7 +67,11 @@ extern "C" fn hipModuleUnload(module: Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipModuleGetFunction(function: Out<Handle>, module: Handle, name: In<c_char>) -> Code {
+extern "C" fn hipModuleGetFunction(
+    function: Out<Handle>,
+    module: Handle,
+    name: In<c_char>,
+) -> Code {
     call(|runtime| {
         function.put(|| {
             require(!name.text()?.is_empty())?;
@@ -84,7 +89,8 @@ extern "C" fn hipModuleGetGlobal(
     name: In<c_char>,
 ) -> Code {
     call(|runtime| {
-        require(!name.text()?.is_empty() && !(address.is_null() && bytes.is_null()))?;
+        require(!name.text()?.is_empty())?;
+        require(!address.is_null() || !bytes.is_null())?;
         let variable = module_of(module)?.variable(runtime, &name.text()?.to_string_lossy())?;
         address.offer(variable.start);
         bytes.offer(variable.len());

@@ -11,7 +11,7 @@ use aqlgraph::raw;
 
 use crate::call::{call, guarded};
 use crate::code::binary;
-use crate::error::{Code, require};
+use crate::error::{Code, Result, require};
 use crate::event::Event;
 use crate::memory;
 use crate::pointer::Out;
@@ -114,4 +114,22 @@ extern "C" fn hipDeviceReset() -> Code {
         crate::call::hipGetLastError();
         Ok(())
     })
+}
+
+/// Only the CPU's heap has a limit to speak of: it is the process's own, so any size that fits.
+fn heap_limit(runtime: &Runtime, limit: u32) -> Result<usize> {
+    const HEAP: u32 = 2;
+    require(limit <= HEAP)?;
+    Code::UnsupportedLimit.unless(limit == HEAP && runtime.properties().target == "cpu")?;
+    Ok(runtime.properties().total_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetLimit(bytes: Out<usize>, limit: u32) -> Code {
+    call(|runtime| bytes.put(|| heap_limit(runtime, limit)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceSetLimit(limit: u32, bytes: usize) -> Code {
+    call(|runtime| require(bytes <= heap_limit(runtime, limit)?))
 }

@@ -9,17 +9,35 @@ use crate::handle::Handle;
 use crate::pointer::{In, Out};
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddEmptyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize) -> Code {
-    Place(node, graph, after, count).add(|runtime, graph, after| graph.add(runtime, after, Params::Empty))
+extern "C" fn hipGraphAddEmptyNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+) -> Code {
+    Place(node, graph, after, count)
+        .add(|runtime, graph, after| graph.add(runtime, after, Params::Empty))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddChildGraphNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, child: Handle) -> Code {
+extern "C" fn hipGraphAddChildGraphNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    child: Handle,
+) -> Code {
     Place(node, graph, after, count).add(|_, graph, after| graph.add_child(after, child))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddMemAllocNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, params: Out<AllocParams>) -> Code {
+extern "C" fn hipGraphAddMemAllocNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    params: Out<AllocParams>,
+) -> Code {
     Place(node, graph, after, count).add(|runtime, graph, after| {
         let given = params.read()?;
         let added = graph.add_alloc_node(runtime, after, given);
@@ -29,7 +47,13 @@ extern "C" fn hipGraphAddMemAllocNode(node: Out<Handle>, graph: Handle, after: I
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, address: usize) -> Code {
+extern "C" fn hipGraphAddMemFreeNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    address: usize,
+) -> Code {
     Place(node, graph, after, count).add(|runtime, graph, nodes| {
         require(after.is_null() || count > 0)?;
         graph.add(runtime, nodes, Params::free(address)?)
@@ -37,12 +61,24 @@ extern "C" fn hipGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipDrvGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, address: usize) -> Code {
+extern "C" fn hipDrvGraphAddMemFreeNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    address: usize,
+) -> Code {
     hipGraphAddMemFreeNode(node, graph, after, count, address)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, params: Out<Tagged<()>>) -> Code {
+extern "C" fn hipGraphAddNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    params: Out<Tagged<()>>,
+) -> Code {
     if params.read().is_ok_and(|params| params.tag[0] == node_type::ALLOC) {
         return hipGraphAddMemAllocNode(node, graph, after, count, params.member());
     }

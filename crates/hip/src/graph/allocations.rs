@@ -35,7 +35,11 @@ impl Allocations {
     }
 
     pub fn check_may_lose_order(&self) -> Result {
-        if self.is_shared { self.check_none("lose nodes or edges once it reuses some") } else { Ok(()) }
+        if self.is_shared {
+            self.check_none("lose nodes or edges once it reuses some")
+        } else {
+            Ok(())
+        }
     }
 
     /// What an exec keeps, so that no other is made meanwhile.
@@ -43,7 +47,9 @@ impl Allocations {
         if self.exec.strong_count() > 0 {
             self.check_none("have two execs")?;
         }
-        Ok((self.nodes > 0).then(|| Arc::new(())).inspect(|lease| self.exec = Arc::downgrade(lease)))
+        Ok((self.nodes > 0)
+            .then(|| Arc::new(()))
+            .inspect(|lease| self.exec = Arc::downgrade(lease)))
     }
 
     pub fn note_removal(&mut self, params: &Params) {
@@ -66,7 +72,8 @@ impl State {
         match params {
             Params::Free(memory) => self.allocations.freed.insert(memory.address(), id).is_none(),
             Params::Allocate(_, memory) => {
-                self.allocations.is_shared |= self.allocations.freed.remove(&memory.address()).is_some();
+                self.allocations.is_shared |=
+                    self.allocations.freed.remove(&memory.address()).is_some();
                 self.allocations.own.insert(memory.address())
             }
             _ => return Ok(id),
@@ -79,7 +86,9 @@ impl State {
     /// Memory of this graph that is sure to be free once `after` have run.
     fn reusable(&mut self, after: &[NodeId], bytes: usize) -> Result<Option<Arc<GraphMemory>>> {
         let (mut found, mut seen) = (after.to_vec(), HashSet::new());
-        while let Some(id) = found.pop().filter(|_| seen.len() < SEARCHED && !self.allocations.freed.is_empty()) {
+        while let Some(id) =
+            found.pop().filter(|_| seen.len() < SEARCHED && !self.allocations.freed.is_empty())
+        {
             if let Params::Free(memory) = &*self.node(id).params
                 && self.allocations.freed.get(&memory.address()) == Some(&id)
                 && self.allocations.own.contains(&memory.address())
@@ -87,7 +96,9 @@ impl State {
             {
                 return Ok(Some(Arc::clone(memory)));
             }
-            found.extend(raw::dependencies(&mut self.inner, id)?.into_iter().filter(|&id| seen.insert(id)));
+            found.extend(
+                raw::dependencies(&mut self.inner, id)?.into_iter().filter(|&id| seen.insert(id)),
+            );
         }
         Ok(None)
     }
@@ -115,8 +126,17 @@ impl Graph {
     }
 
     /// The node that `hipMallocAsync` becomes under capture.
-    pub fn add_allocation(self: &Arc<Self>, runtime: &Runtime, after: &[Handle], bytes: usize) -> Result<(Handle, usize)> {
+    pub fn add_allocation(
+        self: &Arc<Self>,
+        runtime: &Runtime,
+        after: &[Handle],
+        bytes: usize,
+    ) -> Result<(Handle, usize)> {
         let pool = PoolProps::DEVICE;
-        self.add_alloc_node(runtime, after, AllocParams { pool, accesses: 0, access_count: 0, bytes, address: 0 })
+        self.add_alloc_node(
+            runtime,
+            after,
+            AllocParams { pool, accesses: 0, access_count: 0, bytes, address: 0 },
+        )
     }
 }

@@ -63,7 +63,11 @@ extern "C" fn hipGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphKernelNodeGetAttribute(node: Handle, attribute: u32, value: Out<i32>) -> Code {
+extern "C" fn hipGraphKernelNodeGetAttribute(
+    node: Handle,
+    attribute: u32,
+    value: Out<i32>,
+) -> Code {
     call(|_| {
         with_attributes(node, |attributes| match attribute {
             ACCESS_POLICY => value.cast().write(attributes.window),

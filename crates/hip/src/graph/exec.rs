@@ -103,7 +103,13 @@ impl State {
         for node in self.in_order() {
             let (at, params) = (entries.len(), Arc::clone(&node.params));
             kept.steps.extend(params.memory_step());
-            entries.push(Entry { handle: node.handle, id: node.id, params, nested: 0, is_enabled: true });
+            entries.push(Entry {
+                handle: node.handle,
+                id: node.id,
+                params,
+                nested: 0,
+                is_enabled: true,
+            });
             node.graphs.iter().for_each(|graph| graph.lock().append_to(entries, kept));
             entries[at].nested = entries.len() - at - 1;
         }
@@ -125,21 +131,28 @@ impl Version {
         graph: &Graph,
         update: impl FnOnce(&mut aqlgraph::Exec, &aqlgraph::Graph) -> aqlgraph::Result<()>,
     ) -> Result<Kept, Refusal> {
-        let refusal = |result, node| Refusal { result, node, error: Code::GraphExecUpdateFailure.into() };
+        let refusal =
+            |result, node| Refusal { result, node, error: Code::GraphExecUpdateFailure.into() };
         let state = &mut *graph.lock();
         let (new, kept) = state.snapshot()?;
         let old = &mut self.entries[range];
         if old.len() != new.len() {
             return Err(refusal(TOPOLOGY_CHANGED, Handle::NULL));
         }
-        if let Some((old, new)) = old.iter().zip(&new).find(|(old, new)| !old.params.may_become(&new.params)) {
+        if let Some((old, new)) =
+            old.iter().zip(&new).find(|(old, new)| !old.params.may_become(&new.params))
+        {
             let is_same_kind = old.params.is_same_kind(&new.params);
-            return Err(refusal(if is_same_kind { PARAMETERS_CHANGED } else { TYPE_CHANGED }, new.handle));
+            return Err(refusal(
+                if is_same_kind { PARAMETERS_CHANGED } else { TYPE_CHANGED },
+                new.handle,
+            ));
         }
         update(&mut self.inner, &state.inner).map_err(|why| match why.kind() {
             ErrorKind::ShapeMismatch => {
                 let node = new.iter().find(|entry| Some(entry.id) == why.node());
-                let refusal = refusal(TOPOLOGY_CHANGED, node.map_or(Handle::NULL, |entry| entry.handle));
+                let refusal =
+                    refusal(TOPOLOGY_CHANGED, node.map_or(Handle::NULL, |entry| entry.handle));
                 Refusal { error: Code::GraphExecUpdateFailure.because(why), ..refusal }
             }
             _ => Error::from(why).into(),
@@ -195,12 +208,20 @@ impl Exec {
         Ok(())
     }
 
-    pub fn set(&self, runtime: &Runtime, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
+    pub fn set(
+        &self,
+        runtime: &Runtime,
+        node: Handle,
+        describe: impl FnOnce() -> Result<Params>,
+    ) -> Result {
         let version = &mut *self.lock();
         let place = version.place_of(node)?;
         let (entry, params) = (&mut version.entries[place], describe()?);
         require(entry.params.may_become(&params))?;
-        params.work(runtime)?.ok_or(Code::InvalidValue)?.set_in_exec(&mut version.inner, entry.id)?;
+        params
+            .work(runtime)?
+            .ok_or(Code::InvalidValue)?
+            .set_in_exec(&mut version.inner, entry.id)?;
         entry.params = Arc::new(params);
         Ok(())
     }

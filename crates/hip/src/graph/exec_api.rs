@@ -51,7 +51,11 @@ extern "C" fn hipGraphInstantiateWithFlags(exec: Out<Handle>, graph: Handle, fla
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphInstantiateWithParams(exec: Out<Handle>, graph: Handle, params: Out<InstantiateParams>) -> Code {
+extern "C" fn hipGraphInstantiateWithParams(
+    exec: Out<Handle>,
+    graph: Handle,
+    params: Out<InstantiateParams>,
+) -> Code {
     call(|runtime| {
         let given = params.read()?;
         let stream = if given.flags & UPLOAD == 0 { Handle::NULL } else { given.upload_stream };
@@ -89,7 +93,12 @@ extern "C" fn hipGraphUpload(exec: Handle, stream: Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphExecUpdate(exec: Handle, graph: Handle, error_node: Out<Handle>, result: Out<u32>) -> Code {
+extern "C" fn hipGraphExecUpdate(
+    exec: Handle,
+    graph: Handle,
+    error_node: Out<Handle>,
+    result: Out<u32>,
+) -> Code {
     call(|_| {
         require(!error_node.is_null() && !result.is_null())?;
         let refusal = Exec::of(exec)?.update(&*Graph::of(graph)?).err();
@@ -100,7 +109,11 @@ extern "C" fn hipGraphExecUpdate(exec: Handle, graph: Handle, error_node: Out<Ha
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphExecChildGraphNodeSetParams(exec: Handle, node: Handle, child: Handle) -> Code {
+extern "C" fn hipGraphExecChildGraphNodeSetParams(
+    exec: Handle,
+    node: Handle,
+    child: Handle,
+) -> Code {
     call(|_| Exec::of(exec)?.set_child(node, child))
 }
 

@@ -1,7 +1,9 @@
 //! Reading a node's parameters back.
 
 use super::{Params, params_of, with_node};
-use crate::abi::{AllocParams, CopyParams, Dim3, DriverCopyParams, FillParams, HostParams, KernelParams};
+use crate::abi::{
+    AllocParams, CopyParams, Dim3, DriverCopyParams, FillParams, HostParams, KernelParams,
+};
 use crate::call::call;
 use crate::error::Code;
 use crate::handle::Handle;

@@ -45,7 +45,10 @@ impl Node {
         lent.write_values(launch);
         let start = lent.values.as_ptr().expose_provenance();
         let params = launch.kernel.layout().params.iter();
-        lent.addresses.iter().zip(params).for_each(|(address, param)| address.set(start + param.start));
+        lent.addresses
+            .iter()
+            .zip(params)
+            .for_each(|(address, param)| address.set(start + param.start));
         if lent.addresses.is_empty() { 0 } else { lent.addresses.as_ptr().expose_provenance() }
     }
 

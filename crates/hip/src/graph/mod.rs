@@ -96,18 +96,32 @@ impl State {
 
     /// Refuses nodes of other graphs, and any that is named twice.
     fn ids_of(&self, handles: &[Handle]) -> Result<SmallVec<[NodeId; 4]>> {
-        let mut ids = handles.iter().map(|&node| self.id_of(node)).collect::<Result<SmallVec<_>>>()?;
+        let mut ids =
+            handles.iter().map(|&node| self.id_of(node)).collect::<Result<SmallVec<_>>>()?;
         ids.sort_unstable();
         require(ids.windows(2).all(|pair| pair[0] != pair[1])).map(|()| ids)
     }
 
     /// Gives the engine's node `id` a handle.
-    fn adopt(&mut self, owner: Weak<Graph>, id: NodeId, params: Arc<Params>, graphs: Box<[Arc<Graph>]>) -> &mut Node {
+    fn adopt(
+        &mut self,
+        owner: Weak<Graph>,
+        id: NodeId,
+        params: Arc<Params>,
+        graphs: Box<[Arc<Graph>]>,
+    ) -> &mut Node {
         let handle = NODES.insert((owner, id));
         if self.nodes.len() <= id.index() {
             self.nodes.resize_with(id.index() + 1, || None);
         }
-        self.nodes[id.index()].insert(Node { id, handle, params, graphs, attributes: None, lent: None })
+        self.nodes[id.index()].insert(Node {
+            id,
+            handle,
+            params,
+            graphs,
+            attributes: None,
+            lent: None,
+        })
     }
 }
 
@@ -115,7 +129,8 @@ impl Graph {
     fn register(depth: usize, state: State) -> Arc<Self> {
         let mut made = None;
         let state = Mutex::new(state);
-        GRAPHS.insert_with(|handle| Arc::clone(made.insert(Arc::new(Self { handle, depth, state }))));
+        GRAPHS
+            .insert_with(|handle| Arc::clone(made.insert(Arc::new(Self { handle, depth, state }))));
         made.expect("it was just made")
     }
 
@@ -151,7 +166,12 @@ impl Graph {
         raw::unjoined(&state.inner, ends.filter_map(id), joins.filter_map(id)).is_none()
     }
 
-    pub fn add(self: &Arc<Self>, runtime: &Runtime, after: &[Handle], params: Params) -> Result<Handle> {
+    pub fn add(
+        self: &Arc<Self>,
+        runtime: &Runtime,
+        after: &[Handle],
+        params: Params,
+    ) -> Result<Handle> {
         let work = params.work(runtime)?;
         self.add_with(after, Box::default(), |state, _| {
             let id = match work {

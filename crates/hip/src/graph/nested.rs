@@ -17,12 +17,15 @@ impl Graph {
     /// A copy with handles of its own, to be kept `depth` graphs deep.
     pub(super) fn duplicate(&self, depth: usize) -> Result<Arc<Self>> {
         if depth > MAX_NESTING {
-            return Err(Code::InvalidValue.because(format_args!("graphs nest at most {MAX_NESTING} deep")));
+            return Err(
+                Code::InvalidValue.because(format_args!("graphs nest at most {MAX_NESTING} deep"))
+            );
         }
         let source = self.lock();
         source.allocations.check_none("be cloned or nested")?;
         let retained = source.retained.clone();
-        let state = State { original: Some(self.handle), retained, ..State::of(source.inner.clone()) };
+        let state =
+            State { original: Some(self.handle), retained, ..State::of(source.inner.clone()) };
         let copy = Self::register(depth, state);
         let copied = source.in_order().try_for_each(|node| {
             let graphs = duplicate_all(&node.graphs, depth + 1)?;
@@ -53,13 +56,16 @@ impl Graph {
     }
 
     pub(super) fn add_child(self: &Arc<Self>, after: &[Handle], child: Handle) -> Result<Handle> {
-        self.add_nested(after, &[Self::of(child)?], Params::Child, |graph, child| graph.child(child[0]))
+        self.add_nested(after, &[Self::of(child)?], Params::Child, |graph, child| {
+            graph.child(child[0])
+        })
     }
 }
 
 pub(super) fn duplicate_all(graphs: &[Arc<Graph>], depth: usize) -> Result<Box<[Arc<Graph>]>> {
     let mut copies = Vec::with_capacity(graphs.len());
-    let copied = graphs.iter().try_for_each(|graph| graph.duplicate(depth).map(|copy| copies.push(copy)));
+    let copied =
+        graphs.iter().try_for_each(|graph| graph.duplicate(depth).map(|copy| copies.push(copy)));
     copied.inspect_err(|_| copies.iter().for_each(|copy| destroy(copy.handle)))?;
     Ok(copies.into())
 }
@@ -69,7 +75,9 @@ impl State {
     /// Recurses only as deep as graphs may nest.
     pub(super) fn refresh_children(&mut self) -> Result {
         let nodes = self.nodes.iter().flatten();
-        for node in nodes.filter(|node| !node.graphs.is_empty() && matches!(*node.params, Params::Child)) {
+        for node in
+            nodes.filter(|node| !node.graphs.is_empty() && matches!(*node.params, Params::Child))
+        {
             let child = &mut *node.graphs[0].lock();
             child.allocations.check_none("be nested")?;
             child.refresh_children()?;
@@ -126,7 +134,8 @@ extern "C" fn aqlgraphAddIfNode(
     body: Handle,
     otherwise: Handle,
 ) -> Code {
-    let bodies = || Ok([body].into_iter().chain(Some(otherwise).filter(|&g| g != Handle::NULL)).collect());
+    let bodies =
+        || Ok([body].into_iter().chain(Some(otherwise).filter(|&g| g != Handle::NULL)).collect());
     Place(node, graph, after, count).add_conditional(condition, bodies, |graph, address, bodies| {
         let nothing = aqlgraph::Graph::new(graph.device());
         // SAFETY: the table has the condition, and HIP's contract is that it stays allocated.
@@ -143,10 +152,14 @@ extern "C" fn aqlgraphAddWhileNode(
     condition: usize,
     body: Handle,
 ) -> Code {
-    Place(node, graph, after, count).add_conditional(condition, || Ok(vec![body]), |graph, address, body| {
-        // SAFETY: as for `aqlgraphAddIfNode`.
-        unsafe { raw::add_while(graph, address, body[0]) }
-    })
+    Place(node, graph, after, count).add_conditional(
+        condition,
+        || Ok(vec![body]),
+        |graph, address, body| {
+            // SAFETY: as for `aqlgraphAddIfNode`.
+            unsafe { raw::add_while(graph, address, body[0]) }
+        },
+    )
 }
 
 #[unsafe(no_mangle)]

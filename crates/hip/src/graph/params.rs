@@ -15,7 +15,6 @@ use crate::runtime::Runtime;
 use crate::transfer::{Memcpy, Memset};
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "nodes share these, and calls keep them on the stack")]
 pub enum Params {
     Empty,
     Kernel(Launch),
@@ -74,7 +73,8 @@ impl Params {
         match self {
             Self::Kernel(launch) => {
                 let symbol = launch.function.name.to_string_lossy();
-                let demangled = cpp_demangle::Symbol::new(&*symbol).ok().and_then(|s| s.demangle().ok());
+                let demangled =
+                    cpp_demangle::Symbol::new(&*symbol).ok().and_then(|s| s.demangle().ok());
                 format!("kernel `{}`", demangled.as_deref().unwrap_or(&symbol))
             }
             Self::Empty => "empty".into(),

@@ -8,8 +8,8 @@ use super::exec::Exec;
 use super::nested::{Place, duplicate_all};
 use super::{Graph, Params, destroy, graph_of, with_node};
 use crate::abi::{
-    CopyParams, Direction, DriverCopyParams, DriverFillParams, FillParams, HostParams, KernelParams,
-    Tagged, node_type,
+    CopyParams, Direction, DriverCopyParams, DriverFillParams, FillParams, HostParams,
+    KernelParams, Tagged, node_type,
 };
 use crate::call::call;
 use crate::code::Launch;
@@ -102,12 +102,23 @@ fn driver_fill(params: In<DriverFillParams>) -> Result<Params> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipDrvGraphAddMemsetNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, params: In<DriverFillParams>) -> Code {
-    Place(node, graph, after, count).add(|runtime, graph, after| graph.add(runtime, after, driver_fill(params)?))
+extern "C" fn hipDrvGraphAddMemsetNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    params: In<DriverFillParams>,
+) -> Code {
+    Place(node, graph, after, count)
+        .add(|runtime, graph, after| graph.add(runtime, after, driver_fill(params)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipDrvGraphExecMemsetNodeSetParams(exec: Handle, node: Handle, params: In<DriverFillParams>) -> Code {
+extern "C" fn hipDrvGraphExecMemsetNodeSetParams(
+    exec: Handle,
+    node: Handle,
+    params: In<DriverFillParams>,
+) -> Code {
     call(|runtime| Exec::of(exec)?.set(runtime, node, || driver_fill(params)))
 }
 
@@ -116,7 +127,9 @@ pub(super) fn tagged(runtime: &Runtime, params: Out<Tagged<()>>) -> Result<Param
     match params.read()?.tag[0] {
         node_type::KERNEL => kernel(runtime, params.member().read()?),
         // Its parameters come after four words of flags.
-        node_type::COPY => Memcpy::boxed(params.member::<Tagged<_>>().read()?.params).map(Params::Copy),
+        node_type::COPY => {
+            Memcpy::boxed(params.member::<Tagged<_>>().read()?.params).map(Params::Copy)
+        }
         node_type::FILL => Memset::for_node(params.member().read()?).map(Params::Fill),
         node_type::HOST => Params::host(params.member().read()?),
         node_type::RECORD => Params::record(params.member().read()?),
@@ -146,7 +159,11 @@ extern "C" fn hipGraphNodeSetParams(node: Handle, params: Out<Tagged<()>>) -> Co
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphExecNodeSetParams(exec: Handle, node: Handle, params: Out<Tagged<()>>) -> Code {
+extern "C" fn hipGraphExecNodeSetParams(
+    exec: Handle,
+    node: Handle,
+    params: Out<Tagged<()>>,
+) -> Code {
     call(|runtime| match params.read()?.tag[0] {
         node_type::GRAPH => Exec::of(exec)?.set_child(node, params.member().read()?),
         _ => Exec::of(exec)?.set(runtime, node, || tagged(runtime, params)),

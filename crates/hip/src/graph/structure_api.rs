@@ -15,7 +15,9 @@ use crate::stream::capture;
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphCreate(graph: Out<Handle>, flags: u32) -> Code {
-    call(|runtime| require(flags == 0).and_then(|()| graph.put(|| Ok(Graph::create(runtime).handle))))
+    call(|runtime| {
+        require(flags == 0).and_then(|()| graph.put(|| Ok(Graph::create(runtime).handle)))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -41,7 +43,9 @@ extern "C" fn hipGraphNodeFindInClone(found: Out<Handle>, node: Handle, clone: H
         let clone = Graph::of(clone)?;
         let state = clone.lock();
         // The engine's clones have the same ids.
-        require(state.original.is_some() && original != clone.handle && state.inner.node(id).is_ok())?;
+        require(
+            state.original.is_some() && original != clone.handle && state.inner.node(id).is_ok(),
+        )?;
         found.write(state.node(id).handle)
     })
 }
@@ -84,12 +88,24 @@ fn change_edges(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphAddDependencies(graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) -> Code {
-    change_edges(graph, [from, to], count, false, |state, from, to| Ok(state.inner.add_edge(from, to)?))
+extern "C" fn hipGraphAddDependencies(
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    count: usize,
+) -> Code {
+    change_edges(graph, [from, to], count, false, |state, from, to| {
+        Ok(state.inner.add_edge(from, to)?)
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphRemoveDependencies(graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) -> Code {
+extern "C" fn hipGraphRemoveDependencies(
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    count: usize,
+) -> Code {
     change_edges(graph, [from, to], count, true, |state, from, to| {
         state.allocations.check_may_lose_order()?;
         Ok(state.inner.remove_edge(from, to)?)
@@ -115,7 +131,12 @@ extern "C" fn hipGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphGetEdges(graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>) -> Code {
+extern "C" fn hipGraphGetEdges(
+    graph: Handle,
+    from: Out<Handle>,
+    to: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
     call(|_| {
         require(from.is_null() == to.is_null())?;
         let graph = Graph::of(graph)?;
@@ -139,12 +160,20 @@ fn list_neighbours(node: Handle, of: Neighbours, nodes: Out<Handle>, count: Out<
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphNodeGetDependencies(node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Code {
+extern "C" fn hipGraphNodeGetDependencies(
+    node: Handle,
+    nodes: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
     list_neighbours(node, raw::dependencies, nodes, count)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphNodeGetDependentNodes(node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Code {
+extern "C" fn hipGraphNodeGetDependentNodes(
+    node: Handle,
+    nodes: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
     list_neighbours(node, raw::dependents, nodes, count)
 }
 
@@ -162,10 +191,12 @@ extern "C" fn hipGraphChildGraphNodeGetGraph(node: Handle, graph: Out<Handle>) -
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphDebugDotPrint(graph: Handle, path: In<c_char>) -> Code {
     call(|_| {
-        let (graph, path) = (Graph::of(graph)?, Path::new(OsStr::from_bytes(path.text()?.to_bytes())));
+        let (graph, path) =
+            (Graph::of(graph)?, Path::new(OsStr::from_bytes(path.text()?.to_bytes())));
         let state = &mut *graph.lock();
         state.refresh_children()?;
-        let unwritten = |why| Code::OperatingSystem.because(format_args!("{}: {why}", path.display()));
+        let unwritten =
+            |why| Code::OperatingSystem.because(format_args!("{}: {why}", path.display()));
         std::fs::write(path, state.inner.to_dot()).map_err(unwritten)
     })
 }

@@ -106,12 +106,18 @@ extern "C" fn hipUserObjectRelease(object: Handle, count: u32) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGraphRetainUserObject(graph: Handle, handle: Handle, count: u32, flags: u32) -> Code {
+extern "C" fn hipGraphRetainUserObject(
+    graph: Handle,
+    handle: Handle,
+    count: u32,
+    flags: u32,
+) -> Code {
     call(|_| {
         let (graph, count) = (Graph::of(graph)?, check_arguments(handle, count)?);
         require(flags & !MOVE == 0)?;
         let moved = if flags == MOVE { count } else { 0 };
-        let object = recount(handle, |held| held.saturating_sub(moved)).ok_or(Code::InvalidValue)?;
+        let object =
+            recount(handle, |held| held.saturating_sub(moved)).ok_or(Code::InvalidValue)?;
         graph.lock().retained.0.entry(handle).or_insert((object, 0)).1 += count;
         Ok(())
     })

@@ -58,7 +58,9 @@ extern "C" fn hipExtMallocWithFlags(address: Out<usize>, bytes: usize, flags: u3
         0 | CONTIGUOUS => allocate_into(address, MemoryKind::Device, bytes, flags),
         // The host's memory is coherent while kernels run, which is what these ask for.
         FINE_GRAINED | UNCACHED => allocate_into(address, MemoryKind::Pinned, bytes, flags),
-        SIGNAL if bytes == size_of::<u64>() => allocate_into(address, MemoryKind::Pinned, bytes, flags),
+        SIGNAL if bytes == size_of::<u64>() => {
+            allocate_into(address, MemoryKind::Pinned, bytes, flags)
+        }
         _ => refuse(),
     }
 }
@@ -97,7 +99,12 @@ fn allocate_pitched(runtime: &Runtime, [width, height, depth]: [usize; 3]) -> Re
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMallocPitch(address: Out<usize>, pitch: Out<usize>, width: usize, height: usize) -> Code {
+extern "C" fn hipMallocPitch(
+    address: Out<usize>,
+    pitch: Out<usize>,
+    width: usize,
+    height: usize,
+) -> Code {
     call(|runtime| {
         require(!address.is_null() && !pitch.is_null())?;
         let pitched = allocate_pitched(runtime, [width, height, 1])?;
@@ -112,7 +119,11 @@ extern "C" fn hipMalloc3D(pitched: Out<PitchedPtr>, extent: Size3) -> Code {
 }
 
 /// Takes out the block at `address`, once no work can be using it.
-fn remove_when_idle(runtime: &Runtime, address: usize, is_right: fn(&Block) -> bool) -> Result<bool> {
+fn remove_when_idle(
+    runtime: &Runtime,
+    address: usize,
+    is_right: fn(&Block) -> bool,
+) -> Result<bool> {
     capture::check_unsafe_call()?;
     if !table::find(address).is_some_and(|block| block.range.start == address && is_right(&block)) {
         return Ok(false);
@@ -131,15 +142,17 @@ extern "C" fn hipFree(address: usize) -> Code {
             capture::check_unsafe_call()?;
             return Stream::synchronize_all(runtime).and_then(|()| memory.free());
         }
-        let is_allocated = |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
+        let is_allocated =
+            |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
         require(remove_when_idle(runtime, address, is_allocated)? || address == 0)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostFree(address: usize) -> Code {
-    let is_on_host =
-        |block: &Block| block.kind != MemoryKind::Device && matches!(block.owner, Owner::Program(_));
+    let is_on_host = |block: &Block| {
+        block.kind != MemoryKind::Device && matches!(block.owner, Owner::Program(_))
+    };
     call(|runtime| require(remove_when_idle(runtime, address, is_on_host)? || address == 0))
 }
 
@@ -156,7 +169,8 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
         let range = address..address.checked_add(bytes).ok_or(Code::InvalidValue)?;
         Code::HostMemoryAlreadyRegistered.unless(table::find(address).is_none())?;
         // SAFETY: the program keeps its memory until it unregisters it.
-        let owner = Owner::Registered(unsafe { Registration::new(&runtime.device, range.clone()) }?);
+        let owner =
+            Owner::Registered(unsafe { Registration::new(&runtime.device, range.clone()) }?);
         let block = Block { range, kind: MemoryKind::Pinned, flags, owner };
         Code::HostMemoryAlreadyRegistered.unless(table::insert(block))
     })

@@ -63,7 +63,8 @@ extern "C" fn hipMalloc3DArray(
             Code::NotSupported.unless(flags == 0)?;
             let element_bytes = bits.iter().sum::<i32>() as usize / 8;
             let [width, height, depth] = extent.0.map(|size| size.max(1));
-            let bytes = [width, height, depth].into_iter().try_fold(element_bytes, usize::checked_mul);
+            let bytes =
+                [width, height, depth].into_iter().try_fold(element_bytes, usize::checked_mul);
             let bytes = bytes.ok_or(Code::InvalidValue)?;
             let memory = obtain(runtime, MemoryKind::Device, bytes)?;
             let (address, width) = (memory.address(), width * element_bytes);

@@ -141,8 +141,10 @@ fn prepare(steps: &[Step], frees_leftovers: bool) -> Result<Vec<Ticket>> {
             ledger.is_live(memory) && !(allocates && frees_leftovers)
         });
         if was_live == allocates {
-            let why = if allocates { "was not freed since the last launch" } else { "is not allocated" };
-            return Err(Code::InvalidValue.because(format_args!("the graph's memory at {address:#x} {why}")));
+            let why =
+                if allocates { "was not freed since the last launch" } else { "is not allocated" };
+            return Err(Code::InvalidValue
+                .because(format_args!("the graph's memory at {address:#x} {why}")));
         }
     }
     Ok(earlier)
@@ -198,7 +200,11 @@ extern "C" fn hipDeviceGraphMemTrim(device: i32) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipDeviceGetGraphMemAttribute(device: i32, attribute: u32, value: Out<usize>) -> Code {
+extern "C" fn hipDeviceGetGraphMemAttribute(
+    device: i32,
+    attribute: u32,
+    value: Out<usize>,
+) -> Code {
     call(|_| {
         check_device(device)?;
         let ledger = lock(&LEDGER);

@@ -51,12 +51,16 @@ extern "C" fn hipPointerGetAttributes(attributes: Out<PointerAttributes>, addres
 }
 
 fn on_host(address: usize) -> Result<Arc<Block>> {
-    Ok(table::find(address).filter(|block| block.kind != MemoryKind::Device).ok_or(Code::InvalidValue)?)
+    Ok(table::find(address)
+        .filter(|block| block.kind != MemoryKind::Device)
+        .ok_or(Code::InvalidValue)?)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostGetDevicePointer(result: Out<usize>, address: usize, flags: u32) -> Code {
-    call(|_| require(flags == 0).and_then(|()| result.write(on_host(address)?.device_address(address))))
+    call(|_| {
+        require(flags == 0).and_then(|()| result.write(on_host(address)?.device_address(address)))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -92,7 +96,12 @@ fn check_hint(address: usize, bytes: usize, device: i32) -> Result {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemPrefetchAsync(address: usize, bytes: usize, device: i32, stream: Handle) -> Code {
+extern "C" fn hipMemPrefetchAsync(
+    address: usize,
+    bytes: usize,
+    device: i32,
+    stream: Handle,
+) -> Code {
     call(|runtime| Stream::of(runtime, stream).and_then(|_| check_hint(address, bytes, device)))
 }
 
@@ -106,7 +115,12 @@ extern "C" fn hipMemAdvise(address: usize, bytes: usize, advice: u32, device: i3
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipStreamAttachMemAsync(stream: Handle, address: usize, bytes: usize, flags: u32) -> Code {
+extern "C" fn hipStreamAttachMemAsync(
+    stream: Handle,
+    address: usize,
+    bytes: usize,
+    flags: u32,
+) -> Code {
     const ATTACH_SINGLE: u32 = 4;
     call(|runtime| {
         let stream = Stream::of(runtime, stream)?;

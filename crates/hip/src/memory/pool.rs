@@ -28,12 +28,8 @@ const RESERVED_MOST: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_MOST: u32 = 8;
 
-static POOL: Mutex<Pool> = Mutex::new(Pool {
-    freed: Vec::new(),
-    threshold: 0,
-    used: Gauge::ZERO,
-    reserved: Gauge::ZERO,
-});
+static POOL: Mutex<Pool> =
+    Mutex::new(Pool { freed: Vec::new(), threshold: 0, used: Gauge::ZERO, reserved: Gauge::ZERO });
 /// Relaxed, with no partner: it only says whether the lock is worth taking.
 static HAS_FREED: AtomicBool = AtomicBool::new(false);
 
@@ -128,7 +124,9 @@ extern "C" fn hipMallocFromPoolAsync(
             let mut start = 0;
             let is_captured = bytes == 0
                 || capture::add(&stream, |graph, after| {
-                    graph.add_allocation(runtime, after, bytes).map(|(node, at)| (start = at, node).1)
+                    graph
+                        .add_allocation(runtime, after, bytes)
+                        .map(|(node, at)| (start = at, node).1)
                 })?;
             if is_captured { Ok(start) } else { allocate(runtime, &stream, bytes) }
         })
@@ -149,7 +147,8 @@ extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
         if let Some(memory) = graph_owned::find(address) {
             return memory.free_after(ticket);
         }
-        let is_allocated = |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
+        let is_allocated =
+            |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
         let block = table::remove(address, is_allocated).ok_or(Code::InvalidValue)?;
         let Owner::Pool(memory, bytes) = &block.owner else {
             return Ok(ticket.on_complete(move |_| table::release(runtime, block))?);

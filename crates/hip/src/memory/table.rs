@@ -120,7 +120,8 @@ pub fn is_quarantined(address: usize) -> bool {
 pub(super) fn remove_allocations() {
     let starts: Vec<usize> = read(&TABLE).by_start.keys().copied().collect();
     for start in starts {
-        let removed = remove(start, |block| !matches!(block.owner, Owner::Graph(_) | Owner::Library));
+        let removed =
+            remove(start, |block| !matches!(block.owner, Owner::Graph(_) | Owner::Library));
         removed.inspect(|block| super::pool::note_freed(block));
     }
 }

@@ -130,7 +130,11 @@ impl Capture {
     }
 
     /// Adds a node to the stream's frontier through `add`, which gets the nodes that it follows.
-    fn add(&mut self, stream: &Stream, add: impl FnOnce(&Arc<Graph>, &[Handle]) -> Result<Handle>) -> Result {
+    fn add(
+        &mut self,
+        stream: &Stream,
+        add: impl FnOnce(&Arc<Graph>, &[Handle]) -> Result<Handle>,
+    ) -> Result {
         self.check_valid()?;
         let graph = Arc::clone(&self.graph);
         let frontier = self.frontier(stream);
@@ -156,7 +160,10 @@ fn check_implicit(captures: &mut [Capture], stream: &Stream) -> Result {
 
 /// Adds a node through `add` if `stream` is capturing, and says whether it is.
 #[inline]
-pub fn add(stream: &Stream, add: impl FnOnce(&Arc<Graph>, &[Handle]) -> Result<Handle>) -> Result<bool> {
+pub fn add(
+    stream: &Stream,
+    add: impl FnOnce(&Arc<Graph>, &[Handle]) -> Result<Handle>,
+) -> Result<bool> {
     with_any(|captures| match find(captures, stream) {
         Some(capture) => capture.add(stream, add).map(|()| true),
         None => check_implicit(captures, stream).map(|()| false),
@@ -167,7 +174,9 @@ pub fn add(stream: &Stream, add: impl FnOnce(&Arc<Graph>, &[Handle]) -> Result<H
 #[inline]
 pub fn offer(runtime: &Runtime, stream: &Stream, params: Params) -> Result<Option<Params>> {
     let mut params = Some(params);
-    add(stream, |graph, after| graph.add(runtime, after, params.take().expect("it is called once")))?;
+    add(stream, |graph, after| {
+        graph.add(runtime, after, params.take().expect("it is called once"))
+    })?;
     Ok(params)
 }
 
@@ -223,7 +232,9 @@ impl Fork {
             };
             let is_this = |capture: &Capture| capture.id == self.capture;
             spoil(captures, Code::StreamCaptureImplicit, |c| is_this(c) && stream.is_null())?;
-            if let Some(other) = find(captures, stream).map(|c| c.id).filter(|&id| id != self.capture) {
+            if let Some(other) =
+                find(captures, stream).map(|c| c.id).filter(|&id| id != self.capture)
+            {
                 spoil(captures, Code::StreamCaptureMerge, |c| is_this(c) || c.id == other)?;
             }
             captures[at].check_valid()?;

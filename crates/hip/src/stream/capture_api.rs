@@ -109,7 +109,8 @@ fn inspect(stream: Handle, status: Out<u32>, report: impl FnOnce(&mut Capture, &
         status.put(|| {
             let stream = Stream::of(runtime, stream)?;
             capture::with_all(|captures| {
-                let is_implicit = stream.is_null() && captures.iter().any(Capture::has_blocking_member);
+                let is_implicit =
+                    stream.is_null() && captures.iter().any(Capture::has_blocking_member);
                 Code::StreamCaptureImplicit.unless(!is_implicit)?;
                 Ok(match capture::find(captures, &stream) {
                     None => NOT_CAPTURING,

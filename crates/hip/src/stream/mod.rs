@@ -155,4 +155,3 @@ impl Stream {
         STREAMS.take_all();
     }
 }
-

@@ -26,7 +26,8 @@ fn write(stream: Handle, address: usize, value: &[u8]) -> Code {
         let stream = Stream::of(runtime, stream)?;
         capture::refuse(&stream)?;
         // SAFETY: the word is the device's, and freeing it waits for the stream.
-        let work = unsafe { Work::fill(block.region(address, [0; 2]), [value.len(), 1, 1], value) }?;
+        let work =
+            unsafe { Work::fill(block.region(address, [0; 2]), [value.len(), 1, 1], value) }?;
         stream.submit(runtime, |stream| work.submit(stream))
     })
 }
@@ -43,11 +44,13 @@ fn wait(runtime: &Runtime, stream: Handle, word: Word, value: u64, test: u32, ma
     let block = block_of(word.address, word.bytes)?;
     let stream = Stream::of(runtime, stream)?;
     capture::refuse(&stream)?;
-    let (region, device) = (block.region(word.address, [0; 2]), runtime.device.clone());
+    let device = runtime.device.clone();
     let work = Work::host(&runtime.device, "wait for a value", move || {
-        let (_kept, mut pause) = (&block, FIRST_PAUSE);
         // SAFETY: the block is kept, and has this aligned word.
-        while !is_met(unsafe { raw::read_word(&device, region, word.bytes) }, value, mask) {
+        let read = || unsafe { raw::read_word(&device, block.kind, word.address, word.bytes) };
+        let mut pause = FIRST_PAUSE;
+        // A device that cannot be read is lost, and fails the stream's later work.
+        while read().is_ok_and(|word| !is_met(word, value, mask)) {
             std::thread::sleep(pause);
             pause = LONGEST_PAUSE.min(2 * pause);
         }

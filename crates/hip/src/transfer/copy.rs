@@ -32,7 +32,12 @@ pub struct Memcpy {
 }
 
 /// Where a box at `start` is, and where kernels find it. It must not leave its allocation.
-fn locate(start: usize, offset: usize, pitch: [usize; 2], size: [usize; 3]) -> Result<(Region, usize)> {
+fn locate(
+    start: usize,
+    offset: usize,
+    pitch: [usize; 2],
+    size: [usize; 3],
+) -> Result<(Region, usize)> {
     let address = start.checked_add(offset).filter(|_| start != 0).ok_or(Code::InvalidValue)?;
     let block = table::find(start);
     let region = Region { address, pitch, kind: block.as_ref().map(|block| block.kind) };
@@ -57,7 +62,8 @@ impl CopySide {
         require(rows <= height || array.is_none() && (height == 0 || z == 0 && size[2] <= 1))?;
         require(array.is_none_or(|array| z.saturating_add(size[2]) <= array.depth))?;
         let slice = pitch.saturating_mul(if height == 0 { rows } else { height });
-        let offset = z.saturating_mul(slice).saturating_add(y.saturating_mul(pitch)).saturating_add(x);
+        let offset =
+            z.saturating_mul(slice).saturating_add(y.saturating_mul(pitch)).saturating_add(x);
         locate(address, offset, [pitch, slice], size)
     }
 }
@@ -71,7 +77,12 @@ impl Memcpy {
         Ok(Self { params, driver_params: None, regions, device_addresses, size, staged: None })
     }
 
-    pub fn linear(target: usize, source: usize, bytes: usize, direction: Direction) -> Result<Self> {
+    pub fn linear(
+        target: usize,
+        source: usize,
+        bytes: usize,
+        direction: Direction,
+    ) -> Result<Self> {
         require(target != 0 && source != 0)?;
         check_direction(direction)?;
         let size = [bytes, 1, 1];
@@ -81,7 +92,11 @@ impl Memcpy {
     }
 
     /// `sides` are the target's and the source's address and pitch.
-    pub fn rows(sides: [(usize, usize); 2], size: [usize; 2], direction: Direction) -> Result<Self> {
+    pub fn rows(
+        sides: [(usize, usize); 2],
+        size: [usize; 2],
+        direction: Direction,
+    ) -> Result<Self> {
         let size = [size[0], size[1], 1];
         let [target, source] = sides.map(|(address, pitch)| side(address, pitch, size));
         Self::boxed(CopyParams { source, target, extent: Size3(size), direction })
@@ -117,7 +132,8 @@ impl Memcpy {
             [_, memory_type::HOST] => Direction::DEVICE_TO_HOST,
             _ => Direction::DEVICE_TO_DEVICE,
         };
-        let copy = Self::boxed(CopyParams { source: source.0, target: target.0, extent, direction })?;
+        let copy =
+            Self::boxed(CopyParams { source: source.0, target: target.0, extent, direction })?;
         Ok(Self { driver_params: Some(Box::new(driver)), ..copy })
     }
 
@@ -131,9 +147,19 @@ impl Memcpy {
                 _ => memory_type::HOST,
             };
             let PitchedPtr { address, pitch, height, .. } = side.pointer;
-            let (host, device) = if memory_type == memory_type::HOST { (address, 0) } else { (0, address) };
+            let (host, device) =
+                if memory_type == memory_type::HOST { (address, 0) } else { (0, address) };
             let position = Size3([x * element, y, z]);
-            DriverCopySide { position, level: 0, memory_type, host, device, array: side.array, pitch, height }
+            DriverCopySide {
+                position,
+                level: 0,
+                memory_type,
+                host,
+                device,
+                array: side.array,
+                pitch,
+                height,
+            }
         };
         self.driver_params.as_deref().copied().unwrap_or_else(|| DriverCopyParams {
             source: side(self.params.source, self.regions[1]),
@@ -143,12 +169,18 @@ impl Memcpy {
     }
 
     /// A copy to or from a device variable, where `other` is the side that is not the variable.
-    pub fn symbol(runtime: &Runtime, copy: SymbolCopy, other: usize, is_source: bool) -> Result<Self> {
+    pub fn symbol(
+        runtime: &Runtime,
+        copy: SymbolCopy,
+        other: usize,
+        is_source: bool,
+    ) -> Result<Self> {
         let SymbolCopy { symbol, bytes, offset, direction } = copy;
         let variable = binary::variable(runtime, symbol)?;
         require(offset.saturating_add(bytes) <= variable.len() && other != symbol)?;
         let wrong = if is_source { Direction::HOST_TO_DEVICE } else { Direction::DEVICE_TO_HOST };
-        Code::InvalidMemcpyDirection.unless(direction != wrong && direction != Direction::HOST_TO_HOST)?;
+        Code::InvalidMemcpyDirection
+            .unless(direction != wrong && direction != Direction::HOST_TO_HOST)?;
         let address = variable.start + offset;
         let (target, source) = if is_source { (other, address) } else { (address, other) };
         Self::linear(target, source, bytes, direction)
@@ -162,7 +194,9 @@ impl Memcpy {
             (Some(MemoryKind::Device), None) => Direction::DEVICE_TO_HOST,
             _ => self.params.direction,
         };
-        require(self.size[0] > 0 && [implied, Direction::INFERRED].contains(&self.params.direction))?;
+        require(
+            self.size[0] > 0 && [implied, Direction::INFERRED].contains(&self.params.direction),
+        )?;
         Ok(self)
     }
 
@@ -176,12 +210,14 @@ impl Memcpy {
         let memory = obtain(runtime, MemoryKind::Pinned, bytes)?;
         let ([width, height, depth], address) = (self.size, memory.address());
         for row in 0..height * depth {
-            let from = source.address + row % height * source.pitch[0] + row / height * source.pitch[1];
+            let from =
+                source.address + row % height * source.pitch[0] + row / height * source.pitch[1];
             let to = std::ptr::with_exposed_provenance_mut::<u8>(address + row * width);
             // SAFETY: the program says that the source is readable, and the stage has room for it.
             unsafe { to.copy_from_nonoverlapping(std::ptr::with_exposed_provenance(from), width) };
         }
-        let stage = Region { address, pitch: [width, width * height], kind: Some(MemoryKind::Pinned) };
+        let stage =
+            Region { address, pitch: [width, width * height], kind: Some(MemoryKind::Pinned) };
         Ok(Some(Self {
             regions: [self.regions[0], stage],
             device_addresses: [self.device_addresses[0], address],
@@ -220,7 +256,8 @@ fn side(address: usize, pitch: usize, [width, height, _]: [usize; 3]) -> CopySid
 }
 
 fn check_direction(direction: Direction) -> Result {
-    let is_known = direction.0 <= Direction::INFERRED.0 || direction == Direction::DEVICE_TO_DEVICE_NO_CU;
+    let is_known =
+        direction.0 <= Direction::INFERRED.0 || direction == Direction::DEVICE_TO_DEVICE_NO_CU;
     Code::InvalidMemcpyDirection.unless(is_known)
 }
 
@@ -229,7 +266,9 @@ impl DriverCopySide {
     fn translate(&self) -> Result<(CopySide, usize)> {
         let (address, array) = match self.memory_type {
             memory_type::HOST => (self.host, Handle::NULL),
-            memory_type::DEVICE | memory_type::MANAGED | memory_type::UNIFIED => (self.device, Handle::NULL),
+            memory_type::DEVICE | memory_type::MANAGED | memory_type::UNIFIED => {
+                (self.device, Handle::NULL)
+            }
             memory_type::ARRAY => (0, self.array),
             _ => return Err(Code::InvalidValue.into()),
         };

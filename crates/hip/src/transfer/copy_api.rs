@@ -51,11 +51,22 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Mem
     })
 }
 
-pub fn linear(target: usize, source: usize, bytes: usize, direction: Direction, when: When) -> Code {
+pub fn linear(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    direction: Direction,
+    when: When,
+) -> Code {
     copy(when, bytes == 0, |_| Memcpy::linear(target, source, bytes, direction))
 }
 
-pub fn rows(sides: [(usize, usize); 2], size: [usize; 2], direction: Direction, when: When) -> Code {
+pub fn rows(
+    sides: [(usize, usize); 2],
+    size: [usize; 2],
+    direction: Direction,
+    when: When,
+) -> Code {
     copy(when, size.contains(&0), |_| Memcpy::rows(sides, size, direction))
 }
 
@@ -64,7 +75,9 @@ pub fn boxed(params: In<CopyParams>, when: When) -> Code {
 }
 
 pub fn with_symbol(symbol: SymbolCopy, other: usize, is_source: bool, when: When) -> Code {
-    copy(when, symbol.bytes == 0 && symbol.symbol != 0, |runtime| Memcpy::symbol(runtime, symbol, other, is_source))
+    copy(when, symbol.bytes == 0 && symbol.symbol != 0, |runtime| {
+        Memcpy::symbol(runtime, symbol, other, is_source)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -73,12 +86,24 @@ extern "C" fn hipMemcpy(target: usize, source: usize, bytes: usize, direction: D
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyWithStream(target: usize, source: usize, bytes: usize, direction: Direction, stream: Handle) -> Code {
+extern "C" fn hipMemcpyWithStream(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    direction: Direction,
+    stream: Handle,
+) -> Code {
     linear(target, source, bytes, direction, When::Now(stream))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn hipMemcpyAsync(target: usize, source: usize, bytes: usize, direction: Direction, stream: Handle) -> Code {
+pub extern "C" fn hipMemcpyAsync(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    direction: Direction,
+    stream: Handle,
+) -> Code {
     linear(target, source, bytes, direction, When::Later(stream))
 }
 
@@ -88,7 +113,12 @@ extern "C" fn hipMemcpyHtoD(target: usize, source: usize, bytes: usize) -> Code 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyHtoDAsync(target: usize, source: usize, bytes: usize, stream: Handle) -> Code {
+extern "C" fn hipMemcpyHtoDAsync(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     hipMemcpyAsync(target, source, bytes, Direction::HOST_TO_DEVICE, stream)
 }
 
@@ -98,7 +128,12 @@ extern "C" fn hipMemcpyDtoH(target: usize, source: usize, bytes: usize) -> Code 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyDtoHAsync(target: usize, source: usize, bytes: usize, stream: Handle) -> Code {
+extern "C" fn hipMemcpyDtoHAsync(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     hipMemcpyAsync(target, source, bytes, Direction::DEVICE_TO_HOST, stream)
 }
 
@@ -108,7 +143,12 @@ extern "C" fn hipMemcpyDtoD(target: usize, source: usize, bytes: usize) -> Code 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyDtoDAsync(target: usize, source: usize, bytes: usize, stream: Handle) -> Code {
+extern "C" fn hipMemcpyDtoDAsync(
+    target: usize,
+    source: usize,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     hipMemcpyAsync(target, source, bytes, Direction::DEVICE_TO_DEVICE, stream)
 }
 
@@ -120,24 +160,54 @@ fn between_devices(sides: [(usize, i32); 2], bytes: usize, when: When) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyPeer(target: usize, to: i32, source: usize, from: i32, bytes: usize) -> Code {
+extern "C" fn hipMemcpyPeer(
+    target: usize,
+    to: i32,
+    source: usize,
+    from: i32,
+    bytes: usize,
+) -> Code {
     between_devices([(target, to), (source, from)], bytes, NOW)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyPeerAsync(target: usize, to: i32, source: usize, from: i32, bytes: usize, stream: Handle) -> Code {
+extern "C" fn hipMemcpyPeerAsync(
+    target: usize,
+    to: i32,
+    source: usize,
+    from: i32,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     between_devices([(target, to), (source, from)], bytes, When::Later(stream))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpy2D(target: usize, target_pitch: usize, source: usize, source_pitch: usize, width: usize, height: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpy2D(
+    target: usize,
+    target_pitch: usize,
+    source: usize,
+    source_pitch: usize,
+    width: usize,
+    height: usize,
+    direction: Direction,
+) -> Code {
     rows([(target, target_pitch), (source, source_pitch)], [width, height], direction, NOW)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn hipMemcpy2DAsync(target: usize, target_pitch: usize, source: usize, source_pitch: usize, width: usize, height: usize, direction: Direction, stream: Handle) -> Code {
+pub extern "C" fn hipMemcpy2DAsync(
+    target: usize,
+    target_pitch: usize,
+    source: usize,
+    source_pitch: usize,
+    width: usize,
+    height: usize,
+    direction: Direction,
+    stream: Handle,
+) -> Code {
     let sides = [(target, target_pitch), (source, source_pitch)];
- rows(sides, [width, height], direction, When::Later(stream))
+    rows(sides, [width, height], direction, When::Later(stream))
 }
 
 #[unsafe(no_mangle)]
@@ -161,22 +231,47 @@ extern "C" fn hipDrvMemcpy3DAsync(params: In<DriverCopyParams>, stream: Handle) 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyToSymbol(symbol: usize, source: usize, bytes: usize, offset: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpyToSymbol(
+    symbol: usize,
+    source: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, source, false, NOW)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn hipMemcpyToSymbolAsync(symbol: usize, source: usize, bytes: usize, offset: usize, direction: Direction, stream: Handle) -> Code {
+pub extern "C" fn hipMemcpyToSymbolAsync(
+    symbol: usize,
+    source: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+    stream: Handle,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, source, false, When::Later(stream))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemcpyFromSymbol(target: usize, symbol: usize, bytes: usize, offset: usize, direction: Direction) -> Code {
+extern "C" fn hipMemcpyFromSymbol(
+    target: usize,
+    symbol: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, target, true, NOW)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn hipMemcpyFromSymbolAsync(target: usize, symbol: usize, bytes: usize, offset: usize, direction: Direction, stream: Handle) -> Code {
+pub extern "C" fn hipMemcpyFromSymbolAsync(
+    target: usize,
+    symbol: usize,
+    bytes: usize,
+    offset: usize,
+    direction: Direction,
+    stream: Handle,
+) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, target, true, When::Later(stream))
 }
-

@@ -38,13 +38,24 @@ pub fn linear(target: usize, value: u32, element_bytes: u32, width: usize, when:
     fill(FillParams { target, element_bytes, height: 1, pitch: 0, value, width }, 1, 1, when)
 }
 
-fn rows(target: usize, pitch: usize, value: u32, [width, height]: [usize; 2], when: When) -> Code {
+pub fn rows(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    [width, height]: [usize; 2],
+    when: When,
+) -> Code {
     fill(FillParams { target, element_bytes: 1, height, pitch, value, width }, 1, height, when)
 }
 
-fn boxed(pointer: PitchedPtr, value: u32, extent: Size3, when: When) -> Code {
+pub fn boxed(pointer: PitchedPtr, value: u32, extent: Size3, when: When) -> Code {
     let (PitchedPtr { address: target, pitch, .. }, [width, height, depth]) = (pointer, extent.0);
-    fill(FillParams { target, element_bytes: 1, height, pitch, value, width }, depth, pointer.height, when)
+    fill(
+        FillParams { target, element_bytes: 1, height, pitch, value, width },
+        depth,
+        pointer.height,
+        when,
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -88,12 +99,25 @@ extern "C" fn hipMemsetD32Async(target: usize, value: u32, count: usize, stream:
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemset2D(target: usize, pitch: usize, value: u32, width: usize, height: usize) -> Code {
+extern "C" fn hipMemset2D(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    width: usize,
+    height: usize,
+) -> Code {
     rows(target, pitch, value, [width, height], NOW)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn hipMemset2DAsync(target: usize, pitch: usize, value: u32, width: usize, height: usize, stream: Handle) -> Code {
+pub extern "C" fn hipMemset2DAsync(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Code {
     rows(target, pitch, value, [width, height], When::Later(stream))
 }
 
@@ -103,7 +127,11 @@ extern "C" fn hipMemset3D(pointer: PitchedPtr, value: u32, extent: Size3) -> Cod
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipMemset3DAsync(pointer: PitchedPtr, value: u32, extent: Size3, stream: Handle) -> Code {
+pub extern "C" fn hipMemset3DAsync(
+    pointer: PitchedPtr,
+    value: u32,
+    extent: Size3,
+    stream: Handle,
+) -> Code {
     boxed(pointer, value, extent, When::Later(stream))
 }
-

@@ -1,0 +1,27 @@
+//! Order between streams, and between them and the caller.
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::stream::Stream;
+use crate::timeline::{self, Ticket};
+
+/// Makes the stream's later work wait for `ticket`, which is of the same device.
+pub fn follow(stream: &Stream, ticket: &Ticket) -> Result<()> {
+    stream.wait_point(ticket.point())
+}
+
+/// What waiting for `ticket` would return, if that is known. Kernels and callbacks may ask too.
+pub fn outcome(ticket: &Ticket) -> Option<Result<()>> {
+    ticket.outcome()
+}
+
+/// Refuses a thread that no wait would be allowed on.
+pub fn check_may_wait() -> Result<()> {
+    timeline::check_may_wait(u64::MAX, "the call")
+}
+
+/// Refuses a device that was inherited through `fork`.
+#[inline]
+pub fn check_process(device: &Device) -> Result<()> {
+    device.0.check_process()
+}
