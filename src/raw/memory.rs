@@ -56,7 +56,12 @@ fn discard(_: usize, _: usize) -> bool {
 ///
 /// # Safety
 /// An aligned word of 4 or 8 `bytes` is at `address`, in memory of this `kind`.
-pub unsafe fn read_word(device: &Device, kind: MemoryKind, address: usize, bytes: usize) -> Result<u64> {
+pub unsafe fn read_word(
+    device: &Device,
+    kind: MemoryKind,
+    address: usize,
+    bytes: usize,
+) -> Result<u64> {
     if kind == MemoryKind::Device && !device.0.backend.capabilities().pageable {
         let mut word = [0u8; 8];
         // SAFETY: the caller's promise, and the target has room.

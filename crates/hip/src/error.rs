@@ -167,7 +167,9 @@ impl From<aqlgraph::Error> for Error {
             ErrorKind::InvalidSetting | ErrorKind::Forked => Code::NotInitialized,
             ErrorKind::OutOfMemory => Code::OutOfMemory,
             ErrorKind::NodeFailed if error.to_string().contains("assertion") => Code::Assert,
-            ErrorKind::NodeFailed | ErrorKind::Cancelled | ErrorKind::DeviceLost => Code::LaunchFailure,
+            ErrorKind::NodeFailed | ErrorKind::Cancelled | ErrorKind::DeviceLost => {
+                Code::LaunchFailure
+            }
             ErrorKind::NotReady => Code::NotReady,
             ErrorKind::WouldDeadlock => Code::IllegalState,
             ErrorKind::NotFound => Code::NotFound,

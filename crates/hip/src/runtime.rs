@@ -40,7 +40,9 @@ impl Runtime {
             Wanted::Cpu => Device::cpu()?,
             wanted => match (Device::amd(0), wanted) {
                 (Err(why), Wanted::Any) if why.kind() == ErrorKind::NotFound => Device::cpu()?,
-                (Err(why), _) if why.kind() == ErrorKind::NotFound => return Err(Code::NoDevice.because(why)),
+                (Err(why), _) if why.kind() == ErrorKind::NotFound => {
+                    return Err(Code::NoDevice.because(why));
+                }
                 (opened, _) => opened?,
             },
         };
