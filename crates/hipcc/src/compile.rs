@@ -1,6 +1,6 @@
 //! Compiles one source: a pass for each device, and one for the host that embeds their code.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, IsTerminal};
@@ -17,6 +17,7 @@ use crate::driver::Session;
 use crate::flags::{self, Scope};
 use crate::gpu::Gpus;
 use crate::output;
+use crate::registration;
 use crate::request::{Goal, Request, Sides};
 use crate::source::{Language, Source};
 use crate::toolchain::{self, HIP_VERSION};
@@ -116,21 +117,34 @@ impl<'a> Unit<'a> {
                     "only a GPU's code can be written as assembly: name one with --offload-arch"
                 );
                 let pass = if is_for_cpu { Pass::Cpu } else { Pass::Gpu(&targets[0]) };
-                self.last_pass(pass, None, output)
+                self.last_pass(pass, &[], output)
             }
             (Sides::Both, Goal::CheckSyntax) if is_hip => {
                 for pass in [Pass::Cpu].into_iter().chain(gpus).chain([Pass::Host]) {
-                    self.last_pass(pass, None, output)?;
+                    self.last_pass(pass, &[], output)?;
                 }
                 Ok(())
             }
             (Sides::Both, goal) if is_hip && goal != Goal::Preprocess => {
-                let path = self.scratch.join("device.hipfb");
-                fs::write(&path, bundle::pack(&self.device_code()?))?;
-                self.last_pass(Pass::Host, Some(&path), output)
+                self.host_and_device_code(output)
             }
-            _ => self.last_pass(Pass::Host, None, output),
+            _ => self.last_pass(Pass::Host, &[], output),
         }
+    }
+
+    fn host_and_device_code(&mut self, output: &Path) -> Result<()> {
+        let (entries, bundle) = (self.device_code()?, self.scratch.join("device.hipfb"));
+        fs::write(&bundle, bundle::pack(&entries))?;
+        let mut flags = ["-Xclang", "-fcuda-include-gpubinary", "-Xclang"].map(OsStr::new).to_vec();
+        flags.push(bundle.as_os_str());
+        if entries.iter().all(|entry| entry.code.is_empty()) {
+            return self.last_pass(Pass::Host, &flags, output);
+        }
+        // Found by a search, the header counts as the system's, also beside AMD's headers.
+        let headers = joined("-idirafter", &self.session.prefix.headers()?);
+        flags.extend([&headers, OsStr::new("-include"), OsStr::new(registration::HEADER)]);
+        self.last_pass(Pass::Host, &flags, output)?;
+        registration::move_first(output)
     }
 
     fn device_code_alone(&mut self, output: &Path) -> Result<()> {
@@ -174,12 +188,9 @@ impl<'a> Unit<'a> {
     }
 
     /// Runs the pass that writes what the user asked for.
-    fn last_pass(&mut self, pass: Pass, device_code: Option<&Path>, output: &Path) -> Result<()> {
+    fn last_pass(&mut self, pass: Pass, flags: &[&OsStr], output: &Path) -> Result<()> {
         let mut command = self.clang(pass)?;
-        command.args(self.request.verbose.then_some("-v"));
-        if let Some(path) = device_code {
-            command.args(["-Xclang", "-fcuda-include-gpubinary", "-Xclang"]).arg(path);
-        }
+        command.args(flags).args(self.request.verbose.then_some("-v"));
         match self.request.goal {
             Goal::CheckSyntax => command.arg("-fsyntax-only"),
             Goal::Preprocess => command.args(["-E", "-o"]).arg(output),
@@ -205,6 +216,8 @@ impl<'a> Unit<'a> {
             // Naming the headers' place as ROCm's keeps clang from looking for another.
             command.arg(joined("--rocm-path=", &headers));
             command.arg(format!("--hip-version={HIP_VERSION}"));
+            // The new offload driver leaves kernels to be registered at link time.
+            command.arg("--no-offload-new-driver");
             command.args(["-fuse-cuid=none", "-Xclang", &format!("-cuid={}", self.id)]);
             self.select_target(pass, &mut command);
         } else if request.has("-fgpu-default-stream=per-thread") {

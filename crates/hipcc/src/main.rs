@@ -10,6 +10,7 @@ mod driver;
 mod flags;
 mod gpu;
 mod output;
+mod registration;
 mod request;
 mod source;
 mod toolchain;
