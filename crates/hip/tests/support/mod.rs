@@ -77,7 +77,7 @@ pub fn device_libraries() -> Option<PathBuf> {
     let missing = "code for a GPU needs ROCm's device libraries, which scripts/test installs";
     assert!(variable("CI").is_none(), "{missing}");
     // Not `eprintln`, which the test runner would hide.
-    writeln!(std::io::stderr(), "skipped: {missing}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {missing}\n").as_bytes()).unwrap();
     None
 }
 
