@@ -92,7 +92,7 @@ static inline INLINE void advance(Place *place, uint32_t groups) {
 
 // For a kernel with its own loops. Neighbours along x run as one wide workgroup if their size is
 // `joinable`, or that is UINT32_MAX.
-INLINE void aql_run_groups(const Batch *batch, Body *body, uint32_t joinable) {
+OUTLINE void aql_run_groups(const Batch *batch, Body *body, uint64_t joinable) {
   Place place;
   start(&place, batch);
   bool joins = joinable == UINT32_MAX || joinable == place.at[SIZE];
@@ -109,7 +109,8 @@ INLINE void aql_run_groups(const Batch *batch, Body *body, uint32_t joinable) {
 }
 
 // For a kernel whose work-items never wait for each other.
-INLINE void aql_run_items(const Batch *batch, Body *body) {
+OUTLINE void aql_run_items(const Batch *batch, Body *body, uint64_t unused) {
+  (void)unused;
   start(&here, batch);
   for (uint32_t left = batch->end - batch->first; left > 0; left--, advance(&here, 1)) {
     measure_group(&here);
@@ -121,11 +122,12 @@ INLINE void aql_run_items(const Batch *batch, Body *body) {
 }
 
 // Runs a batch that may fail, and returns why it did.
-OUTLINE const char *aql_run_guarded(const Batch *batch, void run(const Batch *)) {
+OUTLINE const char *aql_run_guarded(const Batch *batch, Body *body, uint64_t setting,
+                                    void run(const Batch *, Body *, uint64_t)) {
   guard.message[0] = 0;
   guard.has_complained = false;
   if (!__builtin_setjmp(guard.escape))
-    run(batch);
+    run(batch, body, setting);
   free(guard.heap);
   guard.heap = NULL;
   return guard.message[0] ? guard.message : NULL;
@@ -154,7 +156,7 @@ OUTLINE __attribute__((cold)) _Noreturn void aql_fail_assertion(const char *cond
 
 // Precedes a call from a kernel's own loops to a function that asks where it is. `x` may lie in a
 // later workgroup.
-INLINE void aql_enter_item(const Place *place, uint32_t x, uint32_t y, uint32_t z) {
+OUTLINE void aql_enter_item(const Place *place, uint32_t x, uint32_t y, uint32_t z) {
   here = *place;
   if (x >= here.at[SIZE]) {
     here.at[GROUP] += x / here.at[SIZE];
@@ -165,6 +167,8 @@ INLINE void aql_enter_item(const Place *place, uint32_t x, uint32_t y, uint32_t 
   here.at[ITEM + 1] = y;
   here.at[ITEM + 2] = z;
 }
+
+INLINE void aql_copy(void *to, const void *from, size_t bytes) { __builtin_memcpy(to, from, bytes); }
 
 INLINE uint32_t aql_place(uint32_t index) { return here.at[index]; }
 INLINE const void *aql_packet(void) { return here.packet; }

@@ -201,7 +201,7 @@ static void run_group(Fiber *all) {
 }
 
 // Only under aql_run_guarded.
-OUTLINE void aql_run_fibers(const Batch *batch, Body *body, size_t stack_bytes) {
+OUTLINE void aql_run_fibers(const Batch *batch, Body *body, uint64_t stack_bytes) {
   start(&here, batch);
   char *top = batch->stack(stack_bytes);
   if (!top)

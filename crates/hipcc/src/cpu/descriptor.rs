@@ -9,7 +9,7 @@ use super::exports::Exports;
 use super::ir::Module;
 use super::ir::lexer::{bare, unescaped};
 use super::retarget::host_symbol;
-use super::schedule::Entry;
+use super::schedule::{Entry, Schedule};
 
 const VERSION: u32 = 1;
 
@@ -67,7 +67,7 @@ pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<
             entry.shared_bytes,
             entry.private_bytes.min(u32::MAX.into()),
             kernel.max_items,
-            entry.schedule as u64,
+            match entry.schedule { Schedule::Calls => 0, Schedule::Loops { .. } => 1, Schedule::Fibers => 2 },
             0,
         ];
         let numbers = numbers.map(|number| format!("i32 {number}")).join(", ");

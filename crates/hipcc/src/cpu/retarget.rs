@@ -88,12 +88,6 @@ pub fn retarget(mut module: Module, exports: &Exports) -> Module {
     for kernel in &exports.kernels {
         let function = module.functions.get_mut(&kernel.symbol).expect("a kernel is a function");
         function.qualifiers = tokens("hidden");
-        for (tokens, param) in function.params.iter_mut().zip(&kernel.params) {
-            if param.by_value.is_none() {
-                // LLVM may then read the arguments in place, instead of each work-item's copy.
-                tokens.splice(1..1, ["noalias".to_owned(), "readonly".to_owned()]);
-            }
-        }
     }
     module.rename(&names);
     module

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use super::effects::{Effects, Reach};
 use super::exports::{Exports, Kernel, MAX_SHARED_BYTES, readable};
 use super::ir::lexer::tokens;
-use super::ir::{Module, Names};
+use super::ir::{Function, Module, Names, ir};
+use super::place::PLACE;
 use super::retarget::{DYNAMIC_SHARED, host_symbol, is_shared};
 use super::{lockstep, loops};
 
@@ -18,14 +19,13 @@ const SPARE_STACK: u64 = 1 << 20;
 /// What the engine aligns a dispatch's arguments to.
 const ARGUMENTS_ALIGN: u64 = 16;
 
-/// The descriptor records it, by these numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Schedule {
     /// The kernel is called for one work-item after another.
-    Calls = 0,
-    /// It has loops over work-items of its own.
-    Loops = 1,
-    Fibers = 2,
+    Calls,
+    /// It has loops over work-items of its own. See `aql_run_groups`.
+    Loops { joinable: u32 },
+    Fibers,
 }
 
 pub struct Entry {
@@ -56,76 +56,76 @@ pub fn add_entries(module: &mut Module, exports: &Exports, optimizes: bool) -> R
             readable(&kernel.symbol)
         );
 
-        let needs_fibers = reach.needs_lockstep() || private_bytes > MOST_BORROWED_STACK;
-        let looped = (optimizes && !needs_fibers)
-            .then(|| loops::add_loops(module, &symbol, &effects, &mut names))
-            .flatten();
-        let (schedule, runner, more) = match looped {
-            Some(joinable) => (Schedule::Loops, "groups", format!(", i32 {joinable}")),
-            None if needs_fibers || reach.has_barrier() => {
-                (Schedule::Fibers, "fibers", format!(", i64 {}", 2 * private_bytes + SPARE_STACK))
-            }
-            None => (Schedule::Calls, "items", String::new()),
-        };
-
+        let schedule = choose(module, &symbol, &effects, private_bytes, optimizes, &mut names);
         let function = module.functions.get_mut(&symbol).expect("a kernel is a function");
-        function.attributes.retain(|it| it != "noinline" && it != "alwaysinline");
-        // A debugger sees only functions with debugging information, which the entry is not.
-        let is_debugged = function.debug.is_some();
-        function.attributes.extend(tokens(if is_debugged { "noinline" } else { "alwaysinline" }));
+        let is_empty = is_empty(function);
+        unpack_arguments(function, kernel);
 
-        let name = format!("aql.{index}.{}", super::ir::lexer::bare(&kernel.symbol));
-        let (body, run, entry) =
-            (format!("@\"{name}.body\""), format!("@\"{name}.run\""), format!("@\"{name}\""));
-        text += &unpacker(&body, kernel, schedule == Schedule::Loops);
-        let finish = if schedule == Schedule::Fibers || reach.may_fail() {
-            format!("%why = call ptr @aql_run_guarded(ptr %batch, ptr {run})\n ret ptr %why")
-        } else {
-            format!("call void {run}(ptr %batch)\n ret ptr null")
+        let (runner, setting) = match schedule {
+            Schedule::Calls => ("@aql_run_items", 0),
+            Schedule::Loops { joinable } => ("@aql_run_groups", joinable.into()),
+            Schedule::Fibers => ("@aql_run_fibers", 2 * private_bytes + SPARE_STACK),
         };
-        writeln!(
-            text,
-            "define internal void {run}(ptr noalias %batch) {{
-               call void @aql_run_{runner}(ptr %batch, ptr {body}{more})
-               ret void
-             }}
-             define internal ptr {entry}(ptr %batch) {{
-               {finish}
-             }}"
-        )?;
+        let arguments = format!("ptr %batch, ptr {symbol}, i64 {setting}");
+        let code = if is_empty {
+            "ret ptr null".to_owned()
+        } else if schedule == Schedule::Fibers || reach.may_fail() {
+            format!("%why = call ptr @aql_run_guarded({arguments}, ptr {runner})\n ret ptr %why")
+        } else {
+            format!("call void {runner}({arguments})\n ret ptr null")
+        };
+        let entry = format!("@aql.entry.{index}");
+        writeln!(text, "define internal ptr {entry}(ptr %batch) nounwind {{\n{code}\n}}")?;
         entries.push(Entry { symbol: entry, schedule, shared_bytes, private_bytes });
     }
     module.add(&text)?;
     Ok(entries)
 }
 
-/// Defines `symbol` as the `Body` of `runtime/runtime.h` that calls `kernel`.
-fn unpacker(symbol: &str, kernel: &Kernel, takes_place: bool) -> String {
-    let (mut code, mut arguments) = (String::new(), Vec::new());
-    for (at, param) in kernel.params.iter().enumerate() {
-        let (size, align) = (param.layout.size, param.layout.align);
-        code += &format!("%p{at} = getelementptr i8, ptr %arguments, i64 {}\n", param.offset);
-        let (ty, value) = match &param.by_value {
-            Some(ty) => (ty.as_str(), format!("load {ty}, ptr %p{at}, align 1")),
-            None if align <= ARGUMENTS_ALIGN => ("ptr", format!("bitcast ptr %p{at} to ptr")),
-            None => {
-                let copy = format!("%c{at} = load [{size} x i8], ptr %p{at}, align 1");
-                let paste = format!("store [{size} x i8] %c{at}, ptr %a{at}");
-                ("ptr", format!("alloca [{size} x i8], align {align}\n{copy}\n{paste}"))
-            }
-        };
-        code += &format!("%a{at} = {value}\n");
-        arguments.push(format!("{ty} %a{at}"));
+/// Gives the kernel its loops, if that is the choice.
+fn choose(module: &mut Module, symbol: &str, effects: &Effects, private_bytes: u64, optimizes: bool, names: &mut Names) -> Schedule {
+    let reach = effects.of_function(symbol);
+    if reach.needs_lockstep() || private_bytes > MOST_BORROWED_STACK {
+        return Schedule::Fibers;
     }
-    arguments.extend(takes_place.then(|| "ptr %place".to_owned()));
-    format!(
-        "define internal void {symbol}(ptr %place, ptr noalias readonly %arguments) {{
-           {code}call void {}({})
-           ret void
-         }}\n",
-        host_symbol(&kernel.symbol),
-        arguments.join(", ")
-    )
+    // A kernel that never asks where it is, is meant for one work-item.
+    let gains_from_loops = optimizes && (reach.has_barrier() || reach.symbols.contains(PLACE));
+    match gains_from_loops.then(|| loops::add_loops(module, symbol, effects, names)).flatten() {
+        Some(joinable) => Schedule::Loops { joinable },
+        None if reach.has_barrier() => Schedule::Fibers,
+        None => Schedule::Calls,
+    }
+}
+
+/// Whether there is nothing for any work-item to do.
+fn is_empty(function: &Function) -> bool {
+    // With debugging information, someone may want to stop in it.
+    function.debug.is_none() && function.body.instructions().all(|it| it.opcode() == "ret")
+}
+
+/// Gives `function` the type `Body` of `runtime/runtime.h`.
+fn unpack_arguments(function: &mut Function, kernel: &Kernel) {
+    let mut code = Vec::new();
+    for (tokens, param) in function.params.iter().zip(&kernel.params) {
+        let name = tokens.last().expect("a parameter has a name");
+        let (size, align) = (param.layout.size, param.layout.align);
+        let address = format!("%aql.argument.{}", code.len());
+        code.push(ir!("{address} = getelementptr i8, ptr %aql.arguments, i64 {}", param.offset));
+        match &param.by_value {
+            Some(ty) => code.push(ir!("{name} = load {ty}, ptr {address}, align 1")),
+            None if align <= ARGUMENTS_ALIGN => code.push(ir!("{name} = bitcast ptr {address} to ptr")),
+            None => code.extend([
+                ir!("{name} = alloca [{size} x i8], align {align}"),
+                ir!("call void @aql_copy(ptr {name}, ptr {address}, i64 {size})"),
+            ]),
+        }
+    }
+    function.body.blocks[0].insert_after_phis(code);
+    // LLVM may then read a struct in place, instead of from each work-item's copy.
+    function.params = ["%aql.place", "%aql.arguments"].map(|it| tokens(&format!("ptr noalias readonly {it}"))).into();
+    // Each copy would be optimised anew.
+    function.attributes.retain(|attribute| !attribute.contains("inline"));
+    function.attributes.push("noinline".to_owned());
 }
 
 fn shared_bytes(module: &Module, reach: Reach) -> u64 {

@@ -11,7 +11,7 @@ mod joining;
 mod pieces;
 mod runs;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use self::fission::{Fission, Items};
 use super::effects::{BARRIER, Effects};
@@ -29,7 +29,7 @@ const MOST_BLOCKS: usize = 4000;
 /// A work-item's number within its workgroup.
 const INDEX: &str = "%aql.index";
 
-/// Makes the kernel `symbol` run a whole workgroup, whose `Place` it takes as a last parameter.
+/// Makes the kernel `symbol` run a whole workgroup, whose `Place` it expects in `%aql.place`.
 /// Returns `aql_run_groups`'s argument `joinable`. Unless all work-items provably reach the same
 /// barriers, it returns nothing and leaves the kernel as it was.
 pub fn add_loops(
@@ -44,7 +44,7 @@ pub fn add_loops(
         return None;
     }
     body.retain(|instruction| !is_superfluous(instruction));
-    let loads = name_places(&mut body, effects);
+    name_places(&mut body, effects);
     let cuts = cut_at_barriers(&mut body, names);
     let mut globals =
         effects.of_function(symbol).symbols.iter().filter_map(|it| module.globals.get(it));
@@ -73,12 +73,10 @@ pub fn add_loops(
 
     let Builder { variables, nodes, .. } = builder;
     let start =
-        variables.into_iter().chain(loads).chain([ir!("br label {}", body.blocks[0].label)]);
+        variables.into_iter().chain(load_places(&body)).chain([ir!("br label {}", body.blocks[0].label)]);
     body.blocks.insert(0, Block::new("%aql.start", start));
     module.metadata.extend(nodes);
-    let function = module.functions.get_mut(symbol)?;
-    function.params.push(tokens("ptr noalias readonly %aql.place"));
-    function.body = body;
+    module.functions.get_mut(symbol)?.body = body;
     Some(joinable)
 }
 
@@ -89,8 +87,8 @@ fn is_superfluous(instruction: &Instruction) -> bool {
         || (instruction.opcode() == "fence" && instruction.has("syncscope"))
 }
 
-/// Replaces questions about the place by names, and returns the loads that define those.
-fn name_places(body: &mut Body, effects: &Effects) -> Vec<Instruction> {
+/// Replaces questions about the place by names.
+fn name_places(body: &mut Body, effects: &Effects) {
     let mut names = HashMap::new();
     let [x, y, z] = [0, 1, 2].map(|axis| place::name(ITEM + axis));
     for block in &mut body.blocks {
@@ -109,12 +107,17 @@ fn name_places(body: &mut Body, effects: &Effects) -> Vec<Instruction> {
         }
     }
     body.substitute(&names);
+}
+
+/// Defines the names of the place that `body` uses and its loops do not define.
+fn load_places(body: &Body) -> Vec<Instruction> {
+    let used: HashSet<_> = body.instructions().flat_map(Instruction::locals).collect();
     let load = |index| {
         let name = place::name(index);
         let address = ir!("{name}.p = getelementptr i32, ptr %aql.place, i64 {index}");
         [address, ir!("{name} = load i32, ptr {name}.p")]
     };
-    (ITEM + 3..=ROW).flat_map(load).collect()
+    (ITEM + 3..=ROW).filter(|&index| used.contains(&*place::name(index))).flat_map(load).collect()
 }
 
 /// Removes the barriers, and returns the blocks that now start where they were.
@@ -215,19 +218,31 @@ impl Builder<'_> {
             [0, 1, 2].map(|axis| place::name(ITEM + axis)).into_iter().chain([INDEX.into()]);
         piece.substitute(&seeds.zip([&x, &y, &z, &index].map(String::clone)).collect());
         let [width, height, depth] = [ROW, EXTENT + 1, EXTENT + 2].map(place::name);
+        let row = self.names.local("row");
         if piece.instructions().flat_map(Instruction::locals).any(|local| local == index) {
             piece.blocks[0].insert_after_phis([
-                ir!("{index}.plane = mul i32 {z}, {height}"),
-                ir!("{index}.row = add i32 {index}.plane, {y}"),
-                ir!("{index}.start = mul i32 {index}.row, {width}"),
-                ir!("{index}.start64 = zext i32 {index}.start to i64"),
-                ir!("{index}.x = zext i32 {x} to i64"),
-                ir!("{index} = add i64 {index}.start64, {index}.x"),
+                ir!("{row}.start = mul i32 {row}, {width}"),
+                ir!("{row}.start.64 = zext i32 {row}.start to i64"),
+                ir!("{x}.64 = zext i32 {x} to i64"),
+                ir!("{index} = add i64 {row}.start.64, {x}.64"),
             ]);
         }
-        let row = runs::for_each_run(piece, &x, &width, self);
-        let plane = self.count(&y, "i32", &height, "", row);
-        self.count(&z, "i32", &depth, "", plane)
+        let runs = runs::for_each_run(piece, &x, &width, self);
+        // One loop for both y and z, since each level of loops adds much to the time to compile.
+        let mut rows = self.count(&row, "i32", &format!("{row}.count"), "", runs);
+        let [before, head, .., latch, _] = &mut rows.blocks[..] else { unreachable!("see `count`") };
+        before.insert_after_phis([ir!("{row}.count = mul i32 {height}, {depth}")]);
+        head.insert_after_phis([&y, &z].map(|axis| {
+            ir!("{axis} = phi i32 [0, {}], [{axis}.next, {}]", before.label, latch.label)
+        }));
+        latch.insert_after_phis([
+            ir!("{y}.more = add i32 {y}, 1"),
+            ir!("{y}.wraps = icmp eq i32 {y}.more, {height}"),
+            ir!("{y}.next = select i1 {y}.wraps, i32 0, i32 {y}.more"),
+            ir!("{z}.carry = zext i1 {y}.wraps to i32"),
+            ir!("{z}.next = add i32 {z}, {z}.carry"),
+        ]);
+        rows
     }
 
     /// Runs `piece` for `count` neighbouring work-items, which `step` numbers from 0.
