@@ -102,3 +102,12 @@ install_gpu_clang() {
     [[ -n ${AQLGRAPH_CLANG:-} ]] || { command -v clang-19 && command -v lld-19; } >/dev/null ||
         apt_install "clang and lld 19, and name that clang in AQLGRAPH_CLANG" clang-19 lld-19
 }
+
+# Installs what benches/kernels compares with, and exports the clang that builds all of it.
+install_kernel_peers() {
+    export AQLGRAPH_CLANG=${AQLGRAPH_CLANG:-clang-19}
+    printf '#include <%s>\n' omp.h CL/cl.h | "$AQLGRAPH_CLANG" -fopenmp -E -x c - &>/dev/null &&
+        has_llvm && [[ -f ${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}/pocl.icd ]] && return
+    apt_install "clang with lld, opt and OpenMP, and PoCL with OpenCL's headers" \
+        clang-19 lld-19 llvm-19 libomp-19-dev pocl-opencl-icd ocl-icd-opencl-dev
+}

@@ -39,6 +39,7 @@ void llvm_amdgcn_s_barrier(void) { aql_barrier(); }
 #define REDUCE_OVER_GROUP(name, identity)                                                         \
   int __ockl_wgred_##name##_i32(int value) {                                                       \
     static _Thread_local int all;                                                                  \
+    aql_barrier();                                                                                 \
     all = identity;                                                                                \
     aql_barrier();                                                                                 \
     __atomic_fetch_##name(&all, value, __ATOMIC_RELAXED);                                          \

@@ -67,7 +67,11 @@ pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<
             entry.shared_bytes,
             entry.private_bytes.min(u32::MAX.into()),
             kernel.max_items,
-            match entry.schedule { Schedule::Calls => 0, Schedule::Loops { .. } => 1, Schedule::Fibers => 2 },
+            match entry.schedule {
+                Schedule::Calls => 0,
+                Schedule::Loops { .. } => 1,
+                Schedule::Fibers => 2,
+            },
             0,
         ];
         let numbers = numbers.map(|number| format!("i32 {number}")).join(", ");

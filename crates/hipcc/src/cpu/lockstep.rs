@@ -130,7 +130,12 @@ impl<'a> Survey<'a> {
         match instruction.opcode() {
             "load" | "store" => instruction.has("volatile") && !self.is_private(instruction),
             "fence" => {
-                let is_other = |it: &&Instruction| it.opcode() != "fence" && !it.is_debug_record();
+                let is_other = |it: &&Instruction| {
+                    it.opcode() != "fence"
+                        && !it.is_pure()
+                        && !it.is_debug_record()
+                        && !it.calls_intrinsic("lifetime.")
+                };
                 let before = block.code[..at].iter().rfind(is_other);
                 let after = block.code[at..].iter().find(is_other);
                 !before.into_iter().chain(after).any(|neighbour| neighbour.calls(BARRIER))
@@ -139,14 +144,31 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Whether a compare-and-swap expects what its loop last saw there. It then fails only when
+    /// another has made progress.
+    fn retries(&self, swap: &Instruction, inside: &HashSet<&str>) -> bool {
+        let (mut pending, mut seen) = (vec![swap.value(1)], HashSet::new());
+        while let Some(value) = pending.pop() {
+            if !inside.contains(value) || !seen.insert(value) {
+                continue;
+            }
+            let Some(source) = self.definitions.get(value) else { continue };
+            match source.opcode() {
+                "cmpxchg" | "load" if source.address() == swap.address() => return true,
+                "phi" | "select" | "extractvalue" | "bitcast" => pending.extend(source.locals()),
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// Whether the loop's course depends on what it polls, so that it may never end by itself.
     fn spins(&self, cycle: &Loop) -> bool {
         let blocks = || cycle.blocks.iter().map(|&block| &self.body.blocks[block]);
         let code = || blocks().flat_map(|block| &block.code);
         let inside: HashSet<_> = code().map(Instruction::name).collect();
         let polls = |instruction: &Instruction| match instruction.opcode() {
-            // One that retries with what it saw fails only when another has made progress.
-            "cmpxchg" => !inside.contains(instruction.value(1)),
+            "cmpxchg" => !self.retries(instruction, &inside),
             "load" if self.is_private(instruction) => false,
             _ => is_poll(instruction) || self.effects.of_call(instruction).polls(),
         };

@@ -24,7 +24,9 @@ pub enum Schedule {
     /// The kernel is called for one work-item after another.
     Calls,
     /// It has loops over work-items of its own. See `aql_run_groups`.
-    Loops { joinable: u32 },
+    Loops {
+        joinable: u32,
+    },
     Fibers,
 }
 
@@ -83,7 +85,14 @@ pub fn add_entries(module: &mut Module, exports: &Exports, optimizes: bool) -> R
 }
 
 /// Gives the kernel its loops, if that is the choice.
-fn choose(module: &mut Module, symbol: &str, effects: &Effects, private_bytes: u64, optimizes: bool, names: &mut Names) -> Schedule {
+fn choose(
+    module: &mut Module,
+    symbol: &str,
+    effects: &Effects,
+    private_bytes: u64,
+    optimizes: bool,
+    names: &mut Names,
+) -> Schedule {
     let reach = effects.of_function(symbol);
     if reach.needs_lockstep() || private_bytes > MOST_BORROWED_STACK {
         return Schedule::Fibers;
@@ -113,7 +122,9 @@ fn unpack_arguments(function: &mut Function, kernel: &Kernel) {
         code.push(ir!("{address} = getelementptr i8, ptr %aql.arguments, i64 {}", param.offset));
         match &param.by_value {
             Some(ty) => code.push(ir!("{name} = load {ty}, ptr {address}, align 1")),
-            None if align <= ARGUMENTS_ALIGN => code.push(ir!("{name} = bitcast ptr {address} to ptr")),
+            None if align <= ARGUMENTS_ALIGN => {
+                code.push(ir!("{name} = bitcast ptr {address} to ptr"))
+            }
             None => code.extend([
                 ir!("{name} = alloca [{size} x i8], align {align}"),
                 ir!("call void @aql_copy(ptr {name}, ptr {address}, i64 {size})"),
@@ -122,7 +133,9 @@ fn unpack_arguments(function: &mut Function, kernel: &Kernel) {
     }
     function.body.blocks[0].insert_after_phis(code);
     // LLVM may then read a struct in place, instead of from each work-item's copy.
-    function.params = ["%aql.place", "%aql.arguments"].map(|it| tokens(&format!("ptr noalias readonly {it}"))).into();
+    function.params = ["%aql.place", "%aql.arguments"]
+        .map(|it| tokens(&format!("ptr noalias readonly {it}")))
+        .into();
     // Each copy would be optimised anew.
     function.attributes.retain(|attribute| !attribute.contains("inline"));
     function.attributes.push("noinline".to_owned());

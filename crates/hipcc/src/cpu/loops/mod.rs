@@ -72,8 +72,10 @@ pub fn add_loops(
     let mut body = fission.assemble(&barrier, |piece| builder.for_each_item(piece));
 
     let Builder { variables, nodes, .. } = builder;
-    let start =
-        variables.into_iter().chain(load_places(&body)).chain([ir!("br label {}", body.blocks[0].label)]);
+    let start = variables
+        .into_iter()
+        .chain(load_places(&body))
+        .chain([ir!("br label {}", body.blocks[0].label)]);
     body.blocks.insert(0, Block::new("%aql.start", start));
     module.metadata.extend(nodes);
     module.functions.get_mut(symbol)?.body = body;
@@ -230,7 +232,9 @@ impl Builder<'_> {
         let runs = runs::for_each_run(piece, &x, &width, self);
         // One loop for both y and z, since each level of loops adds much to the time to compile.
         let mut rows = self.count(&row, "i32", &format!("{row}.count"), "", runs);
-        let [before, head, .., latch, _] = &mut rows.blocks[..] else { unreachable!("see `count`") };
+        let [before, head, .., latch, _] = &mut rows.blocks[..] else {
+            unreachable!("see `count`")
+        };
         before.insert_after_phis([ir!("{row}.count = mul i32 {height}, {depth}")]);
         head.insert_after_phis([&y, &z].map(|axis| {
             ir!("{axis} = phi i32 [0, {}], [{axis}.next, {}]", before.label, latch.label)

@@ -18,7 +18,7 @@ pub struct Run {
     /// What all the run's own names start with.
     name: String,
     x: String,
-/// Runs before the run's work-items.
+    /// Runs before the run's work-items.
     header: Vec<Instruction>,
     /// Each rising value's name, and the name of its value for the run's first work-item.
     pub firsts: HashMap<String, String>,
@@ -36,7 +36,8 @@ pub fn for_each_run(mut piece: Body, x: &str, width: &str, builder: &mut Builder
     let inside = piece.definitions().into_keys().chain([x]).map(String::from).collect();
     let firsts = [(x.to_owned(), first.clone())].into();
     let mut run = Run {
-        name: name.clone(), x: x.to_owned(),
+        name: name.clone(),
+        x: x.to_owned(),
         header: Vec::new(),
         firsts,
         inside,
@@ -46,7 +47,7 @@ pub fn for_each_run(mut piece: Body, x: &str, width: &str, builder: &mut Builder
     let left = run.emit(&format!("sub nuw i32 {width}, {first}"));
     let last = run.emit(&format!("sub nuw i32 {left}, 1"));
     let whole_row = run.emit(&format!("zext i32 {last} to i64"));
-run.last.clone_from(&whole_row);
+    run.last.clone_from(&whole_row);
 
     for block in Flow::of(&piece).order {
         let code = std::mem::take(&mut piece.blocks[block].code);
@@ -76,7 +77,11 @@ run.last.clone_from(&whole_row);
     let advance = [
         ir!("{count}.32 = trunc i64 {count} to i32"),
         ir!("{name}.next = add nuw nsw i32 {first}, {count}.32"),
-        if run.last == whole_row { ir!("{name}.more = and i1 false, false") } else { ir!("{name}.more = icmp ult i32 {name}.next, {width}") },
+        if run.last == whole_row {
+            ir!("{name}.more = and i1 false, false")
+        } else {
+            ir!("{name}.more = icmp ult i32 {name}.next, {width}")
+        },
         ir!("br i1 {name}.more, label {head}, label {after}, {}", builder.loop_hints("")),
     ];
     let mut blocks = vec![
@@ -170,7 +175,9 @@ impl Run {
             }
             "zext" | "sext" if target == Some("i64") => {
                 // `x` itself is small.
-if operands[0] != self.x { self.end_before_wrapping(ty, &first, opcode == "sext"); }
+                if operands[0] != self.x {
+                    self.end_before_wrapping(ty, &first, opcode == "sext");
+                }
                 let first = self.emit(&format!("{opcode} i32 {first} to i64"));
                 let widened = ir!("{name} = add nsw i64 {first}, {step}");
                 self.firsts.insert(name, first);

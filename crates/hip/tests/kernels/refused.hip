@@ -1,0 +1,41 @@
+// Device code that must be refused. A macro chooses which.
+#include <hip/hip_runtime.h>
+
+#if defined(ASSEMBLY)
+__device__ void helper(int* out) { asm("v_mov_b32 %0, 1" : "=v"(*out)); }
+#elif defined(INSTRUCTION)
+__device__ void helper(int* out) { *out = __builtin_amdgcn_mov_dpp(*out, 1, 15, 15, false); }
+#elif defined(TEXTURE)
+extern "C" __device__ int __ockl_image_load_1D(int*);
+__device__ void helper(int* out) { *out = __ockl_image_load_1D(out); }
+#elif defined(FUNCTION)
+__device__ int elsewhere(float);
+__device__ void helper(int* out) { *out = elsewhere(1); }
+#elif defined(VARIABLE)
+extern __device__ int elsewhere;
+__device__ void helper(int* out) { *out = elsewhere; }
+#elif defined(MEMBER)
+struct Mixed {
+    long double wide;
+    int after;
+};
+__device__ void helper(int* out) { *out = reinterpret_cast<Mixed*>(out)->after; }
+#elif defined(ARGUMENT)
+__global__ void wide(long double) {}
+__device__ void helper(int*) {}
+#elif defined(SHARED)
+__device__ void helper(int* out) {
+    __shared__ int values[16385];
+    values[out[0]] = 1;
+    out[1] = values[out[1]];
+}
+#elif defined(UNREACHED)
+__device__ int elsewhere(float);
+__device__ void unused() { asm("s_nop 0"); }
+__device__ void helper(int* out, bool calls = false) {
+    asm volatile("" ::: "memory");
+    *out = calls ? elsewhere(1) : 0;
+}
+#endif
+
+__global__ void kernel(int* out) { helper(out); }
