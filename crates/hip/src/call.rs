@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, require};
+use crate::pointer::Out;
 use crate::runtime::Runtime;
 
 thread_local! {
@@ -82,4 +83,22 @@ extern "C" fn hipGetErrorString(code: Code) -> *const c_char {
 #[unsafe(no_mangle)]
 extern "C" fn hipExtGetLastError() -> Code {
     hipGetLastError()
+}
+
+/// Unlike the runtime's forms, these refuse a code that HIP does not have.
+fn describe_known(code: Code, out: Out<*const c_char>, text: *const c_char) -> Code {
+    guarded(|| {
+        require(code == Code::Unknown || code.describe() != Code::Unknown.describe())?;
+        out.write(text)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvGetErrorName(code: Code, name: Out<*const c_char>) -> Code {
+    describe_known(code, name, hipGetErrorName(code))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDrvGetErrorString(code: Code, meaning: Out<*const c_char>) -> Code {
+    describe_known(code, meaning, hipGetErrorString(code))
 }

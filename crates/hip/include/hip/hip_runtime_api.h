@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "detail/api_absent.h"
 #include "detail/api_device.h"
 #include "detail/api_errors.h"
 #include "detail/api_graph.h"

@@ -168,3 +168,24 @@ extern "C" fn hipModuleOccupancyMaxPotentialBlockSize(
 extern "C" fn hipFuncSetCacheConfig(function: usize, preference: u32) -> Code {
     call(|runtime| layout_of(runtime, function).and(require(preference <= 3)))
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncGetAttribute(value: Out<i32>, attribute: u32, function: usize) -> Code {
+    call(|runtime| {
+        let all = attributes_of(runtime, function)?;
+        // In the order of `hipFunction_attribute`.
+        let values = [
+            all.max_block_items as i32,
+            all.shared_bytes as i32,
+            all.constant_bytes as i32,
+            all.private_bytes as i32,
+            all.registers,
+            all.ptx_version,
+            all.binary_version,
+            all.cache_mode,
+            all.max_dynamic_shared_bytes as i32,
+            all.preferred_carveout,
+        ];
+        value.write(*values.get(attribute as usize).ok_or(Code::InvalidValue)?)
+    })
+}

@@ -48,3 +48,26 @@ extern "C" fn hipCtxPopCurrent(context: Out<Handle>) -> Code {
         Ok(())
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxGetCurrent(context: Out<Handle>) -> Code {
+    call(|_| context.put(|| with_stack(|stack| stack.last().copied().unwrap_or(Handle::NULL))))
+}
+
+/// Replaces the top of the stack. Null only removes it.
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxSetCurrent(context: Handle) -> Code {
+    call(|_| {
+        let is_given = context != Handle::NULL;
+        Code::InvalidContext.unless(!is_given || CONTEXTS.get(context).is_some())?;
+        with_stack(|stack| {
+            stack.pop();
+            stack.extend(is_given.then_some(context));
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxGetDevice(device: Out<i32>) -> Code {
+    super::hipGetDevice(device)
+}

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod context;
+mod preferences;
 mod properties;
 
 use std::ffi::c_char;

@@ -167,3 +167,18 @@ impl Properties {
 extern "C" fn hipGetDevicePropertiesR0600(properties: Out<Properties>, device: i32) -> Code {
     call(|runtime| properties.put(|| check_device(device).map(|()| Properties::of(runtime))))
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32) -> Code {
+    call(|runtime| {
+        check_device(device)?;
+        let version = version_of(&runtime.properties().target);
+        major.write(version[0]).and(minor.write(version[1]))
+    })
+}
+
+/// The one device is the closest to any wish.
+#[unsafe(no_mangle)]
+extern "C" fn hipChooseDeviceR0600(device: Out<i32>, wanted: usize) -> Code {
+    call(|_| device.put(|| Code::InvalidValue.unless(wanted != 0).map(|()| 0)))
+}

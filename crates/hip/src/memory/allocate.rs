@@ -184,3 +184,22 @@ extern "C" fn hipHostUnregister(address: usize) -> Code {
         Code::HostMemoryNotRegistered.unless(remove_when_idle(runtime, address, is_registered)?)
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemAllocHost(address: Out<usize>, bytes: usize) -> Code {
+    hipMallocHost(address, bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemAllocPitch(
+    address: Out<usize>,
+    pitch: Out<usize>,
+    width: usize,
+    height: usize,
+    element_bytes: u32,
+) -> Code {
+    if width == 0 || height == 0 || !matches!(element_bytes, 4 | 8 | 16) {
+        return refuse();
+    }
+    hipMallocPitch(address, pitch, width, height)
+}

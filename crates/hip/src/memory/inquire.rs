@@ -129,3 +129,8 @@ extern "C" fn hipStreamAttachMemAsync(
         require(block.kind == MemoryKind::Managed && [0, block.range.len()].contains(&bytes))
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPtrGetInfo(address: usize, bytes: Out<usize>) -> Code {
+    call(|_| bytes.write(table::find(address).ok_or(Code::InvalidValue)?.range.len()))
+}

@@ -54,8 +54,6 @@ hipError_t hipDeviceReset(void);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
 hipError_t hipDeviceGetName(char* name, int capacity, hipDevice_t device);
-hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t device);
-hipError_t hipDeviceGetPCIBusId(char* id, int capacity, int device);
 hipError_t hipDeviceComputeCapability(int* major, int* minor, hipDevice_t device);
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t device);
 
@@ -79,9 +77,6 @@ hipError_t hipCtxPopCurrent(hipCtx_t* context);
 hipError_t hipCtxGetCurrent(hipCtx_t* context);
 hipError_t hipCtxSetCurrent(hipCtx_t context);
 hipError_t hipCtxGetDevice(hipDevice_t* device);
-hipError_t hipCtxSynchronize(void);
-hipError_t hipDevicePrimaryCtxRetain(hipCtx_t* context, hipDevice_t device);
-hipError_t hipDevicePrimaryCtxRelease(hipDevice_t device);
 
 /* For tracing tools. */
 const char* hipApiName(uint32_t id);

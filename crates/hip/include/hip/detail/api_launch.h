@@ -73,12 +73,10 @@ hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* bytes, hipModule_
                               const char* name);
 
 /* A `kernel` is the host's address of a __global__ function; a `function` comes from a module. */
-hipError_t hipGetFuncBySymbol(hipFunction_t* function, const void* kernel);
 hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipFunction_t function);
 hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
 hipError_t hipFuncSetCacheConfig(const void* kernel, hipFuncCache_t config);
-hipError_t hipFuncSetSharedMemConfig(const void* kernel, hipSharedMemConfig config);
 const char* hipKernelNameRef(const hipFunction_t function);
 const char* hipKernelNameRefByPtr(const void* kernel, hipStream_t stream);
 
@@ -91,15 +89,9 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int* blocks, int* threads, const vo
                                              size_t sharedBytes, int threadLimit);
 hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t function,
                                                               int threads, size_t sharedBytes);
-hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    int* blocks, hipFunction_t function, int threads, size_t sharedBytes, unsigned flags);
 hipError_t hipModuleOccupancyMaxPotentialBlockSize(int* blocks, int* threads,
                                                    hipFunction_t function, size_t sharedBytes,
                                                    int threadLimit);
-hipError_t hipModuleOccupancyMaxPotentialBlockSizeWithFlags(int* blocks, int* threads,
-                                                            hipFunction_t function,
-                                                            size_t sharedBytes, int threadLimit,
-                                                            unsigned flags);
 
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                            size_t sharedBytes __AQLGRAPH_DEFAULT(0),
@@ -107,8 +99,6 @@ hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arg
 hipError_t hipExtLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                               size_t sharedBytes, hipStream_t stream, hipEvent_t start,
                               hipEvent_t stop, int flags);
-hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                                      unsigned sharedBytes, hipStream_t stream);
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridX, unsigned gridY,
                                  unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ,
                                  unsigned sharedBytes, hipStream_t stream, void** arguments,

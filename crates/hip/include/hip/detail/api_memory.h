@@ -100,13 +100,8 @@ hipError_t hipHostGetFlags(unsigned* flags, void* address);
 
 /* Arrays. */
 hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, hipChannelFormatKind kind);
-hipError_t hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* format, size_t width,
-                          size_t height __AQLGRAPH_DEFAULT(0),
-                          unsigned flags __AQLGRAPH_DEFAULT(hipArrayDefault));
 hipError_t hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* format, hipExtent extent,
                             unsigned flags);
-hipError_t hipArray3DCreate(hipArray_t* array, const HIP_ARRAY3D_DESCRIPTOR* shape);
-hipError_t hipArrayDestroy(hipArray_t array);
 hipError_t hipFreeArray(hipArray_t array);
 
 /* Questions about memory. */
@@ -114,8 +109,6 @@ hipError_t hipMemGetInfo(size_t* freeBytes, size_t* totalBytes);
 hipError_t hipMemGetAddressRange(hipDeviceptr_t* base, size_t* bytes, hipDeviceptr_t address);
 hipError_t hipMemPtrGetInfo(void* address, size_t* bytes);
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* address);
-hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute attribute,
-                                  hipDeviceptr_t address);
 
 /* Linear copies. */
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind);
@@ -141,9 +134,6 @@ hipError_t hipMemcpy2D(void* to, size_t toPitch, const void* from, size_t fromPi
 hipError_t hipMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch,
                             size_t width, size_t height, hipMemcpyKind kind,
                             hipStream_t stream __AQLGRAPH_DEFAULT(0));
-hipError_t hipMemcpyParam2D(const hip_Memcpy2D* copy);
-hipError_t hipMemcpyParam2DAsync(const hip_Memcpy2D* copy,
-                                 hipStream_t stream __AQLGRAPH_DEFAULT(0));
 hipError_t hipMemcpy3D(const hipMemcpy3DParms* copy);
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms* copy, hipStream_t stream __AQLGRAPH_DEFAULT(0));
 hipError_t hipDrvMemcpy3D(const HIP_MEMCPY3D* copy);

@@ -84,13 +84,6 @@ hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, siz
 }
 
 template <class Kernel>
-hipError_t hipLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, void** arguments,
-                                      unsigned sharedBytes, hipStream_t stream) {
-  return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, sharedBytes,
-                                    stream);
-}
-
-template <class Kernel>
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel kernel, int threads,
                                                         size_t sharedBytes) {
   return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads,

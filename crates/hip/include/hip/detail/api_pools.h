@@ -68,13 +68,8 @@ hipError_t hipFreeAsync(void* address, hipStream_t stream);
 hipError_t hipDeviceGetDefaultMemPool(hipMemPool_t* pool, int device);
 hipError_t hipDeviceGetMemPool(hipMemPool_t* pool, int device);
 hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool);
-hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties);
-hipError_t hipMemPoolDestroy(hipMemPool_t pool);
 hipError_t hipMemPoolTrimTo(hipMemPool_t pool, size_t keptBytes);
 hipError_t hipMemPoolGetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);
 hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);
-hipError_t hipMemPoolGetAccess(hipMemAccessFlags* flags, hipMemPool_t pool,
-                               hipMemLocation* location);
-hipError_t hipMemPoolSetAccess(hipMemPool_t pool, const hipMemAccessDesc* accesses, size_t count);
 
 __AQLGRAPH_END_C

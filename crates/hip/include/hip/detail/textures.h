@@ -102,11 +102,6 @@ struct texture {
   static_assert(sizeof(T) == 0, __AQLGRAPH_NO_TEXTURES);
 };
 
-template <class T, int dimensions = 1>
-struct surface {
-  static_assert(dimensions < 0, __AQLGRAPH_NO_TEXTURES);
-};
-
 /* clang-format off */
 #define __AQLGRAPH_REFUSE(name)                \
   template <class T = float, class... Any>     \

@@ -29,8 +29,8 @@ struct HIP_vector_type<T, 1> {
   using value_type = T;
   T x;
   HIP_vector_type() = default;
-  template <class X, __aqlgraph::ifScalars<X> = 0>
-  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(X a) : x(T(a)) {}
+  template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
+  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(ForX a) : x(T(a)) {}
   template <class Op>
   __AQLGRAPH_ANYWHERE constexpr HIP_vector_type zip(Op op, HIP_vector_type b) const {
     return {op(x, b.x)};
@@ -43,10 +43,10 @@ struct alignas(2 * sizeof(T)) HIP_vector_type<T, 2> {
   using value_type = T;
   T x, y;
   HIP_vector_type() = default;
-  template <class X, __aqlgraph::ifScalars<X> = 0>
-  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(X a) : x(T(a)), y(T(a)) {}
-  template <class X, class Y, __aqlgraph::ifScalars<X, Y> = 0>
-  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(X a, Y b) : x(T(a)), y(T(b)) {}
+  template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
+  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a) : x(T(a)), y(T(a)) {}
+  template <class ForX, class ForY, __aqlgraph::ifScalars<ForX, ForY> = 0>
+  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(ForX a, ForY b) : x(T(a)), y(T(b)) {}
   template <class Op>
   __AQLGRAPH_ANYWHERE constexpr HIP_vector_type zip(Op op, HIP_vector_type b) const {
     return {op(x, b.x), op(y, b.y)};
@@ -61,10 +61,11 @@ struct HIP_vector_type<T, 3> {
   using value_type = T;
   T x, y, z;
   HIP_vector_type() = default;
-  template <class X, __aqlgraph::ifScalars<X> = 0>
-  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(X a) : x(T(a)), y(T(a)), z(T(a)) {}
-  template <class X, class Y, class Z, __aqlgraph::ifScalars<X, Y, Z> = 0>
-  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(X a, Y b, Z c) : x(T(a)), y(T(b)), z(T(c)) {}
+  template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
+  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a) : x(T(a)), y(T(a)), z(T(a)) {}
+  template <class ForX, class ForY, class ForZ, __aqlgraph::ifScalars<ForX, ForY, ForZ> = 0>
+  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(ForX a, ForY b, ForZ c)
+      : x(T(a)), y(T(b)), z(T(c)) {}
   template <class Op>
   __AQLGRAPH_ANYWHERE constexpr HIP_vector_type zip(Op op, HIP_vector_type b) const {
     return {op(x, b.x), op(y, b.y), op(z, b.z)};
@@ -79,11 +80,12 @@ struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
   using value_type = T;
   T x, y, z, w;
   HIP_vector_type() = default;
-  template <class X, __aqlgraph::ifScalars<X> = 0>
-  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(X a)
+  template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
+  __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a)
       : x(T(a)), y(T(a)), z(T(a)), w(T(a)) {}
-  template <class X, class Y, class Z, class W, __aqlgraph::ifScalars<X, Y, Z, W> = 0>
-  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(X a, Y b, Z c, W d)
+  template <class ForX, class ForY, class ForZ, class ForW,
+            __aqlgraph::ifScalars<ForX, ForY, ForZ, ForW> = 0>
+  __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(ForX a, ForY b, ForZ c, ForW d)
       : x(T(a)), y(T(b)), z(T(c)), w(T(d)) {}
   template <class Op>
   __AQLGRAPH_ANYWHERE constexpr HIP_vector_type zip(Op op, const HIP_vector_type& b) const {
@@ -99,8 +101,8 @@ struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
 #define __AQLGRAPH_WITH_VECTOR   \
   template <class T, unsigned n> \
   __AQLGRAPH_ANYWHERE
-#define __AQLGRAPH_WITH_SCALAR                                          \
-  template <class T, unsigned n, class S, __aqlgraph::ifScalars<S> = 0> \
+#define __AQLGRAPH_WITH_SCALAR                                                    \
+  template <class T, unsigned n, class Scalar, __aqlgraph::ifScalars<Scalar> = 0> \
   __AQLGRAPH_ANYWHERE
 
 // clang-format off
@@ -115,16 +117,16 @@ struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
                                                             const __AQLGRAPH_V& b) {               \
     return a.zip(__aqlgraph::Name(), b);                                                           \
   }                                                                                                \
-  __AQLGRAPH_WITH_SCALAR constexpr __AQLGRAPH_V operator op(const __AQLGRAPH_V& a, S b) {          \
+  __AQLGRAPH_WITH_SCALAR constexpr __AQLGRAPH_V operator op(const __AQLGRAPH_V& a, Scalar b) {     \
     return a.zip(__aqlgraph::Name(), __AQLGRAPH_V(b));                                             \
   }                                                                                                \
-  __AQLGRAPH_WITH_SCALAR constexpr __AQLGRAPH_V operator op(S a, const __AQLGRAPH_V& b) {          \
+  __AQLGRAPH_WITH_SCALAR constexpr __AQLGRAPH_V operator op(Scalar a, const __AQLGRAPH_V& b) {     \
     return __AQLGRAPH_V(a).zip(__aqlgraph::Name(), b);                                             \
   }                                                                                                \
   __AQLGRAPH_WITH_VECTOR __AQLGRAPH_V& operator op##=(__AQLGRAPH_V& a, const __AQLGRAPH_V& b) {    \
     return a = a.zip(__aqlgraph::Name(), b);                                                       \
   }                                                                                                \
-  __AQLGRAPH_WITH_SCALAR __AQLGRAPH_V& operator op##=(__AQLGRAPH_V& a, S b) {                      \
+  __AQLGRAPH_WITH_SCALAR __AQLGRAPH_V& operator op##=(__AQLGRAPH_V& a, Scalar b) {                 \
     return a = a.zip(__aqlgraph::Name(), __AQLGRAPH_V(b));                                         \
   }
 __AQLGRAPH_ELEMENTWISE(+, Add)
@@ -174,16 +176,16 @@ __AQLGRAPH_WITH_VECTOR constexpr bool operator==(const __AQLGRAPH_V& a, const __
 __AQLGRAPH_WITH_VECTOR constexpr bool operator!=(const __AQLGRAPH_V& a, const __AQLGRAPH_V& b) {
   return !a.equals(b);
 }
-__AQLGRAPH_WITH_SCALAR constexpr bool operator==(const __AQLGRAPH_V& a, S b) {
+__AQLGRAPH_WITH_SCALAR constexpr bool operator==(const __AQLGRAPH_V& a, Scalar b) {
   return a.equals(__AQLGRAPH_V(b));
 }
-__AQLGRAPH_WITH_SCALAR constexpr bool operator!=(const __AQLGRAPH_V& a, S b) {
+__AQLGRAPH_WITH_SCALAR constexpr bool operator!=(const __AQLGRAPH_V& a, Scalar b) {
   return !a.equals(__AQLGRAPH_V(b));
 }
-__AQLGRAPH_WITH_SCALAR constexpr bool operator==(S a, const __AQLGRAPH_V& b) {
+__AQLGRAPH_WITH_SCALAR constexpr bool operator==(Scalar a, const __AQLGRAPH_V& b) {
   return b.equals(__AQLGRAPH_V(a));
 }
-__AQLGRAPH_WITH_SCALAR constexpr bool operator!=(S a, const __AQLGRAPH_V& b) {
+__AQLGRAPH_WITH_SCALAR constexpr bool operator!=(Scalar a, const __AQLGRAPH_V& b) {
   return !b.equals(__AQLGRAPH_V(a));
 }
 
