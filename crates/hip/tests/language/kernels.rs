@@ -1,0 +1,119 @@
+//! Every feature of the language, run on the CPU and compiled for GPUs.
+
+use crate::support::{self, Program};
+
+const SOURCE: &str = "language/program.hip";
+
+static PROGRAM: Program = Program::new(&[SOURCE], &[]);
+
+support::cases!(PROGRAM:
+    every_launch_syntax_converts_its_arguments,
+    templates_are_kernels,
+    lambdas_carry_their_captures,
+    struct_arguments_keep_their_layout,
+    a_grid_has_three_dimensions,
+    launch_bounds_allow_their_block,
+    occupancy_fits_shared_memory_that_grows_with_the_block,
+    kernels_recurse_and_call_virtual_functions,
+    clocks_advance_at_the_stated_rate,
+    static_shared_memory_is_one_per_block,
+    dynamic_shared_memory_lies_beside_static,
+    barriers_count_and_combine,
+    the_last_block_sees_what_the_others_fenced,
+    device_variables_persist_and_are_reached_by_symbol,
+    constant_variables_take_the_hosts_values,
+    managed_variables_are_one_on_both_sides,
+    warps_have_64_lanes,
+    shuffles_stay_within_their_segment,
+    shuffles_carry_any_type,
+    votes_count_the_active_lanes,
+    sync_forms_keep_to_their_mask,
+    syncwarp_orders_a_warps_memory,
+    integer_atomics_lose_no_update,
+    float_atomics_lose_no_update,
+    increments_and_decrements_wrap,
+    atomics_work_on_shared_memory,
+    blocks_and_grids_rank_their_threads,
+    any_group_can_be_synchronised,
+    tiles_shuffle_and_vote_among_themselves,
+    coalesced_threads_are_the_active_ones,
+    a_tile_of_a_bad_size_fails_the_launch,
+    bit_intrinsics_match_the_host,
+    integer_arithmetic_does_not_overflow,
+    bits_are_reinterpreted,
+    conversions_round_as_they_say,
+    narrowing_rounds_once_and_as_it_says,
+    every_half_widens_alike_on_both_sides,
+    narrow_arithmetic_is_correctly_rounded,
+    halves_are_arguments_and_travel_between_threads,
+    vector_operators_are_elementwise,
+    vectors_are_updated_in_place,
+    a_programs_own_vector_operators_win,
+    complex_numbers_match_the_standard_ones,
+    the_c_math_library_matches_the_host,
+    hips_own_math_functions_match_their_definitions,
+    fast_intrinsics_are_close,
+    cpp_overloads_and_classification_work,
+    math_functions_return_through_pointers,
+    abort_fails_the_launch,
+    memcpy_and_memset_take_any_length,
+    new_and_delete_outlive_a_kernel,
+    racing_streams_share_one_heap,
+    single_questions_agree_with_the_properties,
+    preferences_are_checked_and_change_nothing,
+    driver_forms_allocate_and_name_errors,
+    setting_a_context_replaces_the_current_one;
+    elsewhere:
+    printf_formats_its_arguments,
+    printf_keeps_each_line_whole,
+    a_failed_assert_fails_the_launch,
+);
+
+#[test]
+fn printf_formats_its_arguments() {
+    assert_eq!(
+        support::stdout(&mut PROGRAM.case("printf_formats_its_arguments")),
+        "hip|  -42|0   |10000000000|z|2.50|1.000000e+100|  7|100%\nplain\n"
+    );
+}
+
+#[test]
+fn printf_keeps_each_line_whole() {
+    let output = support::stdout(&mut PROGRAM.case("printf_keeps_each_line_whole"));
+    let mut lines: Vec<_> = output.lines().collect();
+    let mut expected: Vec<_> =
+        (0..256).map(|i| format!("thread {} of block {}", i % 32, i / 32)).collect();
+    lines.sort_unstable();
+    expected.sort_unstable();
+    assert_eq!(lines, expected);
+}
+
+#[test]
+fn a_failed_assert_fails_the_launch_and_says_where() {
+    let outcome = PROGRAM.case("a_failed_assert_fails_the_launch").assert().success();
+    let said = String::from_utf8_lossy(&outcome.get_output().stderr);
+    assert!(said.contains("libc.hip:") && said.contains("threadIdx.x < limit"), "{said}");
+}
+
+/// Nothing runs the result, but it links: every function that the headers call exists there.
+#[test]
+fn the_language_compiles_for_both_warp_sizes() {
+    let Some(libraries) = support::device_libraries() else { return };
+    let libraries = format!("--rocm-device-lib-path={}", libraries.display());
+    let flags = ["--genco", "--offload-arch=gfx90a", "--offload-arch=gfx1100", &libraries];
+    let bundle = std::fs::read(support::compile(&[SOURCE], &flags)).unwrap();
+    let bundle = String::from_utf8_lossy(&bundle);
+    assert!(bundle.contains("amdhsa--gfx90a") && bundle.contains("amdhsa--gfx1100"));
+}
+
+#[test]
+fn the_manuals_loop_counts_its_steps() {
+    let manual = include_str!("../../../../docs/hip-language.md");
+    let example = manual.split("```").nth(1).and_then(|block| block.strip_prefix("cpp")).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    let program = directory.path().join("steps");
+    let mut hipcc = support::hipcc();
+    hipcc.args(support::STRICT).args(["-x", "hip", "-", "-o"]).arg(&program);
+    hipcc.write_stdin(example).assert().success();
+    assert_eq!(support::stdout(&mut support::command(program)), "111 steps\n");
+}

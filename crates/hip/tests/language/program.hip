@@ -1,0 +1,12 @@
+// Every case in one translation unit, since most of a compilation is spent on the headers.
+#include "atomics.hip"
+#include "groups.hip"
+#include "intrinsics.hip"
+#include "launches.hip"
+#include "libc.hip"
+#include "math.hip"
+#include "memory.hip"
+#include "narrow.hip"
+#include "queries.hip"
+#include "vectors.hip"
+#include "warps.hip"
