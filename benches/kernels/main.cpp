@@ -118,7 +118,8 @@ Timing measure(const std::function<void()>& run) {
     auto time = [&] {
         auto start = std::chrono::steady_clock::now();
         run();
-        return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+        return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+            .count();
     };
     // The first run may compile the kernel, and is not part of the warm-up.
     run();

@@ -42,7 +42,8 @@ cl_program build(cl_context context, cl_device_id device) {
     std::string source(std::istreambuf_iterator<char>(file), {});
     const char* text = source.c_str();
     cl_program program = make(clCreateProgramWithSource, context, 1, &text, nullptr);
-    auto options = "-cl-mad-enable -DBLOCK=" + std::to_string(BLOCK) + " -DTILE=" + std::to_string(TILE);
+    auto options =
+        "-cl-mad-enable -DBLOCK=" + std::to_string(BLOCK) + " -DTILE=" + std::to_string(TILE);
     check(clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr));
     return program;
 }
@@ -54,7 +55,8 @@ std::optional<Timing> run_pocl(const Work& work, Data& data) {
     if (work.kernel == "reduce_by_shuffles") return {};
     static cl_device_id device = pocl_device();
     static cl_context context = make(clCreateContext, nullptr, 1, &device, nullptr, nullptr);
-    static cl_command_queue queue = make(clCreateCommandQueueWithProperties, context, device, nullptr);
+    static cl_command_queue queue =
+        make(clCreateCommandQueueWithProperties, context, device, nullptr);
     static cl_program program = build(context, device);
 
     cl_kernel kernel = make(clCreateKernel, program, work.kernel.c_str());
@@ -62,7 +64,8 @@ std::optional<Timing> run_pocl(const Work& work, Data& data) {
     for (Floats* values : {&data.a, &data.b, &data.out}) {
         size_t bytes = values->size() * sizeof(float);
         buffers.push_back(make(clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr));
-        check(clEnqueueWriteBuffer(queue, buffers.back(), CL_TRUE, 0, bytes, values->data(), 0, nullptr, nullptr));
+        check(clEnqueueWriteBuffer(queue, buffers.back(), CL_TRUE, 0, bytes, values->data(), 0,
+                                   nullptr, nullptr));
         check(clSetKernelArg(kernel, buffers.size() - 1, sizeof(cl_mem), &buffers.back()));
     }
     check(clSetKernelArg(kernel, buffers.size(), sizeof work.n, &work.n));
@@ -70,11 +73,13 @@ std::optional<Timing> run_pocl(const Work& work, Data& data) {
     size_t grid[] = {group[0] * work.groups[0], group[1] * work.groups[1]};
     Timing timing = measure([&] {
         cl_uint axes = grid[1] > 1 ? 2 : 1;
-        check(clEnqueueNDRangeKernel(queue, kernel, axes, nullptr, grid, group, 0, nullptr, nullptr));
+        check(
+            clEnqueueNDRangeKernel(queue, kernel, axes, nullptr, grid, group, 0, nullptr, nullptr));
         check(clFinish(queue));
     });
     size_t bytes = data.out.size() * sizeof(float);
-    check(clEnqueueReadBuffer(queue, buffers.back(), CL_TRUE, 0, bytes, data.out.data(), 0, nullptr, nullptr));
+    check(clEnqueueReadBuffer(queue, buffers.back(), CL_TRUE, 0, bytes, data.out.data(), 0, nullptr,
+                              nullptr));
     for (cl_mem buffer : buffers) check(clReleaseMemObject(buffer));
     check(clReleaseKernel(kernel));
     return timing;

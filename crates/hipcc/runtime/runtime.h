@@ -15,41 +15,41 @@ enum { WAVE_LANES = 64, MAX_ITEMS = 1024 };
 
 // The start of an AQL kernel dispatch packet.
 typedef struct {
-  uint16_t header, setup, group_size[3], reserved;
-  uint32_t grid_items[3];
+    uint16_t header, setup, group_size[3], reserved;
+    uint32_t grid_items[3];
 } Packet;
 
 // Indices into Place::at, each the first of three axes. src/cpu/place.rs repeats them.
 enum {
-  ITEM = 0,    // within the workgroup
-  GROUP = 3,   // within the grid
-  SIZE = 6,    // of a whole workgroup
-  EXTENT = 9,  // of this workgroup, which may be cut short by the end of the grid
-  GROUPS = 12, // of the grid
-  ITEMS = 15,  // of the grid
-  ROW = 18,    // one number: the work-items to run along x, which may span workgroups
+    ITEM = 0,    // within the workgroup
+    GROUP = 3,   // within the grid
+    SIZE = 6,    // of a whole workgroup
+    EXTENT = 9,  // of this workgroup, which may be cut short by the end of the grid
+    GROUPS = 12, // of the grid
+    ITEMS = 15,  // of the grid
+    ROW = 18,    // one number: the work-items to run along x, which may span workgroups
 };
 
 // Where in its dispatch a workgroup or work-item is.
 typedef struct {
-  uint32_t at[ROW + 1];
-  const Packet *packet;
-  const void *arguments;
+    uint32_t at[ROW + 1];
+    const Packet* packet;
+    const void* arguments;
 } Place;
 
 // Workgroups to run, as the engine asks for them.
 typedef struct {
-  const Packet *packet;
-  const void *arguments;
-  uint32_t first, end;
-  void *(*stack)(size_t bytes);
+    const Packet* packet;
+    const void* arguments;
+    uint32_t first, end;
+    void* (*stack)(size_t bytes);
 } Batch;
 
 // A kernel, for a work-item or, if it has its own loops, a workgroup.
-typedef void Body(const Place *place, const void *arguments);
+typedef void Body(const Place* place, const void* arguments);
 
 uint32_t aql_place(uint32_t index);
-_Noreturn void aql_fail(const char *what);
+_Noreturn void aql_fail(const char* what);
 
 // Waits for all work-items of the workgroup that have not returned.
 void aql_barrier(void);
@@ -62,8 +62,8 @@ uint64_t aql_votes(void);
 uint64_t aql_offer_of(uint32_t lane);
 
 static inline INLINE uint32_t flat_item(void) {
-  uint32_t row = aql_place(ITEM + 2) * aql_place(EXTENT + 1) + aql_place(ITEM + 1);
-  return row * aql_place(EXTENT) + aql_place(ITEM);
+    uint32_t row = aql_place(ITEM + 2) * aql_place(EXTENT + 1) + aql_place(ITEM + 1);
+    return row * aql_place(EXTENT) + aql_place(ITEM);
 }
 
 static inline INLINE uint32_t lane(void) { return flat_item() % WAVE_LANES; }

@@ -11,16 +11,20 @@ static hipModule_t load(const char* variable) {
     return module;
 }
 
-static void launch(hipModule_t module, const char* name, dim3 items, dim3 group, int* out, int width) {
+static void launch(hipModule_t module, const char* name, dim3 items, dim3 group, int* out,
+                   int width) {
     hipFunction_t function;
     CHECK_HIP(hipModuleGetFunction(&function, module, name));
     void* arguments[] = {&out, &width};
-    CHECK_HIP(hipExtModuleLaunchKernel(function, items.x, items.y, 1, group.x, group.y, 1, 0, nullptr, arguments, nullptr));
+    CHECK_HIP(hipExtModuleLaunchKernel(function, items.x, items.y, 1, group.x, group.y, 1, 0,
+                                       nullptr, arguments, nullptr));
     CHECK_HIP(hipDeviceSynchronize());
 }
 
 CASE(modules_leave_no_files_and_no_stale_kernels) {
-    auto open_files = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+    auto open_files = [] {
+        return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    };
     int* out = zeros<int>(1);
     auto before = open_files();
     for (int round = 0; round < 40; round++) {

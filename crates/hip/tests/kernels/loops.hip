@@ -13,7 +13,8 @@ KERNEL copy_some(const int* in, int* out, const char* wanted, int n) {
 
 CASE(guarded_accesses_stay_off_the_next_page) {
     auto before_a_hole = [](int count) {
-        char* pages = (char*)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char* pages =
+            (char*)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK_EQ(mprotect(pages + 4096, 4096, PROT_NONE), 0);
         return reinterpret_cast<int*>(pages + 4096) - count;
     };
@@ -47,7 +48,8 @@ CASE(guards_flip_and_indices_wrap_within_a_row) {
         for (unsigned distance : {0u, 1u, 49u, 50u, 71u, 199u, 200u, -1u, 1u << 31}) {
             compare_all<<<2, 100>>>(out, offset, offset + distance);
             FINISH(compare_all, LOOPS);
-            for (unsigned i = 0; i < 200; i++) CHECK_EQ(out[i], compare(i, offset, offset + distance));
+            for (unsigned i = 0; i < 200; i++)
+                CHECK_EQ(out[i], compare(i, offset, offset + distance));
         }
     }
 }
@@ -98,7 +100,13 @@ CASE(a_grid_stride_loop_makes_each_threads_passes) {
     const unsigned threads = 3000;
     unsigned *in = counting<unsigned>(20000), *sums = zeros<unsigned>(threads);
     for (unsigned start : {0u, UINT_MAX - 20000}) {
-        for (auto [count, step] : {std::pair{0u, 64u}, {1, 64}, {2999, 3000}, {3000, 3000}, {9001, 3000}, {700, 1}, {5000, 77}}) {
+        for (auto [count, step] : {std::pair{0u, 64u},
+                                   {1, 64},
+                                   {2999, 3000},
+                                   {3000, 3000},
+                                   {9001, 3000},
+                                   {700, 1},
+                                   {5000, 77}}) {
             stride<<<12, 250>>>(in, sums, start, start + count, step);
             FINISH(stride, LOOPS);
             for (unsigned t = 0; t < threads; t++) {
@@ -235,7 +243,8 @@ CASE(what_no_thread_runs_cannot_trap) {
 KERNEL keep_highest(const int* in, int n, int* highest, int* counts) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) {
         atomicAdd(&counts[in[i] % 4], 1);
-        for (int seen = 0, old; seen < in[i] && (old = atomicCAS(highest, seen, in[i])) != seen;) seen = old;
+        for (int seen = 0, old; seen < in[i] && (old = atomicCAS(highest, seen, in[i])) != seen;)
+            seen = old;
     }
 }
 

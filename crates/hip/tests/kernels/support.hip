@@ -14,7 +14,8 @@ struct alignas(64) Wide {
     int values[3];
 };
 
-KERNEL __launch_bounds__(96) arguments(char c, Odd odd, bool flag, Wide wide, short s, double* out) {
+KERNEL __launch_bounds__(96)
+    arguments(char c, Odd odd, bool flag, Wide wide, short s, double* out) {
     __shared__ double shared[10];
     shared[threadIdx.x] = c + odd.tag + odd.value + odd.more[flag + 1] + wide.values[flag] + s;
     __syncthreads();
@@ -29,7 +30,8 @@ CASE(the_descriptor_has_a_gpus_layout_and_the_kernels_limits) {
     FINISH(arguments, LOOPS);
     CHECK(out[0] == -4656.5 && out[1] == 0);
     const KernelInfo& info = described("arguments");
-    const ParamInfo expected[] = {{0, 1, 0}, {8, 24, 0}, {32, 1, 0}, {64, 64, 0}, {128, 2, 0}, {136, 8, 1}};
+    const ParamInfo expected[] = {{0, 1, 0},   {8, 24, 0},  {32, 1, 0},
+                                  {64, 64, 0}, {128, 2, 0}, {136, 8, 1}};
     CHECK_EQ(info.param_count, 6);
     CHECK_EQ(std::memcmp(info.params, expected, sizeof expected), 0);
     CHECK(info.max_items == 96 && info.shared_bytes == 80);
@@ -58,7 +60,8 @@ __device__ int stdout_ asm("stdout") = 41;
 
 KERNEL print(const char* format) {
     printf("%d addrspace(1) @llvm.trap \"#0\" ; %s\n", like_libc::fflush_(like_libc::stdout_), "}");
-    int length = printf("%5.2f|%-4d|%*d|%.*s|%lld|%zu|%hhd|%c|%#x|%%|%e\n", 1.5f, -7, 3, 9, 2, "abc", -(1ll << 40), size_t(1) << 33, 257, 'z', 255, 1e100);
+    int length = printf("%5.2f|%-4d|%*d|%.*s|%lld|%zu|%hhd|%c|%#x|%%|%e\n", 1.5f, -7, 3, 9, 2,
+                        "abc", -(1ll << 40), size_t(1) << 33, 257, 'z', 255, 1e100);
     printf(format, length, "late");
 }
 
@@ -140,7 +143,11 @@ CASE(a_threads_fiber_stack_goes_with_it) {
     };
     int* out = zeros<int>(64);
     auto run_on_new_threads = [&](int count) {
-        while (count--) std::thread([&] { shuffle<<<1, 64>>>(out); CHECK_HIP(hipDeviceSynchronize()); }).join();
+        while (count--)
+            std::thread([&] {
+                shuffle<<<1, 64>>>(out);
+                CHECK_HIP(hipDeviceSynchronize());
+            }).join();
     };
     run_on_new_threads(10);
     int before = mappings();
@@ -184,5 +191,6 @@ CASE(functions_that_libm_lacks_are_accurate) {
     CHECK_NEAR(out[2], 1.2660658777520084, 1e-15);
     CHECK_NEAR(out[3], -2670.988303701255, 1e-11);
     CHECK_NEAR(out[4], 13e200, 1e186);
-    CHECK(out[5] == std::nextafter(1.f, 2.f) && out[6] == std::nextafter(0x1p64f, 0.f) && out[7] == INFINITY);
+    CHECK(out[5] == std::nextafter(1.f, 2.f) && out[6] == std::nextafter(0x1p64f, 0.f) &&
+          out[7] == INFINITY);
 }

@@ -88,7 +88,8 @@ CASE(the_wave_builtins_work) {
     FINISH(builtins, FIBERS);
     for (int t = 0; t < 64; t++) {
         int below = std::min(t, 8) + std::min(std::max(t - 32, 0), 4);
-        const int expected[] = {15, 64 - t, t ^ 1, below, 11, 60, t < 7 ? 0 : 7, t <= 7 ? 0 : t - 1};
+        const int expected[] = {15, 64 - t, t ^ 1,         below,
+                                11, 60,     t < 7 ? 0 : 7, t <= 7 ? 0 : t - 1};
         for (int at = 0; at < 8; at++) CHECK_EQ(out[t][at], expected[at]);
     }
 }

@@ -29,6 +29,10 @@ const INLINING_PASSES: &str = "globaldce,\
     cgscc(inline,function(sroa,early-cse,simplifycfg,sroa,early-cse,instsimplify,simplifycfg)),\
     globaldce,function(adce,loop-simplify,instnamer)";
 
+/// What follows `-m` in the flags that are about the host's processor, and not about a GPU.
+const HOST_MACHINE_FLAGS: [&str; 9] =
+    ["arch=", "tune=", "sse", "ssse", "avx", "fma", "f16c", "bmi", "prefer-vector-width="];
+
 pub struct Tools<'a> {
     job: &'a Job<'a>,
     level: &'a str,
@@ -40,7 +44,11 @@ impl<'a> Tools<'a> {
         // Flags about arithmetic and debugging have had their effect on the IR.
         let flags = || job.flags.iter().filter_map(|flag| flag.to_str());
         let level = flags().rfind(|flag| flag.starts_with("-O")).filter(|&flag| flag != "-Ofast");
-        let chosen = flags().filter(|flag| flag.starts_with("-m"));
+        let chosen = flags().filter(|flag| {
+            let feature =
+                flag.strip_prefix("-mno-").or(flag.strip_prefix("-m")).unwrap_or_default();
+            HOST_MACHINE_FLAGS.iter().any(|start| feature.starts_with(start))
+        });
         let machine = default_architecture().into_iter().chain(chosen).collect();
         Self { job, level: level.unwrap_or("-O3"), machine }
     }

@@ -20,48 +20,25 @@ pub struct Instruction {
     pub metadata: Vec<Tokens>,
 }
 
+#[rustfmt::skip]
 const CASTS: [&str; 13] = [
-    "trunc",
-    "zext",
-    "sext",
-    "fptrunc",
-    "fpext",
-    "fptoui",
-    "fptosi",
-    "uitofp",
-    "sitofp",
-    "ptrtoint",
-    "ptrtoaddr",
-    "inttoptr",
-    "bitcast",
+    "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint",
+    "ptrtoaddr", "inttoptr", "bitcast",
 ];
 const DIVISIONS: [&str; 4] = ["udiv", "sdiv", "urem", "srem"];
 /// Their result has the type of their first operand.
+#[rustfmt::skip]
 const ARITHMETIC: [&str; 18] = [
-    "add",
-    "sub",
-    "mul",
-    "shl",
-    "lshr",
-    "ashr",
-    "and",
-    "or",
-    "xor",
-    "fneg",
-    "fadd",
-    "fsub",
-    "fmul",
-    "fdiv",
-    "frem",
-    "freeze",
-    "insertvalue",
-    "insertelement",
+    "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "fneg", "fadd", "fsub", "fmul",
+    "fdiv", "frem", "freeze", "insertvalue", "insertelement",
 ];
 const SELECTIONS: [&str; 7] =
     ["icmp", "fcmp", "select", "getelementptr", "extractvalue", "extractelement", "shufflevector"];
-const PURE_INTRINSICS: [&str; 21] = [
+#[rustfmt::skip]
+const PURE_INTRINSICS: [&str; 30] = [
     "smin", "smax", "umin", "umax", "abs", "ctlz", "cttz", "ctpop", "fshl", "fshr", "fabs", "fma",
-    "fmuladd", "minnum", "maxnum", "sqrt", "floor", "ceil", "trunc", "rint", "copysign",
+    "fmuladd", "minnum", "maxnum", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "sin",
+    "cos", "exp", "exp2", "log", "log2", "pow", "expect", "threadlocal",
 ];
 
 impl Instruction {
@@ -81,7 +58,8 @@ impl Instruction {
         let end = outermost(&tokens).find(is_attachment).map_or(tokens.len(), |(at, _)| at);
         let metadata = list(&tokens.split_off(end)).into_iter().map(<[_]>::to_vec).collect();
         // A call has the attributes of its callee, and those that it adds are the GPU's.
-        tokens.retain(|token| !is_attribute_group(token));
+        // `noundef` would forbid computing a result that nobody may want.
+        tokens.retain(|token| !is_attribute_group(token) && token != "noundef");
         Self { result, tokens, metadata }
     }
 
@@ -203,8 +181,7 @@ impl Instruction {
     pub fn is_harmless(&self) -> bool {
         let may_trap = DIVISIONS.contains(&self.opcode())
             && !self.value(1).parse::<u64>().is_ok_and(|divisor| divisor > 0);
-        // `noundef` turns an operand's poison into undefined behaviour.
-        self.is_pure() && !may_trap && !self.tokens.iter().any(|token| token == "noundef")
+        self.is_pure() && !may_trap
     }
 
     pub fn result_type(&self, types: &Types) -> Option<Tokens> {
