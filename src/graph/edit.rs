@@ -59,6 +59,11 @@ impl Graph {
         Ok(())
     }
 
+    pub(crate) fn renew_ids(&mut self) {
+        self.nodes.renew_ids();
+        self.listing.take();
+    }
+
     /// Replaces a node's action by `change` of it.
     pub(crate) fn edit(
         &mut self,

@@ -95,6 +95,10 @@ impl Nodes {
         self.link(node.previous, node.next);
     }
 
+    pub fn renew_ids(&mut self) {
+        self.slab.iter_mut().for_each(|(index, node)| node.id = NodeId::fresh(index));
+    }
+
     pub fn move_before(&mut self, id: NodeId, other: NodeId) {
         if id != other {
             let Node { previous, next, .. } = self.slab[id.index()];

@@ -19,6 +19,14 @@ pub fn dependents(graph: &mut Graph, node: NodeId) -> Result<Vec<NodeId>> {
     graph.neighbours(node, true)
 }
 
+/// A clone whose own nodes have new ids, with the same indices, so that an exec which holds both
+/// graphs can tell their nodes apart.
+pub fn clone_apart(graph: &Graph) -> Graph {
+    let mut clone = graph.clone();
+    clone.renew_ids();
+    clone
+}
+
 /// Makes a child node run a copy of `child` instead.
 pub fn set_child(graph: &mut Graph, node: NodeId, child: &Graph) -> Result<()> {
     graph.replace_child(node, child)

@@ -47,6 +47,8 @@ struct State {
 struct Node {
     id: NodeId,
     handle: Handle,
+    /// The same in all copies of it.
+    lineage: Handle,
     params: Arc<Params>,
     /// A child's graph, or a conditional's bodies.
     graphs: Box<[Arc<Graph>]>,
@@ -117,6 +119,7 @@ impl State {
         self.nodes[id.index()].insert(Node {
             id,
             handle,
+            lineage: handle,
             params,
             graphs,
             attributes: None,

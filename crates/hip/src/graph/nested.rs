@@ -24,13 +24,15 @@ impl Graph {
         let source = self.lock();
         source.allocations.check_none("be cloned or nested")?;
         let retained = source.retained.clone();
-        let state =
-            State { original: Some(self.handle), retained, ..State::of(source.inner.clone()) };
+        let inner = raw::clone_apart(&source.inner);
+        let ids: Vec<_> = inner.nodes().map(|node| node.id()).collect();
+        let state = State { original: Some(self.handle), retained, ..State::of(inner) };
         let copy = Self::register(depth, state);
-        let copied = source.in_order().try_for_each(|node| {
+        let copied = source.in_order().zip(ids).try_for_each(|(node, id)| {
             let graphs = duplicate_all(&node.graphs, depth + 1)?;
             let state = &mut *copy.lock();
-            let new = state.adopt(Arc::downgrade(&copy), node.id, Arc::clone(&node.params), graphs);
+            let new = state.adopt(Arc::downgrade(&copy), id, Arc::clone(&node.params), graphs);
+            new.lineage = node.lineage;
             new.attributes.clone_from(&node.attributes);
             Ok(())
         });

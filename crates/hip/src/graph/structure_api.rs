@@ -39,14 +39,14 @@ extern "C" fn hipGraphClone(clone: Out<Handle>, graph: Handle) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphNodeFindInClone(found: Out<Handle>, node: Handle, clone: Handle) -> Code {
     call(|_| {
-        let (original, id) = (graph_of(node)?.handle, with_node(node, |_, id| Ok(id))?);
+        let original = graph_of(node)?.handle;
+        let (id, lineage) = with_node(node, |state, id| Ok((id, state.node(id).lineage)))?;
         let clone = Graph::of(clone)?;
         let state = clone.lock();
-        // The engine's clones have the same ids.
-        require(
-            state.original.is_some() && original != clone.handle && state.inner.node(id).is_ok(),
-        )?;
-        found.write(state.node(id).handle)
+        require(state.original.is_some() && original != clone.handle)?;
+        // A copy has the same index.
+        let copy = state.nodes.get(id.index()).and_then(Option::as_ref);
+        found.write(copy.filter(|copy| copy.lineage == lineage).ok_or(Code::InvalidValue)?.handle)
     })
 }
 
