@@ -48,7 +48,8 @@ struct Entry {
 #[derive(Default)]
 struct Kept {
     steps: Vec<Step>,
-    objects: Vec<Arc<Object>>,
+    /// Each with the place after that of the node whose graph has it, or 0 for the outermost.
+    objects: Vec<(usize, Arc<Object>)>,
 }
 
 impl Kept {
@@ -93,13 +94,13 @@ impl State {
     fn snapshot(&mut self) -> Result<(Vec<Entry>, Kept)> {
         self.refresh_children()?;
         let mut snapshot = (Vec::with_capacity(self.inner.len()), Kept::default());
-        self.append_to(&mut snapshot.0, &mut snapshot.1);
+        self.append_to(0, &mut snapshot.0, &mut snapshot.1);
         Ok(snapshot)
     }
 
     /// Recurses only as deep as graphs may nest.
-    fn append_to(&self, entries: &mut Vec<Entry>, kept: &mut Kept) {
-        kept.objects.extend(self.retained.objects());
+    fn append_to(&self, owner: usize, entries: &mut Vec<Entry>, kept: &mut Kept) {
+        kept.objects.extend(self.retained.objects().map(|object| (owner, object)));
         for node in self.in_order() {
             let (at, params) = (entries.len(), Arc::clone(&node.params));
             kept.steps.extend(params.memory_step());
@@ -110,7 +111,7 @@ impl State {
                 nested: 0,
                 is_enabled: true,
             });
-            node.graphs.iter().for_each(|graph| graph.lock().append_to(entries, kept));
+            node.graphs.iter().for_each(|graph| graph.lock().append_to(at + 1, entries, kept));
             entries[at].nested = entries.len() - at - 1;
         }
     }
@@ -227,7 +228,8 @@ impl Exec {
     }
 
     pub fn set_child(&self, node: Handle, child: Handle) -> Result {
-        let (version, child) = (&mut *self.lock(), Graph::of(child)?);
+        let child = Graph::of(child)?;
+        let mut version = self.lock();
         let place = version.place_of(node)?;
         let Entry { id, nested, ref params, .. } = version.entries[place];
         require(matches!(**params, Params::Child))?;
@@ -239,10 +241,12 @@ impl Exec {
             // What AMD's runtime returns for a child of another shape.
             _ => refusal.error.as_code(Code::Unknown),
         })?;
-        let objects = &mut version.kept.objects;
-        objects.extend(kept.objects);
-        objects.sort_unstable_by_key(Arc::as_ptr);
-        objects.dedup_by_key(|object| Arc::as_ptr(object));
+        let (objects, owners) = (&mut version.kept.objects, place + 1..=place + 1 + nested);
+        let stale = objects.extract_if(.., |(owner, _)| owners.contains(owner)).collect();
+        objects.extend(kept.objects.into_iter().map(|(owner, it)| (place + 1 + owner, it)));
+        let last = version.last.clone();
+        drop(version);
+        Kept { objects: stale, ..Kept::default() }.release_after(last.as_ref());
         Ok(())
     }
 
