@@ -76,7 +76,11 @@ fn launch(runtime: &Runtime, launch: Launch, stream: Handle, events: [Handle; 2]
         Some(Params::Record(event)) => event.record(runtime, &stream),
         _ => Ok(()),
     };
-    start.map_or(Ok(()), record)?;
+    if let Some(start) = start {
+        // A launch that is refused must not have recorded it.
+        launch.work(runtime)?;
+        record(start)?;
+    }
     let runs = stream.enqueue(runtime, Params::Kernel(launch))?;
     stop.map_or(Ok(()), record)?;
     if runs && runtime.settings.launches_block && aqlgraph::raw::check_may_wait().is_ok() {

@@ -67,6 +67,11 @@ pub fn destroy(graph: Handle) {
     GRAPHS.remove(graph);
 }
 
+/// Whether it is the handle of a node that has not been destroyed.
+pub fn is_node(handle: Handle) -> bool {
+    NODES.get(handle).is_some()
+}
+
 impl State {
     fn of(inner: aqlgraph::Graph) -> Self {
         let (nodes, original, retained, allocations) = Default::default();

@@ -138,6 +138,7 @@ impl Capture {
         self.check_valid()?;
         let graph = Arc::clone(&self.graph);
         let frontier = self.frontier(stream);
+        frontier.retain(|&node| graph::is_node(node));
         let node = add(&graph, frontier)?;
         frontier.clear();
         frontier.push(node);

@@ -40,7 +40,9 @@ struct OwnStream(Cell<Handle>);
 impl Drop for OwnStream {
     fn drop(&mut self) {
         // Its work may go on, and a thread must be able to end without waiting for that.
-        if let Some(stream) = STREAMS.get(self.0.get()) {
+        if let Some(stream) = Runtime::get().ok().and_then(|_| STREAMS.get(self.0.get())) {
+            // No other thread could end its capture.
+            capture::leave(&stream);
             // Relaxed, with no partner: seeing it late only delays the clean-up.
             stream.is_orphan.store(true, Ordering::Relaxed);
         }
