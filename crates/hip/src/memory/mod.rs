@@ -18,6 +18,14 @@ pub const ALIGNMENT: usize = 256;
 
 /// Memory that is in no table yet.
 pub fn obtain(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+    obtain_beside_pool(runtime, kind, bytes).or_else(|_| {
+        pool::trim_to(0);
+        obtain_beside_pool(runtime, kind, bytes)
+    })
+}
+
+/// Without making the pool give back what it keeps idle.
+fn obtain_beside_pool(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Result<Memory> {
     // An operating system may promise more than it has.
     if kind == MemoryKind::Device && bytes > free_bytes(runtime) {
         return Err(Code::OutOfMemory.because(format_args!("cannot allocate {bytes} bytes")));

@@ -82,19 +82,22 @@ pub(super) fn note_freed(block: &Block) {
 }
 
 fn allocate(runtime: &Runtime, stream: &Stream, bytes: usize) -> Result<usize> {
-    let pool = &mut *lock(&POOL);
+    let mut pool = lock(&POOL);
     let suits = |freed: &Freed| {
         (bytes..=bytes.saturating_mul(2)).contains(&freed.bytes)
             && (freed.stream == stream.handle || freed.ticket.is_done())
     };
     let (memory, size) = match pool.freed.iter().rev().take(SEARCHED).position(suits) {
         Some(from_end) => {
-            let freed = pool.freed.remove(pool.freed.len() - 1 - from_end);
+            let at = pool.freed.len() - 1 - from_end;
+            let freed = pool.freed.remove(at);
             (freed.memory, freed.bytes)
         }
         None => {
-            pool.trim_to(pool.threshold);
+            drop(pool);
+            trim_if_due();
             let memory = Arc::new(obtain(runtime, MemoryKind::Device, bytes)?);
+            pool = lock(&POOL);
             pool.reserved.raise(bytes);
             (memory, bytes)
         }
