@@ -13,6 +13,7 @@ use crate::error::{Code, Error, Result};
 use crate::handle::{Handle, Table, lock, read, write};
 use crate::memory::table::{Listed, Owner};
 use crate::runtime::Runtime;
+use crate::stream::Stream;
 
 pub(super) static BINARIES: Table<Arc<Binary>> = Table::new();
 static FUNCTIONS: Table<Arc<Function>> = Table::new();
@@ -119,10 +120,6 @@ impl Binary {
         Ok(state.variables[name].0.clone())
     }
 
-    pub(super) fn has_lent_variables(&self) -> bool {
-        !lock(&self.state).variables.is_empty()
-    }
-
     pub(super) fn name_kernel(self: &Arc<Self>, host: usize, name: &CStr) {
         let function = self.function(name);
         write(&HOST_NAMES).entry(host).or_insert(HostName::Kernel(function));
@@ -154,6 +151,12 @@ impl Binary {
                 !Arc::ptr_eq(binary, self)
             }
         });
+        // A launch keeps its kernel, but no work keeps a variable.
+        if !(state.variables.is_empty() && state.managed.is_empty())
+            && let Ok(runtime) = Runtime::get()
+        {
+            Stream::outlast_all(runtime, state);
+        }
     }
 }
 

@@ -13,7 +13,6 @@ use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 use crate::runtime::Runtime;
-use crate::stream::Stream;
 
 fn load(runtime: &Runtime, image: &[u8]) -> Result<Handle> {
     // SAFETY: the program chose to run this code.
@@ -54,13 +53,9 @@ extern "C" fn hipModuleLoadDataEx(module: Out<Handle>, image: *const u8) -> Code
 
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleUnload(module: Handle) -> Code {
-    call(|runtime| {
+    call(|_| {
         Code::InvalidHandle.unless(module != Handle::NULL)?;
-        let binary = module_of(module).map_err(|why| why.as_code(Code::NotFound))?;
-        // A launch keeps its kernel, but a copy does not keep a variable.
-        if binary.has_lent_variables() {
-            Stream::synchronize_all(runtime)?;
-        }
+        module_of(module).map_err(|why| why.as_code(Code::NotFound))?;
         BINARIES.remove(module).inspect(Binary::forget);
         Ok(())
     })

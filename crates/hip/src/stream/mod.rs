@@ -8,6 +8,7 @@ mod order;
 mod values;
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -150,6 +151,19 @@ impl Stream {
         let outcome = outcomes.collect::<Vec<_>>().into_iter().collect();
         pool::trim_if_due();
         outcome
+    }
+
+    /// Drops `kept` once all the work so far is over, without waiting for that.
+    pub fn outlast_all(runtime: &Runtime, kept: impl Send + Sync + 'static) {
+        let kept = Arc::new(kept);
+        let streams = STREAMS.select(|_| true).into_iter().chain([runtime.null_stream.clone()]);
+        for ticket in streams.filter_map(|stream| stream.inner.ticket().ok()) {
+            if !ticket.is_done() {
+                // If nothing can run later, it is better leaked than freed under the work.
+                let kept = ManuallyDrop::new(Arc::clone(&kept));
+                drop(ticket.on_complete(move |_| drop(ManuallyDrop::into_inner(kept))));
+            }
+        }
     }
 
     pub fn destroy_all() {
