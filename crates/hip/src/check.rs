@@ -5,26 +5,40 @@ use aqlgraph::raw::Region;
 use crate::code::Launch;
 use crate::error::{Code, Result};
 use crate::graph::Params;
-use crate::memory::graph_owned::Step;
 use crate::memory::table::{self, Block, Owner};
+use crate::runtime::Runtime;
 
 const FREED: &str = "memory that was freed";
 const FOREIGN: &str = "memory that HIP did not allocate or register, or that was freed";
 
-/// Checks the memory that `params` names, in a launch that takes `steps`.
-pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, steps: &[Step]) -> Result {
+/// Whether the graph memory at an address is allocated when the work runs, if its launch decides.
+type Liveness<'a> = &'a dyn Fn(usize) -> Option<bool>;
+
+/// Checks work that is given to a stream, if the setting asks for that.
+#[inline]
+pub fn of_call(runtime: &Runtime, params: &Params) -> Result {
+    if runtime.settings.checks_memory {
+        uses_of(params, &|| params.name(), &|_| None)
+    } else {
+        Ok(())
+    }
+}
+
+/// Checks the memory that `params` names.
+pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, liveness: Liveness<'_>) -> Result {
     let of_region = |what: &str, region: &Region| {
-        region.kind?;
-        Some((what.into(), region.address, fault_at(region.address, steps)?))
+        // Memory that the table did not have passes for the host's own, unless it was freed.
+        let is_fault = |&fault: &&str| region.kind.is_some() || fault == FREED;
+        Some((what.into(), region.address, fault_at(region.address, liveness).filter(is_fault)?))
     };
     let fault = match params {
-        Params::Kernel(launch) => of_arguments(launch, steps),
+        Params::Kernel(launch) => of_arguments(launch, liveness),
         Params::Copy(copy) => {
             of_region("its target", &copy.regions[0]).or(of_region("its source", &copy.regions[1]))
         }
         Params::Fill(fill) => of_region("its target", &fill.region),
         &Params::Conditional(address) => {
-            fault_at(address, steps).map(|fault| ("its condition".into(), address, fault))
+            fault_at(address, liveness).map(|fault| ("its condition".into(), address, fault))
         }
         _ => None,
     };
@@ -37,7 +51,7 @@ pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, steps: &[Step]) ->
 
 /// A pointer must be null or the device's. Inside a struct nothing says what is a pointer, so
 /// there only an address that was freed is refused.
-fn of_arguments(launch: &Launch, steps: &[Step]) -> Option<(String, usize, &'static str)> {
+fn of_arguments(launch: &Launch, liveness: Liveness<'_>) -> Option<(String, usize, &'static str)> {
     const WORD: usize = size_of::<usize>();
     let layout = launch.kernel.layout();
     layout.params.iter().enumerate().find_map(|(nth, param)| {
@@ -45,18 +59,18 @@ fn of_arguments(launch: &Launch, steps: &[Step]) -> Option<(String, usize, &'sta
         words.take_while(|at| at + WORD <= param.end).find_map(|at| {
             let address: usize = bytemuck::pod_read_unaligned(&launch.args[at..at + WORD]);
             let is_pointer = layout.pointers.contains(&at) && address != 0;
-            let fault = fault_at(address, steps).filter(|&fault| is_pointer || fault == FREED)?;
+            let fault =
+                fault_at(address, liveness).filter(|&fault| is_pointer || fault == FREED)?;
             Some((format!("argument {nth}"), address, fault))
         })
     })
 }
 
-fn fault_at(address: usize, steps: &[Step]) -> Option<&'static str> {
+fn fault_at(address: usize, liveness: Liveness<'_>) -> Option<&'static str> {
     let is_allocated = |block: &Block| {
         let Owner::Graph(memory) = &block.owner else { return true };
-        let allocates =
-            |step: &Step| matches!(step, Step::Allocate(m) if m.address() == block.range.start);
-        steps.iter().any(allocates) || memory.upgrade().is_some_and(|memory| memory.is_live())
+        liveness(block.range.start)
+            .unwrap_or_else(|| memory.upgrade().is_some_and(|memory| memory.is_live()))
     };
     if table::is_quarantined(address) {
         return Some(FREED);

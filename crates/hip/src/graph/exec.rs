@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use aqlgraph::{ErrorKind, NodeId, Ticket, raw};
 use hashbrown::HashMap;
 
+use super::ancestry::Ancestry;
 use super::user_object::Object;
 use super::{Graph, NODES, Params, State};
 use crate::check;
@@ -36,11 +37,11 @@ struct Version {
 }
 
 /// A node. Those nested in it come right after it.
-struct Entry {
+pub(super) struct Entry {
     handle: Handle,
-    id: NodeId,
-    params: Arc<Params>,
-    nested: usize,
+    pub id: NodeId,
+    pub params: Arc<Params>,
+    pub nested: usize,
     is_enabled: bool,
 }
 
@@ -50,6 +51,8 @@ struct Kept {
     steps: Vec<Step>,
     /// Each with the place after that of the node whose graph has it, or 0 for the outermost.
     objects: Vec<(usize, Arc<Object>)>,
+    /// For `AQLGRAPH_CHECK`.
+    ancestry: Ancestry,
 }
 
 impl Kept {
@@ -95,6 +98,9 @@ impl State {
         self.refresh_children()?;
         let mut snapshot = (Vec::with_capacity(self.inner.len()), Kept::default());
         self.append_to(0, &mut snapshot.0, &mut snapshot.1);
+        if !snapshot.1.steps.is_empty() && Runtime::get()?.settings.checks_memory {
+            snapshot.1.ancestry = Ancestry::of(&self.inner, &snapshot.0);
+        }
         Ok(snapshot)
     }
 
@@ -163,9 +169,10 @@ impl Version {
     }
 
     fn check_memory(&self) -> Result {
-        let mut enabled = self.entries.iter().filter(|entry| entry.is_enabled);
-        enabled.try_for_each(|Entry { id, params, .. }| {
-            check::uses_of(params, &|| format!("node {id}, {}", params.name()), &self.kept.steps)
+        let mut enabled = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_enabled);
+        enabled.try_for_each(|(place, Entry { id, params, .. })| {
+            let liveness = |address| self.kept.ancestry.liveness(&self.entries, place, address);
+            check::uses_of(params, &|| format!("node {id}, {}", params.name()), &liveness)
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod add_api;
 mod allocations;
+mod ancestry;
 mod attributes;
 mod exec;
 pub mod exec_api;

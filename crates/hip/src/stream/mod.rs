@@ -116,14 +116,12 @@ impl Stream {
     /// Captures or runs what `params` describes. Says whether it will run.
     pub fn enqueue(&self, runtime: &Runtime, params: Params) -> Result<bool> {
         let Some(params) = capture::offer(runtime, self, params)? else { return Ok(false) };
+        crate::check::of_call(runtime, &params)?;
         self.run(runtime, &params).map(|()| true)
     }
 
-    /// Runs what `params` describes, on a stream that is not capturing.
+    /// Runs what `params` describes, unchecked, on a stream that is not capturing.
     pub fn run(&self, runtime: &Runtime, params: &Params) -> Result {
-        if runtime.settings.checks_memory {
-            crate::check::uses_of(params, &|| params.name(), &[])?;
-        }
         match params.work(runtime)? {
             Some(work) => self.submit(runtime, |stream| work.submit(stream)),
             None => Ok(()),

@@ -31,20 +31,20 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Mem
         }
         let copy = if is_void { None } else { Some(describe(runtime)?) };
         let Some(copy) = copy.filter(|copy| !copy.is_void()) else { return Ok(()) };
-        let Some(Params::Copy(copy)) = capture::offer(runtime, &stream, Params::Copy(copy))? else {
-            return Ok(());
-        };
+        let offered = capture::offer(runtime, &stream, Params::Copy(copy))?;
+        let Some(params @ Params::Copy(copy)) = &offered else { return Ok(()) };
+        crate::check::of_call(runtime, params)?;
         // The program may reuse pageable memory as soon as the call returns.
         let unhurried = match (when, copy.regions.map(|region| region.kind.is_none())) {
             (When::Now(_), _) | (_, [true, _]) => None,
             (_, [false, true]) => copy.staged(runtime)?,
-            (_, [false, false]) => return stream.run(runtime, &Params::Copy(copy)),
+            (_, [false, false]) => return stream.run(runtime, params),
         };
         match unhurried {
             Some(staged) => stream.run(runtime, &Params::Copy(staged)),
             None => {
                 raw::check_may_wait()?;
-                stream.run(runtime, &Params::Copy(copy))?;
+                stream.run(runtime, params)?;
                 runtime.waited(stream.ticket(runtime)?.wait())
             }
         }
