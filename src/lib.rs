@@ -46,7 +46,6 @@ mod sync;
 mod unique;
 
 pub mod aql;
-#[allow(dead_code, unused_imports)]
 mod code_object;
 mod discovery;
 mod kernarg;

@@ -15,6 +15,7 @@ type Section = elf::SectionHeader64<LE>;
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
+const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const DESCRIPTOR_BYTES: u64 = 64;
 
 /// The widest gap that a linker leaves after a segment's last section.
@@ -59,14 +60,14 @@ impl<'a> Elf<'a> {
         self.header.e_flags(LE)
     }
 
-    pub fn code_object_version(&self) -> Result<u8> {
+    pub fn check_version(&self) -> Result<()> {
         let ident = self.header.e_ident();
         if !self.is_for_gpu() || ident.os_abi != ELFOSABI_AMDGPU_HSA {
             refuse!(InvalidCode, "the ELF file is not a code object for amdgcn-amd-amdhsa");
         }
         // The header counts from version 2.
         match ident.abi_version.saturating_add(2) {
-            version @ 4..=6 => Ok(version),
+            4..=6 => Ok(()),
             version => refuse!(
                 InvalidCode,
                 "the code object is of version {version}, and only 4 to 6 are supported. \
@@ -146,6 +147,13 @@ impl<'a> Elf<'a> {
         loaded: &Range<u64>,
     ) -> Result<()> {
         self.sections.section_name(LE, section).map_err(damaged)?;
+        // ROCr's loader crashes on either.
+        let is_misplaced = (section.sh_type(LE) == elf::SHT_NULL) != (index.0 == 0);
+        let applies_to_none = section.sh_type(LE) == elf::SHT_RELA
+            && section.sh_info(LE) as usize >= self.sections.len();
+        if self.is_for_gpu() && (is_misplaced || applies_to_none) {
+            return Err(damaged(format_args!("the header of section {} is invalid", index.0)));
+        }
         if is_loaded(section) && !covers(loaded, &addresses(section)) {
             return Err(damaged(format_args!("section {} lies outside its segments", index.0)));
         }
@@ -173,14 +181,20 @@ impl<'a> Elf<'a> {
         for (index, symbol) in symbols.iter().enumerate() {
             let name = symbols.symbol_name(LE, symbol).map_err(damaged)?;
             let home = symbols.symbol_section(LE, symbol, SymbolIndex(index)).map_err(damaged)?;
-            let Some(home) = home else { continue };
-            let home = self.sections.section(home).map_err(damaged)?;
+            let home = home.map(|home| self.sections.section(home)).transpose().map_err(damaged)?;
             let start = symbol.st_value(LE);
             let place = start..start.saturating_add(symbol.st_size(LE));
-            if symbol.st_type() == elf::STT_OBJECT
-                && !place.is_empty()
-                && !covers(&addresses(home), &place)
-            {
+            let is_data = symbol.st_type() == elf::STT_OBJECT;
+            let is_kernel = name.ends_with(b".kd") || symbol.st_type() == STT_AMDGPU_HSA_KERNEL;
+            // ROCr reads a kernel's descriptor from the file, and asks any data for its section.
+            let is_astray = match home {
+                _ if is_kernel && self.is_for_gpu() => !home.is_some_and(|home| {
+                    home.sh_type(LE) == elf::SHT_PROGBITS && covers(&addresses(home), &place)
+                }),
+                Some(home) => is_data && !place.is_empty() && !covers(&addresses(home), &place),
+                None => is_data && self.is_for_gpu() && symbol.is_undefined(LE),
+            };
+            if is_astray {
                 let name = String::from_utf8_lossy(name);
                 return Err(damaged(format_args!("{name:?} lies outside its section")));
             }

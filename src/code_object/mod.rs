@@ -12,7 +12,7 @@ mod target;
 mod tests;
 
 pub(crate) use hidden::{Hidden, HiddenArg};
-pub(crate) use metadata::{Arg, ArgKind, KernelInfo, Role};
+pub(crate) use metadata::{ArgKind, KernelInfo, Role};
 pub use target::Target;
 
 use crate::error::{Error, ErrorKind, Result, refuse};
@@ -23,21 +23,20 @@ use elf::Elf;
 pub(crate) struct CodeObject<'a> {
     pub bytes: &'a [u8],
     pub target: Target,
-    pub version: u8,
     pub kernels: Vec<KernelInfo>,
 }
 
 impl<'a> CodeObject<'a> {
     fn parse(bytes: &'a [u8]) -> Result<Self> {
         let elf = Elf::parse(bytes)?;
-        let version = elf.code_object_version()?;
+        elf.check_version()?;
         let metadata = metadata::parse(&elf.metadata_notes()?)?;
         elf.check_descriptors(metadata.kernels.iter().map(|kernel| kernel.symbol.as_str()))?;
         // A processor that is newer than our table still has its name in the metadata.
         let Some(target) = Target::from_elf_flags(elf.flags()).or(metadata.target) else {
             refuse!(InvalidCode, "the code object names no processor");
         };
-        Ok(Self { bytes, target, version, kernels: metadata.kernels })
+        Ok(Self { bytes, target, kernels: metadata.kernels })
     }
 
     /// A copy whose header names the processor of `gpu`, which can run it. ROCr before 6.4 refuses

@@ -60,7 +60,7 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words:
 #[test]
 fn versions_4_to_6_give_the_same_explicit_arguments() {
     for (image, version) in [(&bare("gfx90a", 4), 4), (&BARE, 5), (&BUNDLE, 6)] {
-        assert_eq!(gpu_code(image, &mi210()).unwrap().version, version);
+        assert_eq!(gpu_code(image, &mi210()).unwrap().bytes[8], version - 2);
         let mixed = kernel(image, "mixed");
         let args: Vec<_> = mixed.args.iter().map(|arg| (arg.offset, arg.size, &arg.kind)).collect();
         let (value, buffer) = (&ArgKind::Value, &ArgKind::GlobalBuffer);
@@ -204,6 +204,19 @@ fn every_truncation_is_refused() {
     }
 }
 
+#[test]
+fn section_headers_that_would_crash_rocr_are_refused() {
+    let table = u64::from_le_bytes(BARE[0x28..0x30].try_into().unwrap()) as usize;
+    let (kind, info, relocations) = (4, 44, 4);
+    let header =
+        (table..BARE.len()).step_by(64).find(|&at| BARE[at + kind] == relocations).unwrap();
+    for (field, value) in [(kind, 0), (info, 200)] {
+        let mut image = BARE.clone();
+        image[header + field] = value;
+        assert_refused(gpu_code(&image, &mi210()), ErrorKind::InvalidCode, "header of section");
+    }
+}
+
 fn mutate(rng: &mut fastrand::Rng, image: &mut [u8]) {
     // Headers and metadata come first, and the section table last.
     let at = match rng.u8(..4) {
@@ -222,6 +235,7 @@ fn mutate(rng: &mut fastrand::Rng, image: &mut [u8]) {
     }
 }
 
+/// `AQLGRAPH_TEST_MUTATIONS` sets a longer run.
 #[test]
 fn a_mutated_file_is_refused_or_safe_to_use() {
     let rounds = std::env::var("AQLGRAPH_TEST_MUTATIONS").map_or(4000, |n| n.parse().unwrap());
