@@ -6,7 +6,7 @@ mod topology;
 mod visible;
 
 pub(crate) use retry::retry;
-pub(crate) use visible::visible;
+pub use visible::visible;
 
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! `HIP_VISIBLE_DEVICES`.
 
 /// The GPUs that this process may use, in its own order, as indices into `uuids`.
-pub(crate) fn visible(uuids: &[String]) -> Vec<usize> {
+pub fn visible(uuids: &[String]) -> Vec<usize> {
     let lists = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].map(std::env::var_os);
     match lists.into_iter().flatten().find(|list| !list.is_empty()) {
         Some(list) => select(&list.to_string_lossy(), uuids),

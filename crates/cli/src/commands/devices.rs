@@ -4,7 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use aqlgraph::{Device, raw};
+use console::Alignment::{Left, Right};
 
+use crate::text::Table;
 use crate::{target_list, warn};
 
 #[derive(clap::Args)]
@@ -18,10 +21,37 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
+    if !args.targets {
+        return Ok(devices()?.print(out, "")?);
+    }
     for target in targets(args.topology.as_deref())? {
         writeln!(out, "{target}")?;
     }
     Ok(())
+}
+
+/// The CPU, and the GPUs that a program may use, by the numbers that it knows them by.
+fn devices() -> Result<Table> {
+    let gibibytes = |bytes: f64| format!("{:.1} GiB", bytes / f64::from(1 << 30));
+    let cpu = Device::cpu()?;
+    let cpu = raw::properties(&cpu);
+    let (units, memory) = (cpu.compute_units.to_string(), gibibytes(cpu.total_bytes as f64));
+    let mut rows = vec![vec!["cpu".into(), cpu.target.clone(), units, memory, cpu.name.clone()]];
+
+    let gpus = opened_gpus(!raw::discover(None)?.targets.is_empty());
+    let uuids: Vec<_> = gpus.iter().map(|gpu| gpu.uuid.clone()).collect();
+    for (number, gpu) in raw::visible(&uuids).into_iter().map(|nth| &gpus[nth]).enumerate() {
+        rows.push(vec![
+            format!("amd {number}"),
+            gpu.target.to_string(),
+            gpu.compute_units.to_string(),
+            gibibytes(gpu.memory_bytes as f64),
+            format!("{} ({})", gpu.name, gpu.uuid),
+        ]);
+    }
+    let columns =
+        [("device", Left), ("target", Left), ("units", Right), ("memory", Right), ("name", Left)];
+    Ok(Table { columns: columns.into(), rows })
 }
 
 /// From the first source that names any, the cheapest first.
@@ -30,7 +60,20 @@ fn targets(topology: Option<&Path>) -> Result<Vec<String>> {
     if !listed.is_empty() {
         return Ok(listed);
     }
-    let found = aqlgraph::raw::discover(topology)?;
+    let found = raw::discover(topology)?;
     found.warnings.iter().for_each(|warning| warn(warning));
-    Ok(found.targets)
+    if !found.targets.is_empty() {
+        return Ok(found.targets);
+    }
+    Ok(opened_gpus(false).iter().map(|gpu| gpu.target.processor().to_owned()).collect())
+}
+
+/// A failure is worth a word only on a machine that has a GPU or its driver.
+fn opened_gpus(is_one_known: bool) -> Vec<raw::GpuInfo> {
+    raw::gpus().unwrap_or_else(|error| {
+        if is_one_known || Path::new("/dev/kfd").exists() {
+            warn(&error.to_string());
+        }
+        Vec::new()
+    })
 }

@@ -1,10 +1,14 @@
 //! `aqlgraph devices`.
 
+#[path = "../../../../tests/simulated_driver/harness.rs"]
+mod simulated_driver;
+
 use std::fs;
 
 use assert_cmd::Command;
 
-use crate::{Folder, stderr, stdout};
+use crate::{AQLGRAPH, Folder, assert_line, stderr, stdout};
+use simulated_driver::SimulatedDriver;
 
 const CPU: &str = "cpu_cores_count 8\nsimd_count 0\ngfx_target_version 0\ndevice_id 0\n";
 const OLD_CPU: &str = "cpu_cores_count 8\nsimd_count 0\nvendor_id 0\ndevice_id 0\n";
@@ -95,4 +99,52 @@ fn a_target_list_comes_first_unless_it_names_nothing() {
         "\u{feff}gfx942:xnack-\r\n\r\n GFX90A # ours\ngfx10-3-generic\ngfx9-generic\ngfx900-fast",
     );
     assert_eq!(stdout(&mut command), "gfx942\ngfx90a\ngfx10-3-generic\ngfx9-generic\ngfx900\n");
+}
+
+fn devices_on(driver: &SimulatedDriver) -> Command {
+    let mut command = Command::from_std(driver.command(AQLGRAPH));
+    command.arg("devices").env("MOCK_KFD_GFX", "90402");
+    command.env_remove("HIP_VISIBLE_DEVICES").env_remove("CUDA_VISIBLE_DEVICES");
+    command
+}
+
+#[test]
+fn the_cpu_is_listed_and_then_the_visible_gpus() {
+    let alone = stdout(topology(&[]).aqlgraph(&["devices"]).env("AQLGRAPH_WORKERS", "3"));
+    assert_line(&alone, "cpu cpu 3");
+    let Some(driver) = SimulatedDriver::get() else { return };
+    let listed = stdout(&mut devices_on(driver));
+    assert_line(&listed, "amd 0 gfx942:sramecc-:xnack- 8 16.0 GiB Mock GPU (GPU-0000000000000001)");
+    for (hip, cuda, gpus) in [("1", "", 0), ("", "-1", 0), ("GPU-0000000000000001,0", "-1", 1)] {
+        let mut command = devices_on(driver);
+        let listed =
+            stdout(command.env("HIP_VISIBLE_DEVICES", hip).env("CUDA_VISIBLE_DEVICES", cuda));
+        assert_eq!(listed.matches("amd ").count(), gpus, "{hip:?}, {cuda:?}:\n{listed}");
+    }
+}
+
+#[test]
+fn the_gpu_is_opened_only_when_nothing_else_names_one() {
+    let Some(driver) = SimulatedDriver::get() else { return };
+    // A real one on the bus would be found first.
+    let has_real_gpu = !stdout(&mut targets(&topology(&[("0", CPU)]))).is_empty();
+    for (node, target, opens) in [(gpu("90010"), "gfx90a\n", false), (CPU.into(), "gfx942\n", true)]
+    {
+        if opens && has_real_gpu {
+            continue;
+        }
+        let folder = topology(&[("0", &node)]);
+        let mut command = devices_on(driver);
+        command.args(["--targets", "--topology", "."]).current_dir(&folder.0);
+        // The driver starts its log when it is first opened.
+        assert_eq!(stdout(command.env("MOCK_KFD_LOG", "log")), target);
+        assert_eq!(folder.names().contains(&"log".into()), opens);
+    }
+}
+
+#[test]
+fn opening_is_retried_while_the_driver_is_out_of_resources() {
+    let Some(driver) = SimulatedDriver::get() else { return };
+    // More failures than are put down to a race.
+    assert_line(&stdout(devices_on(driver).env("MOCK_KFD_BUSY_OPENS", "15")), "amd 0 gfx942");
 }
