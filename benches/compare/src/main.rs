@@ -1,6 +1,7 @@
 //! Times aqlgraph against Taskflow, oneTBB and rayon in one process, and checks every result.
 
 mod engines;
+mod graph_bench;
 mod machine;
 mod race;
 mod sections;
@@ -13,11 +14,11 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::sections::{build, cg, idle, profile, shapes, while_loop};
+use crate::sections::{amd, build, cg, idle, profile, shapes, while_loop};
 use crate::shape::Shape;
 use crate::work::Body;
 
-/// Times aqlgraph against Taskflow, oneTBB and rayon, and checks every result.
+/// Times aqlgraph against Taskflow, oneTBB, rayon and AMD's HIP, and checks every result.
 #[derive(Parser)]
 #[command(bin_name = "scripts/compare")]
 struct Options {
@@ -51,6 +52,8 @@ enum Section {
     Idle,
     /// What profiling adds to a kernel
     Profile,
+    /// Host costs of the AMD device beside AMD's HIP, on the simulated driver
+    Amd,
 }
 
 fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
@@ -75,6 +78,7 @@ fn main() -> Result<()> {
             Section::Cg => cg::run(quick),
             Section::Idle => idle::run(quick),
             Section::Profile => profile::run(quick),
+            Section::Amd => amd::run(chosen_or_all(&shape), quick),
         }?;
     }
     let (elapsed, others) = (start.elapsed(), disturbance.cores()?);

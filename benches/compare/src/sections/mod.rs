@@ -1,5 +1,6 @@
 //! One module for each table.
 
+pub mod amd;
 pub mod build;
 pub mod cg;
 pub mod idle;
