@@ -46,7 +46,12 @@ impl Launch {
         let items = grid.group_size().into_iter().fold(1, usize::saturating_mul);
         if items > MAX_BLOCK_ITEMS as usize {
             let why = format_args!("a block has at most {MAX_BLOCK_ITEMS} threads, not {items}");
-            return Err(Code::InvalidConfiguration.because(why));
+            return Err(Code::InvalidValue.because(why));
+        }
+        let bound = kernel.layout().max_group_items;
+        if items > bound as usize {
+            let why = format_args!("the kernel's launch bounds allow {bound} threads, not {items}");
+            return Err(Code::LaunchFailure.because(why));
         }
         let args = gather(&kernel, params)?;
         let grid = grid.with_shared_bytes(params.shared_bytes);
