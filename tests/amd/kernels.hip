@@ -54,3 +54,7 @@ struct alignas(256) Wide {
 };
 
 KERNEL takes_wide(Wide wide, unsigned *out) { *out = wide.value; }
+
+#ifdef CALLS_THE_HOST
+extern "C" __attribute__((device, used)) void __ockl_hostcall_internal() {}
+#endif

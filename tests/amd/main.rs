@@ -5,9 +5,15 @@
 mod common;
 #[path = "../simulated_driver/harness.rs"]
 mod harness;
-#[allow(dead_code)]
 mod log;
-#[allow(dead_code)]
 mod rig;
 
+mod check;
+mod failures;
+mod features;
+mod kernels;
 mod memory;
+mod packets;
+mod process;
+mod profiles;
+mod random_graphs;

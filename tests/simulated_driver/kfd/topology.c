@@ -26,8 +26,8 @@ static bool print_topology_file(FILE *out, const char *name)
     else if (!strcmp(name, "nodes/0/gpu_id"))
         fputs("0\n", out);
     else if (!strcmp(name, "nodes/0/properties"))
-        fprintf(out, "cpu_cores_count %ld\nmem_banks_count 1\nio_links_count 1\n",
-                sysconf(_SC_NPROCESSORS_ONLN));
+        fprintf(out, "cpu_cores_count %ld\nmem_banks_count 1\nio_links_count %d\n",
+                sysconf(_SC_NPROCESSORS_ONLN), !has_small_bar()); /* as the driver has it */
     else if (!strcmp(name, "nodes/0/mem_banks/0/properties"))
         fprintf(out, bank, 0, (unsigned long long)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES);
     else if (!strcmp(name, "nodes/0/io_links/0/properties"))

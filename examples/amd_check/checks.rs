@@ -1,0 +1,231 @@
+//! Each check repeats its work with new values, so that a stale cache or a missing wait shows.
+
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use aqlgraph::raw::{self, Memory, MemoryKind, Region, Work};
+use aqlgraph::{Buffer, Device, Graph, Grid, Kernel, KernelNode, Lanes, Stream};
+
+type Add = (&'static mut [u32], u32, u32);
+type Mix = (&'static mut [u32], &'static [u32], u32, u32);
+type Check = fn(&Gpu) -> Result<()>;
+
+pub const ALL: [(&str, Check); 8] = [
+    ("fills and copies", fills_and_copies),
+    ("pitched fills and copies", pitched),
+    ("hidden arguments, private and shared memory", positions),
+    ("a branching graph", branches),
+    ("updates in flight", updates),
+    ("host nodes and two streams", host_nodes),
+    ("a loop", while_loop),
+    ("events and profiles", times),
+];
+
+const LEN: usize = 50_000;
+
+pub struct Gpu {
+    device: Device,
+    stream: Stream,
+    add: Kernel<Add>,
+    mix: Kernel<Mix>,
+    positions: Kernel<(&'static mut [u32],)>,
+}
+
+impl Gpu {
+    pub fn new(device: &Device, code: &[u8]) -> Result<Self> {
+        // SAFETY: the code is that of kernels.hip, and the checks keep it within its buffers.
+        unsafe {
+            let module = device.load(code)?;
+            Ok(Self {
+                device: device.clone(),
+                stream: device.stream()?,
+                add: module.kernel::<Add>("add", |_, (data, n, _)| n as usize <= data.len)?,
+                mix: module
+                    .kernel::<Mix>("mix", |_, (a, b, n, _)| n as usize <= a.len.min(b.len))?,
+                positions: module.kernel::<(&mut [u32],)>("positions", |grid, (out,)| {
+                    grid == Grid::groups(out.len / 256, 256).with_shared_bytes(1024)
+                })?,
+            })
+        }
+    }
+
+    fn add(&self, graph: &mut Graph, data: &Buffer<u32>, amount: u32) -> Result<KernelNode<Add>> {
+        Ok(graph.kernel(&self.add, over(data), (data.whole(), data.len() as u32, amount))?)
+    }
+
+    fn mix(
+        &self,
+        graph: &mut Graph,
+        out: &Buffer<u32>,
+        input: &Buffer<u32>,
+        salt: u32,
+    ) -> Result<()> {
+        graph.kernel(&self.mix, over(out), (out.whole(), input, out.len() as u32, salt))?;
+        Ok(())
+    }
+}
+
+fn over(data: &Buffer<u32>) -> Grid {
+    Grid::groups(data.len().div_ceil(256), 256)
+}
+
+fn mix(out: &mut [u32], input: &[u32], salt: u32) {
+    out.iter_mut()
+        .zip(input)
+        .for_each(|(out, x)| *out = out.wrapping_mul(31).wrapping_add(x ^ salt));
+}
+
+fn compare<T: PartialEq + std::fmt::Debug>(found: &[T], expected: &[T]) -> Result<()> {
+    ensure!(found.len() == expected.len(), "{} results, not {}", found.len(), expected.len());
+    match found.iter().zip(expected).position(|(found, expected)| found != expected) {
+        Some(at) => bail!("element {at} is {:?}, not {:?}", found[at], expected[at]),
+        None => Ok(()),
+    }
+}
+
+fn fills_and_copies(gpu: &Gpu) -> Result<()> {
+    let source: Vec<u8> = (0..300_000u32).map(|n| (n % 251) as u8).collect();
+    let (from, to) = (gpu.device.upload(&source)?, gpu.device.zeros(source.len())?);
+    let (pinned, mut expected) = (gpu.device.host_zeros(source.len())?, vec![0; source.len()]);
+    for (round, len) in [1, 17, 255, 4099, 65_536, 140_001].into_iter().enumerate() {
+        let (filled, copied) = (3 * round..3 * round + len, 150_000 + round..150_000 + round + len);
+        gpu.stream.fill(&to.slice(filled.clone())?, round as u8 + 1)?;
+        gpu.stream.copy(&to.slice(copied.clone())?, &from.slice(7..7 + len)?)?;
+        gpu.stream.copy(&pinned, &to)?;
+        expected[filled].fill(round as u8 + 1);
+        expected[copied].copy_from_slice(&source[7..7 + len]);
+        compare(&to.to_vec()?, &expected)?;
+        compare(&pinned.to_vec()?, &expected)?;
+    }
+    Ok(())
+}
+
+fn pitched(gpu: &Gpu) -> Result<()> {
+    const PITCH: usize = 101;
+    let mut found = vec![0u8; 2000 * PITCH];
+    let memory = Memory::new(&gpu.device, MemoryKind::Device, found.len(), 16)?;
+    let at = |x| Region {
+        address: memory.address() + x,
+        pitch: [PITCH, 1000 * PITCH],
+        kind: Some(MemoryKind::Device),
+    };
+    // SAFETY: all boxes are within the memory, and the copy's two are apart.
+    unsafe {
+        raw::copy(&gpu.device, memory.address(), found.as_ptr() as usize, found.len())?;
+        Work::fill(at(1), [38, 1000, 2], &[1, 2])?.submit(&gpu.stream)?;
+        Work::copy(&gpu.device, [at(50), at(2)], [37, 1000, 2], None)?.submit(&gpu.stream)?;
+        gpu.stream.synchronize()?;
+        raw::copy(&gpu.device, found.as_mut_ptr() as usize, memory.address(), found.len())?;
+    }
+    let byte = |x: usize| match x {
+        1..39 | 50..87 => 2 - x as u8 % 2,
+        _ => 0,
+    };
+    compare(&found, &(0..PITCH).map(byte).collect::<Vec<_>>().repeat(2000))
+}
+
+fn positions(gpu: &Gpu) -> Result<()> {
+    let out = gpu.device.zeros(300 * 256)?;
+    gpu.stream.kernel(&gpu.positions, over(&out).with_shared_bytes(1024), (out.whole(),))?;
+    compare(
+        &out.to_vec()?,
+        &(0..300 * 256).map(|item| 300_000_000 + (item ^ 255)).collect::<Vec<_>>(),
+    )
+}
+
+/// Layers of four nodes, each of which reads a neighbour's result from the layer before.
+fn branches(gpu: &Gpu) -> Result<()> {
+    for lanes in [Lanes::AtMost(4), Lanes::Auto, Lanes::Overlapped] {
+        let mut expected: Vec<Vec<u32>> = (0..8).map(|n| (n..n + LEN as u32).collect()).collect();
+        let buffers =
+            expected.iter().map(|data| gpu.device.upload(data)).collect::<Result<Vec<_>, _>>()?;
+        let nodes = (0..24).map(|n| (n % 8, (n + 4) % 8 / 4 * 4 + (n + 1) % 4, n as u32));
+        let mut graph = Graph::new(&gpu.device);
+        for (out, input, salt) in nodes.clone() {
+            gpu.mix(&mut graph, &buffers[out], &buffers[input], salt)?;
+        }
+        let exec = graph.instantiate_with(lanes)?;
+        for _ in 0..4 {
+            gpu.stream.launch(&exec)?;
+            for (out, input, salt) in nodes.clone() {
+                let [out, input] = expected.get_disjoint_mut([out, input])?;
+                mix(out, input, salt);
+            }
+        }
+        buffers
+            .iter()
+            .zip(&expected)
+            .try_for_each(|(buffer, data)| compare(&buffer.to_vec()?, data))?;
+    }
+    Ok(())
+}
+
+fn updates(gpu: &Gpu) -> Result<()> {
+    let (data, mut graph) = (gpu.device.zeros(1000)?, Graph::new(&gpu.device));
+    let node = gpu.add(&mut graph, &data, 0)?;
+    let mut exec = graph.instantiate()?;
+    for amount in 1..=3000 {
+        exec.set_args(node, (data.whole(), 1000, amount))?;
+        gpu.stream.launch(&exec)?;
+    }
+    compare(&data.to_vec()?, &[3000 * 3001 / 2; 1000])
+}
+
+fn host_nodes(gpu: &Gpu) -> Result<()> {
+    let (pinned, own) = (gpu.device.host_zeros(1000)?, gpu.device.zeros(1000)?);
+    let ((sender, seen), mut graph) = (channel(), Graph::new(&gpu.device));
+    gpu.add(&mut graph, &pinned, 1)?;
+    let look = move |pinned: &mut [u32]| {
+        pinned.iter_mut().for_each(|value| *value += 10);
+        sender.send(pinned.iter().sum::<u32>() / 1000)
+    };
+    graph.host("look", look, (pinned.whole(),))?;
+    graph.copy(&own, &pinned)?;
+    let (exec, other) = (graph.instantiate()?, gpu.device.stream()?);
+    for _ in 0..100 {
+        gpu.stream.launch(&exec)?;
+        other.kernel(&gpu.add, over(&own), (own.whole(), 1000, 100))?;
+        other.copy(&pinned, &own)?;
+    }
+    compare(&pinned.to_vec()?, &[11_100; 1000])?;
+    compare(
+        &seen.try_iter().collect::<Vec<_>>(),
+        &(0..100).map(|n| 111 * n + 11).collect::<Vec<_>>(),
+    )
+}
+
+fn while_loop(gpu: &Gpu) -> Result<()> {
+    let (left, total) = (gpu.device.upload(&[100u32])?, gpu.device.zeros(1000)?);
+    let (mut body, mut graph) = (Graph::new(&gpu.device), Graph::new(&gpu.device));
+    gpu.add(&mut body, &left, u32::MAX)?;
+    gpu.add(&mut body, &total, 3)?;
+    graph.while_loop(&left, &body)?;
+    let ticket = gpu.stream.launch(&graph.instantiate()?)?;
+    ticket.wait_timeout(Duration::from_secs(5)).inspect_err(|_| {
+        _ = ticket.cancel().and_then(|()| ticket.wait());
+    })?;
+    compare(&total.to_vec()?, &[300; 1000])
+}
+
+fn times(gpu: &Gpu) -> Result<()> {
+    let (data, mut graph) = (gpu.device.zeros(LEN)?, Graph::new(&gpu.device));
+    (0..10).try_for_each(|_| gpu.add(&mut graph, &data, 1).map(drop))?;
+    let (exec, start, end, began) =
+        (graph.instantiate()?, gpu.device.event(), gpu.device.event(), Instant::now());
+    gpu.stream.record(&start)?;
+    let profile = gpu.stream.profile(&exec)?;
+    gpu.stream.record(&end)?;
+    end.wait()?;
+    let (by_host, by_events) = (began.elapsed(), end.elapsed_since(&start)?);
+    let in_kernels: Duration = profile.records().map(|record| record.duration()).sum();
+    ensure!(
+        profile.len() == 10
+            && !in_kernels.is_zero()
+            && in_kernels < by_events
+            && by_events < by_host,
+        "{} kernels took {in_kernels:?}, between events {by_events:?} apart, within {by_host:?}",
+        profile.len()
+    );
+    compare(&data.to_vec()?, &vec![10; LEN])
+}

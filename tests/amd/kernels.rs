@@ -1,0 +1,219 @@
+//! Code objects and what their kernels need: targets, services, the heap, argument memory.
+
+use std::process::Command;
+use std::sync::Barrier;
+
+use aqlgraph::raw::{self, RawKernel};
+use aqlgraph::{Config, Device, ErrorKind, Graph, Grid, Result, Workgroup};
+
+use crate::harness::{repository, succeed};
+use crate::log::logged;
+use crate::rig::{Rig, compile, gpu_test, notes, paused, processor};
+
+/// Runs a fill, a copy, and a kernel that is compiled for `target`.
+fn runs_code_for(expected: &str, target: &str) -> Result<()> {
+    let device = Device::amd(0)?;
+    assert_eq!(processor(&device), expected);
+    let rig = Rig::of(
+        device,
+        &compile(&[&format!("--offload-arch={target}"), "-mcode-object-version=6"]),
+    )?;
+    let (a, b, mut graph) = (rig.device.zeros(100)?, rig.device.zeros(100)?, rig.graph());
+    graph.fill(&a, 2)?;
+    rig.add(&mut graph, &a, 3)?;
+    graph.copy(&b, &a)?;
+    rig.stream.run(&graph.instantiate()?)?;
+    assert_eq!(b.to_vec()?, [5; 100]);
+    Ok(())
+}
+
+gpu_test!(
+    gfx906_runs_generic_code["MOCK_KFD_GFX" = "90006"],
+    runs_code_for("gfx906", "gfx9-generic")
+);
+gpu_test!(gfx908_runs_its_own["MOCK_KFD_GFX" = "90008"], runs_code_for("gfx908", "gfx908:xnack-"));
+gpu_test!(
+    gfx1012_runs_generic_code["MOCK_KFD_GFX" = "100102"],
+    runs_code_for("gfx1012", "gfx10-1-generic")
+);
+gpu_test!(
+    gfx1151_runs_generic_code["MOCK_KFD_GFX" = "110501"],
+    runs_code_for("gfx1151", "gfx11-generic")
+);
+gpu_test!(
+    gfx1201_runs_generic_code["MOCK_KFD_GFX" = "120001"],
+    runs_code_for("gfx1201", "gfx12-generic")
+);
+
+gpu_test!(what_the_device_cannot_run_is_refused_by_name, {
+    let rig = Rig::new()?;
+    let refused = |error: aqlgraph::Error, kind, words: [&str; 2]| {
+        assert!(
+            error.kind() == kind && words.iter().all(|w| error.to_string().contains(w)),
+            "{error:?}"
+        );
+    };
+    let kernel = |name| RawKernel::new(&rig.module, name).err().expect(name);
+    refused(kernel("takes_hostcalls"), ErrorKind::Unsupported, ["`takes_hostcalls`", "printf"]);
+    refused(
+        kernel("takes_grid_sync"),
+        ErrorKind::Unsupported,
+        ["`takes_grid_sync`", "cooperative"],
+    );
+    refused(kernel("takes_wide"), ErrorKind::LimitExceeded, ["`takes_wide`", "256"]);
+    refused(kernel("absent"), ErrorKind::NotFound, ["`absent`", "no kernel"]);
+
+    let rust = rig.device.kernel("ours", |_: &Workgroup| ()).unwrap_err();
+    refused(rust, ErrorKind::Unsupported, ["`ours`", "Rust"]);
+    refused(
+        rig.graph().task("chore", || (), ()).unwrap_err(),
+        ErrorKind::Unsupported,
+        ["`chore`", "Rust"],
+    );
+    refused(
+        rig.stream.task("chore", || (), ()).unwrap_err(),
+        ErrorKind::Unsupported,
+        ["`chore`", "Rust"],
+    );
+
+    // SAFETY: neither is loaded.
+    let load = |code: &[u8]| unsafe { rig.device.load(code) }.unwrap_err();
+    refused(
+        load(&compile(&["--offload-arch=gfx1030"])),
+        ErrorKind::NotFound,
+        ["gfx1030", "--offload-arch=gfx90a"],
+    );
+    refused(load(b"not code"), ErrorKind::InvalidCode, ["neither", "code object"]);
+    Ok(())
+});
+
+gpu_test!(an_unoptimised_kernel_runs_without_the_services_that_it_lists, {
+    let rig = Rig::of(Device::amd(0)?, &compile(&["--offload-arch=gfx90a", "-O0"]))?;
+    let packets = logged(|| rig.stream.kernel(&rig.note, Grid::single(), (7,)))?;
+    let note = packets.iter().rfind(|packet| packet.is_dispatch()).unwrap();
+    let [hostcalls, grid_sync, heap, device_queue, completion, queue] =
+        [80, 88, 96, 104, 112, 200].map(|offset| note.arg(8 + offset, 8));
+    assert_eq!([hostcalls, grid_sync, device_queue, completion], [0; 4]);
+    assert!(heap != 0 && queue != 0);
+    assert_eq!(notes(), [7]);
+    Ok(())
+});
+
+gpu_test!(an_unoptimised_kernel_that_does_call_the_host_is_refused, {
+    let code = compile(&["--offload-arch=gfx90a", "-O0", "-DCALLS_THE_HOST"]);
+    assert_eq!(Rig::of(Device::amd(0)?, &code).err().unwrap().kind(), ErrorKind::Unsupported);
+    Ok(())
+});
+
+gpu_test!(
+    the_heap_is_initialised_once_before_the_kernels_of_racing_streams
+        ["MOCK_KFD_KERNEL_NS" = "200000"],
+    {
+        let rig = Rig::with(Config::new().heap_size(3 << 20))?;
+        let outs = [rig.device.host_zeros::<u64>(1)?, rig.device.host_zeros(1)?];
+        let mut execs = Vec::new();
+        let capture = logged(|| {
+            // SAFETY: it writes one element.
+            let kernel = unsafe { rig.module.kernel::<(&mut [u64],)>("takes_heap", |_, _| true)? };
+            outs.iter().try_for_each(|out| {
+                let mut graph = rig.graph();
+                graph.kernel(&kernel, Grid::single(), (out.whole(),))?;
+                graph.instantiate().map(|exec| execs.push(exec))
+            })
+        })?;
+        assert!(capture.is_empty(), "{capture:?}");
+
+        let (start, device) = (Barrier::new(2), &rig.device);
+        let packets = logged(|| {
+            let race = |exec| {
+                let stream = device.stream()?;
+                start.wait();
+                stream.launch(exec)
+            };
+            let tickets = paused(|| {
+                std::thread::scope(|s| {
+                    [&execs[0], &execs[1]]
+                        .map(|e| s.spawn(move || race(e)))
+                        .map(|t| t.join().unwrap())
+                })
+            });
+            tickets.into_iter().try_for_each(|ticket| ticket?.wait())?;
+            rig.stream.run(&execs[0])
+        })?;
+        // The barrier after the initialisation has passed before either kernel starts.
+        let sizes: Vec<_> = packets.iter().map(|packet| packet.get("wg")).collect();
+        assert_eq!(sizes[..2], ["256,1,1", ""]);
+        assert_eq!(
+            sizes[2..].iter().filter(|size| !size.is_empty()).collect::<Vec<_>>(),
+            [&"1,1,1"; 3]
+        );
+
+        let heap = outs[0].to_vec()?[0];
+        assert_eq!(outs[1].to_vec()?, [heap]);
+        let mut control = vec![1u64; (128 << 10) / 8];
+        // SAFETY: the control block is that long.
+        unsafe { raw::copy(device, control.as_mut_ptr() as usize, heap as usize, 128 << 10)? };
+        let slabs: Vec<u64> = control.drain(108_544 / 8..108_568 / 8).collect();
+        assert!(
+            slabs[0] != 0 && slabs[0] % (2 << 20) == 0 && control.iter().all(|&word| word == 0)
+        );
+        assert_eq!(slabs[1..], [slabs[0] + (4 << 20), slabs[0]]);
+        Ok(())
+    }
+);
+
+/// The flushes that instantiating 100 kernels, launching them, and updating them all take.
+fn flushes(config: Config) -> Result<[u64; 3]> {
+    let rig = Rig::with(config)?;
+    let mut before = 0;
+    let mut more = || {
+        rig.device
+            .stats()
+            .map(|s| s.kernarg_flushes - std::mem::replace(&mut before, s.kernarg_flushes))
+    };
+    let build = |id| -> Result<Graph> {
+        let mut graph = rig.graph();
+        (0..100).try_for_each(|_| rig.note(&mut graph, id).map(drop)).map(|()| graph)
+    };
+    let mut exec = build(1)?.instantiate()?;
+    let instantiation = more()?;
+    rig.stream.run(&exec)?;
+    let launch = more()?;
+    exec.update(&build(2)?)?;
+    rig.stream.run(&exec)?;
+    assert_eq!(notes(), [[1; 100], [2; 100]].concat());
+    Ok([instantiation, launch, more()?])
+}
+
+gpu_test!(gfx942_flushes_arguments_once_a_graph_or_update ["MOCK_KFD_GFX" = "90402", "MOCK_KFD_SMALL_BAR" = "0"], {
+    assert_eq!(flushes(Config::new())?, [1, 0, 1]);
+    assert_eq!(flushes(Config::new().device_kernargs(false))?, [0; 3]);
+    Ok(())
+});
+
+gpu_test!(gfx942_keeps_arguments_on_the_host_without_a_large_bar["MOCK_KFD_GFX" = "90402"], {
+    assert_eq!(flushes(Config::new().device_kernargs(true))?, [0; 3]);
+    Ok(())
+});
+
+gpu_test!(gfx1030_needs_an_hdp_flush ["MOCK_KFD_GFX" = "100300", "MOCK_KFD_SMALL_BAR" = "0",
+    "HIP_FORCE_DEV_KERNARG" = "1"], {
+    assert_eq!(flushes(Config::new())?, [0; 3]);
+    assert_eq!(flushes(Config::new().hdp_flush(true))?, [1, 0, 1]);
+    Ok(())
+});
+
+#[test]
+fn the_read_back_is_a_load_in_optimised_code() {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "--crate-type=lib", "-O", "--emit=asm=-"]);
+    let assembly = succeed(rustc.arg(repository().join("src/backend/amd/read_back.rs")));
+    let is_instruction = |line: &&str| line.starts_with('\t') && !line.starts_with("\t.");
+    let shape = |line: &str| match line {
+        _ if line.contains("(%rdi),") => "load".to_owned(),
+        _ if line.ends_with("(%rdi)") => "store".to_owned(),
+        _ => line.trim().to_owned(),
+    };
+    let instructions: Vec<_> = assembly.lines().filter(is_instruction).map(shape).collect();
+    assert_eq!(instructions, ["load", "sfence", "store", "mfence", "load", "retq"]);
+}

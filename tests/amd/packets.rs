@@ -1,0 +1,195 @@
+//! What the simulated driver would forgive: fence scopes, barrier bits, sizes and alignment.
+
+use std::collections::{HashMap, HashSet};
+
+use aqlgraph::{Config, Grid, Lanes, Result};
+
+use crate::log::{Logged, headers, logged};
+use crate::rig::{Rig, compile, gpu_test, notes, paused};
+
+const FIRST: &str = "dispatch 1 system agent";
+const NEXT: &str = "dispatch 1 agent agent";
+const COPY: &str = "dispatch 1 system system";
+const NO_OP: &str = "barrier_and 1 none none";
+const CLOSING: &str = "barrier_and 1 system system";
+
+gpu_test!(only_the_ends_of_a_launch_and_its_copies_have_system_scope, {
+    let rig = Rig::new()?;
+    let (a, b, mut graph) = (rig.device.zeros(4)?, rig.device.host_zeros(4)?, rig.graph());
+    let first = rig.add(&mut graph, &a, 1)?;
+    rig.add(&mut graph, &a, 2)?;
+    graph.copy(&b, &a)?;
+    graph.fill(&a, 0)?;
+    let mut exec = graph.instantiate()?;
+    let packets = logged(|| rig.stream.run(&exec))?;
+    assert_eq!(headers(&packets), [FIRST, NEXT, COPY, NEXT, CLOSING]);
+    let has_signal: Vec<_> = packets.iter().map(|packet| packet.address("signal") != 0).collect();
+    assert_eq!(has_signal, [false, false, false, false, true]);
+
+    // Whichever dispatch comes first must see what the host wrote.
+    exec.set_enabled(first, false)?;
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [NO_OP, FIRST, COPY, NEXT, CLOSING]);
+
+    let plain = || rig.stream.kernel(&rig.note, Grid::single(), (0,));
+    assert_eq!(headers(&logged(plain)?), [FIRST, CLOSING]);
+    Ok(())
+});
+
+gpu_test!(a_host_node_lies_between_fences_of_system_scope, {
+    let rig = Rig::new()?;
+    let (cell, mut graph) = (rig.device.host_zeros(1)?, rig.graph());
+    rig.add(&mut graph, &cell, 1)?;
+    graph.host("double", |cell: &mut [u32]| cell[0] *= 2, (cell.whole(),))?;
+    rig.add(&mut graph, &cell, 5)?;
+    let exec = graph.instantiate()?;
+    let packets = logged(|| rig.stream.run(&exec))?;
+    assert_eq!(headers(&packets), [FIRST, CLOSING, FIRST, CLOSING, CLOSING]);
+    assert_eq!(cell.to_vec()?, [7]);
+    Ok(())
+});
+
+gpu_test!(all_fences_have_system_scope_on_request["AMD_OPT_FLUSH" = "0"], {
+    let rig = Rig::new()?;
+    let mut graph = rig.chain(2)?;
+    graph.fill(&rig.device.zeros(1)?, 1u8)?;
+    let exec = graph.instantiate_with(1)?;
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [COPY, COPY, COPY, CLOSING]);
+    Ok(())
+});
+
+gpu_test!(each_lane_acquires_once_and_every_signal_has_a_waiter, {
+    let rig = Rig::new()?;
+    let exec = rig.fan(2..18)?.instantiate_with(4)?;
+    let packets = logged(|| rig.stream.run(&exec))?;
+    let mut lanes = HashMap::<&str, Vec<&Logged>>::new();
+    packets.iter().for_each(|packet| lanes.entry(packet.get("q")).or_default().push(packet));
+    assert_eq!(lanes.len(), 4);
+    for lane in lanes.values() {
+        let dispatches: Vec<_> =
+            lane.iter().filter(|p| p.is_dispatch()).map(|p| p.header()).collect();
+        assert!(dispatches[0] == FIRST && dispatches[1..].iter().all(|header| header == NEXT));
+    }
+    let (closing, rest) = packets.split_last().unwrap();
+    assert_eq!(closing.header(), CLOSING);
+    assert!(rest.iter().all(|packet| packet.is_dispatch() || packet.header() == NO_OP));
+    let dropped: HashSet<_> = rest.iter().map(|p| p.get("signal")).filter(|&s| s != "0").collect();
+    assert_eq!(dropped, packets.iter().flat_map(Logged::deps).collect());
+    assert!(!dropped.is_empty());
+    Ok(())
+});
+
+gpu_test!(one_overlapped_queue_clears_the_barrier_bit_between_siblings, {
+    let rig = Rig::new()?;
+    let exec = rig.fan(2..5)?.instantiate_with(Lanes::Overlapped)?;
+    let packets = logged(|| rig.stream.run(&exec))?;
+    let bits: String = packets.iter().map(|packet| packet.get("barrier")).collect();
+    assert_eq!(bits, "110011");
+    Ok(())
+});
+
+/// The barrier-value packets by which a second stream waits for an unfinished event.
+fn waits_between_streams() -> Result<Vec<Logged>> {
+    let rig = Rig::new()?;
+    let (other, event) = (rig.device.stream()?, rig.device.event());
+    let mut packets = logged(|| {
+        paused(|| {
+            rig.stream.kernel(&rig.note, Grid::single(), (1,))?;
+            rig.stream.record(&event)?;
+            other.wait_event(&event)?;
+            other.kernel(&rig.note, Grid::single(), (2,))
+        })?;
+        other.synchronize()
+    })?;
+    assert_eq!(notes(), [1, 2]);
+    packets.retain(|packet| packet.get("type") == "barrier_value");
+    Ok(packets)
+}
+
+gpu_test!(gfx90a_waits_for_another_stream_in_its_queue, {
+    let [barrier] = &waits_between_streams()?[..] else { panic!("not one barrier") };
+    // The counter is negative too, so a comparison without signs gives the same answer.
+    assert!(barrier.get("cond") == "2" && barrier.get("value").starts_with('-'), "{barrier:?}");
+    Ok(())
+});
+
+gpu_test!(gfx1030_gets_no_barrier_value_packet["MOCK_KFD_GFX" = "100300"], {
+    assert!(waits_between_streams()?.is_empty());
+    Ok(())
+});
+
+gpu_test!(a_dispatch_has_its_sizes_and_hidden_arguments_from_the_metadata, {
+    let rig = Rig::new()?;
+    let out = rig.device.zeros::<u32>(1)?;
+    // SAFETY: nothing runs them.
+    let (segments, recursive) = unsafe {
+        let segments = rig.module.kernel::<(u8, f64, &mut [u32])>("segments", |_, _| true)?;
+        (segments, rig.module.kernel::<(&mut [u32],)>("recursive", |_, _| true)?)
+    };
+    let grid = Grid::items_3d([1000, 7, 4], [64, 2, 4]).with_shared_bytes(512);
+    let mut graph = rig.graph();
+    graph.kernel(&segments, grid, (9, 0.5, out.whole()))?;
+    graph.kernel(&recursive, Grid::single(), (out.whole(),))?;
+    let mut exec = graph.instantiate()?;
+    let packets = logged(|| {
+        rig.stream.launch(&exec)?;
+        rig.stream.kernel(&segments, grid, (9, 0.5, out.whole()))
+    })?;
+    for packet in [&packets[0], &packets[3]] {
+        let fields = ["grid", "wg", "dims", "lds"].map(|field| packet.get(field));
+        assert_eq!(fields, ["1000,7,4", "64,2,4", "3", "1512"]);
+        assert!((400..500).contains(&packet.get("scratch").parse::<u32>().unwrap()));
+        assert_eq!((packet.arg(0, 8), packet.arg(8, 8)), (9, 0.5f64.to_bits()));
+        let hidden = |first: usize, bytes| {
+            [0, 1, 2].map(|axis| packet.arg(24 + first + axis * bytes, bytes))
+        };
+        assert_eq!(hidden(0, 4), [15, 3, 1], "block counts");
+        assert_eq!(hidden(12, 2), [64, 2, 4], "group sizes");
+        assert_eq!(hidden(18, 2), [40, 1, 0], "remainders");
+        assert_eq!(hidden(40, 8), [0; 3], "global offsets");
+        assert_eq!((packet.arg(24 + 64, 2), packet.arg(24 + 120, 4)), (3, 512));
+    }
+    assert_eq!(packets[1].get("scratch"), "1024", "a stack of no known bound");
+
+    // Blocks are aligned wherever they come from, and an update leaves the old one as it was.
+    let mut blocks = HashSet::new();
+    let mut changed = rig.graph();
+    changed.kernel(&segments, Grid::items(8, 8), (1, 0.5, out.whole()))?;
+    changed.kernel(&recursive, Grid::single(), (out.whole(),))?;
+    let twice = logged(|| {
+        paused(|| {
+            rig.stream.launch(&exec)?;
+            exec.update(&changed)?;
+            rig.stream.launch(&exec).map(drop)
+        })
+    })?;
+    assert_eq!(
+        [&twice[0], &twice[3]].map(|p| (p.arg(0, 1), p.arg(24, 4), p.get("lds"))),
+        [(9, 15, "1512"), (1, 1, "1000")]
+    );
+    blocks.extend(
+        packets.iter().chain(&twice).filter(|p| p.is_dispatch()).map(|p| p.address("kernarg")),
+    );
+    assert!(blocks.len() == 4 && blocks.iter().all(|block| block % 128 == 0), "{blocks:x?}");
+    Ok(())
+});
+
+gpu_test!(version_4_gets_its_own_hidden_arguments, {
+    let code = compile(&["--offload-arch=gfx90a", "-mcode-object-version=4"]);
+    let rig = Rig::of(aqlgraph::Device::amd(0)?, &code)?;
+    // SAFETY: nothing runs it.
+    let segments = unsafe { rig.module.kernel::<(u8, f64, &mut [u32])>("segments", |_, _| true)? };
+    let out = rig.device.zeros(1)?;
+    let packets =
+        logged(|| rig.stream.kernel(&segments, Grid::items(100, 64), (1, 1.0, out.whole())))?;
+    assert_eq!(&packets[0].get("args")[2 * 24..], "00".repeat(56));
+    Ok(())
+});
+
+gpu_test!(a_graph_passes_through_a_small_ring_in_order["MOCK_KFD_KERNEL_NS" = "2000"], {
+    let rig = Rig::with(Config::new().queue_size(64))?;
+    let exec = rig.chain(1000)?.instantiate()?;
+    rig.stream.launch(&exec)?;
+    rig.stream.run(&exec)?;
+    assert!(notes().into_iter().eq((0..1000).chain(0..1000)));
+    Ok(())
+});
