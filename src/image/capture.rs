@@ -248,14 +248,16 @@ fn with_pool(
     Segment { lanes, closing, signals: if is_forked { last_signal as usize } else { 0 }, exits }
 }
 
-/// `packet` with its signal numbers replaced by handles.
-#[inline]
-pub(crate) fn with_signals(packet: &Packet, handle: impl Fn(usize) -> u64) -> Packet {
-    const DEPENDENCIES: Range<usize> = 1..1 + BARRIER_WIDTH;
-    let resolve = |number: u64| if number == 0 { 0 } else { handle(number as usize - 1) };
-    let mut words = packet.to_words();
+/// Gives `emit` the `packet` with each signal's number replaced by its place in `handles`, which
+/// begins with 0. Each arm has its own call, so that the words can stay in registers.
+#[inline(always)]
+pub(crate) fn with_signals(packet: &Packet, handles: &[u64], emit: impl FnOnce(&Packet)) {
+    let (handle, words) = (|number: u64| handles[number as usize], packet.to_words());
     if packet.is(PacketType::BarrierAnd) {
-        words[DEPENDENCIES].iter_mut().for_each(|word| *word = resolve(*word));
+        let [head, a, b, c, d, e, reserved, completion] = words;
+        let [a, b, c, d, e] = [handle(a), handle(b), handle(c), handle(d), handle(e)];
+        emit(&Packet::from_words([head, a, b, c, d, e, reserved, handle(completion)]));
+    } else {
+        emit(&packet.with_completion(handle(packet.completion())));
     }
-    Packet::from_words(words).with_completion(resolve(packet.completion()))
 }

@@ -36,14 +36,35 @@ struct OwnMemory {
 
 impl RingMemory for OwnMemory {}
 
+/// Where a ring's slots and their owners are. Each mask is one less than a length.
+struct Slots<O> {
+    first: NonNull<Slot>,
+    slot_mask: usize,
+    /// As many as the slots, or just one that nobody reads.
+    owners: NonNull<AtomicPtr<O>>,
+    owner_mask: usize,
+}
+
+impl<O> Slots<O> {
+    fn new(slots: NonNull<[Slot]>, owners: &[AtomicPtr<O>]) -> Self {
+        let (slot_mask, owner_mask) = (slots.len() - 1, owners.len() - 1);
+        Self { first: slots.cast(), slot_mask, owners: NonNull::from(owners).cast(), owner_mask }
+    }
+
+    #[inline(always)]
+    fn at(&self, index: u64) -> (&Slot, &AtomicPtr<O>) {
+        let (slot, owner) = (index as usize & self.slot_mask, index as usize & self.owner_mask);
+        // SAFETY: both lengths are powers of two, and whoever has this has borrowed the ring.
+        unsafe { (self.first.add(slot).as_ref(), self.owners.add(owner).as_ref()) }
+    }
+}
+
 /// A power-of-two ring of packets. In one of its own memory, it notes which `O` owns each.
 pub struct Ring<O> {
-    slots: NonNull<Slot>,
-    slot_mask: usize,
+    slots: Slots<O>,
     /// How many packets it holds at once.
     capacity: u64,
-    /// As many as the slots, or just one that nobody reads.
-    owners: Box<[AtomicPtr<O>]>,
+    _owners: Vec<AtomicPtr<O>>,
     write_index: NonNull<AtomicU64>,
     read_index: NonNull<AtomicU64>,
     /// A lower bound on the read index, which spares producers the consumer's cache line.
@@ -60,6 +81,8 @@ unsafe impl<O> Sync for Ring<O> {}
 #[must_use]
 pub struct Batch<'a, O> {
     ring: &'a Ring<O>,
+    /// A copy of the ring's, which the compiler would otherwise load again for each packet.
+    slots: Slots<O>,
     indices: std::ops::Range<u64>,
     owner: *const O,
 }
@@ -79,11 +102,11 @@ impl<O> Ring<O> {
         let index = || CachePadded::new(AtomicU64::new(0));
         let slots = (0..size).map(slot).collect();
         let memory = Arc::new(OwnMemory { slots, write_index: index(), read_index: index() });
+        let owners: Vec<_> = (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect();
         Self {
-            slots: NonNull::from(&*memory.slots).cast(),
-            slot_mask: size - 1,
+            slots: Slots::new(NonNull::from(&*memory.slots), &owners),
             capacity: size as u64,
-            owners: (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect(),
+            _owners: owners,
             write_index: NonNull::from(&*memory.write_index),
             read_index: NonNull::from(&*memory.read_index),
             seen_read_index: index(),
@@ -100,11 +123,11 @@ impl<O> Ring<O> {
         slots: NonNull<[Packet]>,
         [write_index, read_index]: [NonNull<u64>; 2],
     ) -> Self {
+        let owners = vec![AtomicPtr::new(std::ptr::null_mut())];
         Self {
-            slots: slots.cast(),
-            slot_mask: slots.len() - 1,
+            slots: Slots::new(NonNull::slice_from_raw_parts(slots.cast(), slots.len()), &owners),
             capacity: slots.len() as u64 - 1,
-            owners: Box::new([AtomicPtr::new(std::ptr::null_mut())]),
+            _owners: owners,
             write_index: write_index.cast(),
             read_index: read_index.cast(),
             seen_read_index: CachePadded::new(AtomicU64::new(0)),
@@ -117,14 +140,6 @@ impl<O> Ring<O> {
     fn indices(&self) -> (&AtomicU64, &AtomicU64) {
         // SAFETY: both are in `memory`.
         unsafe { (self.write_index.as_ref(), self.read_index.as_ref()) }
-    }
-
-    #[inline(always)]
-    fn at(&self, index: u64) -> (&Slot, &AtomicPtr<O>) {
-        let (slot, owner) =
-            (index as usize & self.slot_mask, index as usize & (self.owners.len() - 1));
-        // SAFETY: both lengths are powers of two, and the slots are in `memory`.
-        unsafe { (self.slots.add(slot).as_ref(), self.owners.get_unchecked(owner)) }
     }
 
     /// How many slots have ever been reserved.
@@ -161,7 +176,12 @@ impl<O> Ring<O> {
         // Relaxed: see `write_index`.
         let index = self.indices().0;
         let start = index.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
-        Some(Batch { ring: self, indices: start..start + count as u64, owner })
+        Some(Batch {
+            ring: self,
+            slots: Slots { ..self.slots },
+            indices: start..start + count as u64,
+            owner,
+        })
     }
 
     /// The index of the next packet to consume.
@@ -179,7 +199,7 @@ impl<O> Ring<O> {
 
     #[inline(always)]
     fn next_published(&self) -> Option<(u32, &Slot, *const O)> {
-        let (slot, owner) = self.at(self.read_index());
+        let (slot, owner) = self.slots.at(self.read_index());
         // Acquire: pairs with the header store in `Batch::publish`, and covers the owner.
         let head = slot.head.load(Ordering::Acquire);
         (head != UNPUBLISHED).then(|| (head, slot, owner.load(Ordering::Relaxed).cast_const()))
@@ -201,7 +221,7 @@ impl<O> Ring<O> {
     #[inline]
     pub fn pop(&self) {
         let index = self.read_index();
-        self.at(index).0.head.store(UNPUBLISHED, Ordering::Relaxed);
+        self.slots.at(index).0.head.store(UNPUBLISHED, Ordering::Relaxed);
         // Release: pairs with `is_free_below`, and covers the reads and the store above.
         self.indices().1.store(index + 1, Ordering::Release);
     }
@@ -214,7 +234,7 @@ impl<O> Batch<'_, O> {
     /// If all the reserved slots are filled.
     #[inline(always)]
     pub fn publish(&mut self, packet: &Packet) {
-        let (slot, owner) = self.ring.at(self.indices.next().expect("a slot was reserved"));
+        let (slot, owner) = self.slots.at(self.indices.next().expect("a slot was reserved"));
         let words = packet.to_words();
         // Relaxed: published by the header store below.
         owner.store(self.owner.cast_mut(), Ordering::Relaxed);

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::vec::Drain;
 
 use super::{SignalLease, SignalRef, SignalStore};
 use crate::error::Result;
@@ -7,6 +8,7 @@ use crate::error::Result;
 pub(crate) struct SignalPool {
     store: Arc<SignalStore>,
     leases: Vec<SignalLease>,
+    /// All at 1.
     free: Vec<SignalRef>,
     size: usize,
     cap: usize,
@@ -23,7 +25,7 @@ impl SignalPool {
     fn grow_to(&mut self, size: usize) -> Result<()> {
         let lease = self.store.lease(size - self.size)?;
         self.free.reserve_exact(size - self.free.len());
-        self.free.extend_from_slice(&lease);
+        self.give_back(lease.iter().copied());
         self.leases.push(lease);
         self.size = size;
         Ok(())
@@ -35,7 +37,7 @@ impl SignalPool {
     }
 
     /// Takes `count` signals, each at 1, or none if that would pass the cap.
-    pub fn take(&mut self, count: usize) -> Result<Option<impl Iterator<Item = SignalRef>>> {
+    pub fn take(&mut self, count: usize) -> Result<Option<Drain<'_, SignalRef>>> {
         let live = self.live() + count;
         if live > self.cap {
             return Ok(None);
@@ -45,12 +47,12 @@ impl SignalPool {
         }
         self.peak = self.peak.max(live);
         let first = self.free.len() - count;
-        Ok(Some(self.free.drain(first..).inspect(|signal| signal.store(1))))
+        Ok(Some(self.free.drain(first..)))
     }
 
     /// Recycles signals whose last waiter has passed.
     pub fn give_back(&mut self, signals: impl Iterator<Item = SignalRef>) {
-        self.free.extend(signals);
+        self.free.extend(signals.inspect(|signal| signal.store(1)));
     }
 
     pub fn size(&self) -> usize {

@@ -233,7 +233,7 @@ impl Locked<'_> {
     }
 
     /// Puts the device's setup, if it has one, before this operation and all that come later.
-    fn await_setup(&mut self, index: u32, launch: Kept<Launch>) -> Progress {
+    pub(super) fn await_setup(&mut self, index: u32, launch: Kept<Launch>) -> Progress {
         if let Some(packet) = self.timeline.backend.take_setup() {
             self.state.setup = Setup::Due(packet.to_words());
         }

@@ -103,6 +103,8 @@ struct State {
     /// How many tracks have a fault that no wait has reported.
     faults: usize,
     signals: SignalPool,
+    /// 0, and then the handles of the pool signals that were last taken.
+    handles: Vec<u64>,
     packets_published: u64,
     next_watch: u64,
     is_closing: bool,
@@ -137,6 +139,7 @@ impl Timeline {
                 settings.signal_pool_size,
                 settings.max_signals,
             )?,
+            handles: vec![0],
             packets_published: 0,
             next_watch: 0,
             is_closing: false,

@@ -1,10 +1,12 @@
 //! Puts one segment into its queues: all of it or, for want of room, none.
 
-use super::Locked;
+use smallvec::SmallVec;
+
 use super::backlog::{Progress, Stall};
 use super::op::Kept;
 use super::timing::{Timed, Timing};
 use super::track::SignalLoan;
+use super::{Locked, State};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
 use crate::image::{Block, EXIT, Image, Segment, with_signals};
@@ -137,6 +139,27 @@ impl<'a> Locked<'a> {
         Ok(())
     }
 
+    /// Copies all of a launch of one block, unless it needs more than that. Says whether it did.
+    #[inline(never)]
+    pub(super) fn publish_whole(
+        &mut self,
+        index: u32,
+        launch: Kept<Launch>,
+        image: &Image,
+    ) -> bool {
+        let block = &image.blocks[0];
+        // SAFETY: the exec's earlier launches have been published, so this one holds the image.
+        let is_plain = unsafe { block.active() }.segments.len() == 1
+            && !(launch.is_failed() || launch.is_traced())
+            && self.state.loss.is_none()
+            && self.await_setup(index, launch).is_ok();
+        if is_plain {
+            // SAFETY: as above, and the device reads only copies of the packets.
+            unsafe { launch.apply_patches(image) };
+        }
+        is_plain && self.publish_copy(index, launch, block, 0, Ending::Ticket).is_ok()
+    }
+
     /// Copies the block's `nth` segment into the rings. Returns whether that was its last, which
     /// is the one that ends with `ending`, unless the launch is timed.
     pub(super) fn publish_copy(
@@ -161,26 +184,47 @@ impl<'a> Locked<'a> {
         self.check_room(home, lanes.clone().map(count))?;
         let packets = lanes.clone().flat_map(|lane| captured.lane(segment, lane));
         let mut timed = self.begin_timing(&launch, packets)?;
-        let first_signal = self.borrow_signals(index, segment)?;
+        self.borrow_signals(index, segment)?;
         let (counter, reached) =
             self.count_ending(index, if is_last && !is_timed { ending } else { Ending::Step });
 
+        // All before any is filled, since a reservation waits for the stores before it.
+        let mut batches = SmallVec::<[_; 4]>::new();
         for lane in lanes.filter(|&lane| count(lane) > 0) {
-            let (queue, packets) =
-                (self.timeline.queues.of_lane(home, lane), captured.lane(segment, lane));
-            let mut batch = self.reserve(queue, count(lane), launch)?;
-            let signals = &self.state.tracks[index as usize].loaned_signals;
-            let resolve =
-                |packet: &_| with_signals(packet, |nth| signals[first_signal + nth].handle());
+            let queue = self.timeline.queues.of_lane(home, lane);
+            batches.push((lane, queue, self.reserve(queue, count(lane), launch)?));
+        }
+        for (lane, queue, mut batch) in batches {
+            let packets = captured.lane(segment, lane);
+            let handles = &self.state.handles[..];
             match (&mut timed, segment.signals) {
                 (Some(timed), _) => copy_packets(packets, |packet| {
-                    timed.add(resolve(packet), queue).for_each(|packet| batch.publish(&packet));
+                    with_signals(packet, handles, |packet| {
+                        timed.add(*packet, queue).for_each(|packet| batch.publish(&packet));
+                    });
                 }),
-                (None, 0) => copy_packets(packets, |packet| batch.publish(packet)),
-                (None, _) => copy_packets(packets, |packet| batch.publish(&resolve(packet))),
+                (None, 0) => copy_packets(
+                    packets,
+                    #[inline(always)]
+                    |packet| batch.publish(packet),
+                ),
+                (None, _) => copy_packets(
+                    packets,
+                    #[inline(always)]
+                    |packet| {
+                        with_signals(
+                            packet,
+                            handles,
+                            #[inline(always)]
+                            |packet| batch.publish(packet),
+                        );
+                    },
+                ),
             }
             if lane == 0 {
-                batch.publish(&resolve(&segment.closing).with_completion(counter.handle()));
+                with_signals(&segment.closing, handles, |closing| {
+                    batch.publish(&closing.with_completion(counter.handle()));
+                });
             }
             batch.announce();
         }
@@ -194,20 +238,21 @@ impl<'a> Locked<'a> {
         Ok(is_last)
     }
 
-    /// Adds the segment's signals to the track's, and returns where they start.
-    fn borrow_signals(&mut self, index: u32, segment: &Segment) -> Progress<usize> {
+    /// Adds the segment's signals to the track's, and lists them in `handles`.
+    fn borrow_signals(&mut self, index: u32, segment: &Segment) -> Progress {
         if segment.signals == 0 {
-            return Ok(0);
+            return Ok(());
         }
         if !self.state.signals.has_free(segment.signals) {
             (0..self.state.tracks.len()).for_each(|track| self.state.recycle_signals(track));
         }
-        let loaned = &mut self.state.tracks[index as usize].loaned_signals;
-        let first = loaned.len();
-        let taken = self.state.signals.take(segment.signals).map_err(Stall::Failed)?;
-        loaned.extend(taken.ok_or(Stall::Room)?);
-        loaned[first + EXIT as usize - 1].store(segment.exits);
-        Ok(first)
+        let State { tracks, signals, handles, .. } = &mut *self.state;
+        let taken = signals.take(segment.signals).map_err(Stall::Failed)?.ok_or(Stall::Room)?;
+        taken.as_slice()[EXIT as usize - 1].store(segment.exits);
+        handles.truncate(1);
+        handles.extend(taken.as_slice().iter().map(|signal| signal.handle()));
+        tracks[index as usize].loaned_signals.extend(taken.as_slice());
+        Ok(())
     }
 }
 
@@ -223,5 +268,7 @@ fn copy_packets(packets: &[Packet], mut publish: impl FnMut(&Packet)) {
         }
         publish(packet);
     }
-    packets.for_each(publish);
+    for packet in packets {
+        publish(packet);
+    }
 }

@@ -182,15 +182,19 @@ impl Locked<'_> {
         }
     }
 
-    /// Whether a launch that waits for no other stream needs only its indirect packets.
+    /// Whether a launch that waits for no other stream may be published at once.
     #[inline(always)]
     fn can_go_straight(&self, index: u32, image: &Image) -> bool {
-        image.is_indirect && image.is_one_block() && self.state.tracks[index as usize].backlog == 0
+        image.is_one_block() && self.state.tracks[index as usize].backlog == 0
     }
 
     #[inline(always)]
     fn go_straight(&mut self, index: u32, launch: Kept<Launch>, image: &Image) {
-        if self.publish_indirect(index, launch, image, 0, Ending::Ticket).is_err() {
+        let is_published = match image.is_indirect {
+            true => self.publish_indirect(index, launch, image, 0, Ending::Ticket).is_ok(),
+            false => self.publish_whole(index, launch, image),
+        };
+        if !is_published {
             self.enqueue(index);
         }
     }
