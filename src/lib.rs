@@ -106,6 +106,7 @@ mod manual {
 
     pages! {
         readme = "../README.md",
+        amd = "../docs/amd.md",
         capture = "../docs/capture.md",
         control_flow = "../docs/control-flow.md",
         errors = "../docs/errors.md",

@@ -76,6 +76,8 @@ impl Timed {
 pub(super) struct Report {
     pub launch: Kept<Launch>,
     timed: Option<Box<Timed>>,
+    /// False if the device was lost, since packets that never ran have no times.
+    has_times: bool,
     pub is_last: bool,
 }
 
@@ -98,9 +100,9 @@ impl Timeline {
         }
     }
 
-    pub(super) fn report(&self, Report { launch, timed, is_last }: Report) {
+    pub(super) fn report(&self, Report { launch, timed, has_times, is_last }: Report) {
         if let Some((timer, timed)) = self.backend.timer().zip(timed) {
-            let mut times = timer.read(&timed.signals).into_iter();
+            let mut times = timer.read(if has_times { &timed.signals } else { &[] }).into_iter();
             let mut samples: Vec<Sample> = Vec::with_capacity(timed.dispatches);
             for (packet, queue) in &timed.packets {
                 let kernel = (packet.is(PacketType::KernelDispatch))
@@ -108,7 +110,7 @@ impl Timeline {
                 // SAFETY: the launch waits for this errand.
                 unsafe { launch.show_as(packet, kernel.as_deref(), *queue) };
                 let Some(kernel) = kernel else { continue };
-                let ticks = times.next().expect("each dispatch has a signal");
+                let Some(ticks) = times.next() else { continue };
                 match samples.last_mut().filter(|_| Tag::of(packet).continues) {
                     Some(sample) => sample.end_ticks = sample.end_ticks.max(ticks[1]),
                     // SAFETY: the launch keeps its kernels loaded, and with them their names.
@@ -163,11 +165,11 @@ impl Locked<'_> {
         }
         let timed =
             match std::mem::replace(&mut self.state.tracks[index as usize].timing, Timing::Away) {
-                // The signals of packets that never ran hold no times.
-                Timing::Due(timed) if self.state.loss.is_none() => Some(timed),
+                Timing::Due(timed) => Some(timed),
                 _ => None,
             };
-        self.chores.push(Chore::Start(Job::Report(Report { launch, timed, is_last })));
+        let report = Report { launch, timed, has_times: self.state.loss.is_none(), is_last };
+        self.chores.push(Chore::Start(Job::Report(report)));
         Err(Stall::Host)
     }
 
