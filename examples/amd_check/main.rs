@@ -21,7 +21,7 @@ fn main() -> ExitCode {
     }
 }
 
-pub fn check_gpu(index: usize) -> Result<()> {
+pub(crate) fn check_gpu(index: usize) -> Result<()> {
     let device = Device::amd(index)?;
     let properties = aqlgraph::raw::properties(&device);
     println!("{} ({})", properties.name, properties.target);

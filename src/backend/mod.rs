@@ -140,7 +140,7 @@ pub(crate) trait Backend: Send + Sync {
     /// otherwise in the `AtomicU64` there.
     fn timestamp_packet(&self, address: usize) -> Packet;
 
-    /// A dispatch that must finish before any later work starts. It is handed over once.
+    /// A dispatch that the kernels found so far need before they run. It is handed over once.
     fn take_setup(&self) -> Option<Packet> {
         None
     }

@@ -84,6 +84,7 @@ impl Module {
     pub(crate) fn native(&self, name: &str) -> Result<Native> {
         self.device.0.check_process()?;
         let kernel = Arc::clone(&self.code).kernel(name)?;
+        self.device.0.schedule_setup();
         let (layout, shared) = (kernel.layout(), self.device.0.backend.properties().shared_bytes);
         if layout.explicit_bytes() > MAX_ARGUMENT_BYTES {
             refuse!(

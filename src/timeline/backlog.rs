@@ -3,13 +3,12 @@
 //! A queue never holds a wait that only user code or later work can satisfy. Such work stays here,
 //! holding no signal and no slot, and whoever releases it publishes it.
 
-use super::op::{Kept, Op, Stage};
+use super::op::{Op, Stage};
 use super::publish::Ending;
 use super::timing::Timing;
 use super::track::Counter;
 use super::{DirectWork, Locked, Point};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
-use crate::backend::Launch;
 use crate::error::Error;
 
 /// Why an operation cannot be published yet.
@@ -25,15 +24,6 @@ pub(super) enum Stall {
     Setup(u32, Counter),
     /// It never can be, so it fails.
     Failed(Error),
-}
-
-/// How far the dispatch from [`take_setup`](crate::backend::Backend::take_setup) is.
-#[derive(Clone, Copy)]
-pub(super) enum Setup {
-    Done,
-    Due([u64; 8]),
-    /// It ends when this track's counter has caught up.
-    Published(u32, Counter),
 }
 
 pub(super) type Progress<T = ()> = Result<T, Stall>;
@@ -230,25 +220,5 @@ impl Locked<'_> {
             unsafe { launch.apply_patches(&replay.image) };
         }
         Ok(Stage::at(0))
-    }
-
-    /// Puts the device's setup, if it has one, before this operation and all that come later.
-    pub(super) fn await_setup(&mut self, index: u32, launch: Kept<Launch>) -> Progress {
-        if let Some(packet) = self.timeline.backend.take_setup() {
-            self.state.setup = Setup::Due(packet.to_words());
-        }
-        match self.state.setup {
-            Setup::Due(words) => {
-                let packet = Packet::from_words(words);
-                self.publish_loose(index, launch, &[packet], Packet::CLOSING, Ending::Step)?;
-                self.state.setup = Setup::Published(index, self.state.tracks[index as usize].steps);
-            }
-            Setup::Published(_, steps) if steps.has_caught_up() => self.state.setup = Setup::Done,
-            Setup::Published(track, steps) if track != index => {
-                return Err(Stall::Setup(track, steps));
-            }
-            _ => {}
-        }
-        Ok(())
     }
 }

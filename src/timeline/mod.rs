@@ -25,6 +25,7 @@ mod probe;
 mod program;
 mod publish;
 mod retire;
+mod setup;
 mod stains;
 mod stats;
 mod steps;
@@ -108,7 +109,7 @@ struct State {
     packets_published: u64,
     next_watch: u64,
     is_closing: bool,
-    setup: backlog::Setup,
+    setup: setup::Setup,
     /// Why the device runs nothing more.
     loss: Option<Error>,
 }
@@ -143,7 +144,7 @@ impl Timeline {
             packets_published: 0,
             next_watch: 0,
             is_closing: false,
-            setup: backlog::Setup::Done,
+            setup: setup::Setup::Done,
             loss: None,
         };
         let target = Target {

@@ -42,7 +42,10 @@ gpu_test!(a_host_node_gets_copies_of_device_memory_and_can_fail, {
         (rig.device.upload(&[1, 2, 3])?, rig.device.zeros(5)?, rig.graph());
     rig.add(&mut graph, &input, 10)?;
     let sum = |input: &[u32], out: &mut [u32]| match input.iter().sum() {
-        total @ ..50 => Ok(out[1] += total),
+        total @ ..50 => {
+            out[1] += total;
+            Ok(())
+        }
         _ => Err("too large"),
     };
     graph.host("sum", sum, (&input, output.slice(1..4)?.whole()))?;

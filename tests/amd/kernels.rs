@@ -155,7 +155,9 @@ gpu_test!(
         unsafe { raw::copy(device, control.as_mut_ptr() as usize, heap as usize, 128 << 10)? };
         let slabs: Vec<u64> = control.drain(108_544 / 8..108_568 / 8).collect();
         assert!(
-            slabs[0] != 0 && slabs[0] % (2 << 20) == 0 && control.iter().all(|&word| word == 0)
+            slabs[0] != 0
+                && slabs[0].is_multiple_of(2 << 20)
+                && control.iter().all(|&word| word == 0)
         );
         assert_eq!(slabs[1..], [slabs[0] + (4 << 20), slabs[0]]);
         Ok(())

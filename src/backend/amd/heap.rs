@@ -1,6 +1,5 @@
 //! The heap that ROCm's device libraries allocate from. It comes with the first kernel that asks.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::memory::Memory;
@@ -19,8 +18,6 @@ pub(super) struct Heap {
     memory: Arc<Memory>,
     slab_bytes: usize,
     parts: Mutex<Option<Parts>>,
-    /// Relaxed: a launch of a kernel that has the heap comes after `address` has returned.
-    awaits_init: AtomicBool,
 }
 
 struct Parts {
@@ -28,12 +25,13 @@ struct Parts {
     _slabs: Pages,
     /// Of the kernel that initialises it.
     args: Pages,
+    awaits_init: bool,
 }
 
 impl Heap {
     pub fn new(memory: Arc<Memory>, bytes: usize) -> Self {
         let slab_bytes = bytes.checked_next_multiple_of(SLAB_BYTES).unwrap_or(bytes);
-        Self { memory, slab_bytes, parts: Mutex::default(), awaits_init: AtomicBool::new(false) }
+        Self { memory, slab_bytes, parts: Mutex::default() }
     }
 
     /// What `hidden_heap_v1` holds. The first call allocates the heap, and runs nothing.
@@ -41,7 +39,6 @@ impl Heap {
         let mut parts = lock(&self.parts);
         if parts.is_none() {
             *parts = Some(self.allocate().map_err(|why| why.about("the device heap"))?);
-            self.awaits_init.store(true, Ordering::Relaxed);
         }
         Ok(parts.as_ref().expect("it was just made").control.address() as u64)
     }
@@ -55,16 +52,13 @@ impl Heap {
         unsafe {
             std::ptr::with_exposed_provenance_mut::<[usize; 3]>(args.address()).write(values)
         };
-        Ok(Parts { control, _slabs: slabs, args })
+        Ok(Parts { control, _slabs: slabs, args, awaits_init: true })
     }
 
-    /// The arguments of the kernel that initialises it, the first time that this is asked once it
-    /// is there. One thread at a time may ask.
-    #[inline]
+    /// The arguments of the kernel that initialises it, the first time that it is there.
     pub fn take_init(&self) -> Option<u64> {
-        self.awaits_init.load(Ordering::Relaxed).then(|| {
-            self.awaits_init.store(false, Ordering::Relaxed);
-            lock(&self.parts).as_ref().expect("it awaits that").args.address() as u64
-        })
+        let mut parts = lock(&self.parts);
+        let parts = parts.as_mut()?;
+        std::mem::take(&mut parts.awaits_init).then(|| parts.args.address() as u64)
     }
 }
