@@ -45,12 +45,13 @@ impl<'a> CodeObject<'a> {
         const MACHINE_AT: usize = 48;
         const GENERIC_VERSION_AT: usize = 51;
         const ABI_VERSION_AT: usize = 8;
+        const VERSION_5: u8 = 3;
         let mut bytes = self.bytes.to_vec();
         if let Some(machine) = gpu.machine().filter(|_| self.target.processor() != gpu.processor())
         {
             (bytes[MACHINE_AT], bytes[GENERIC_VERSION_AT]) = (machine, 0);
             // Generic targets are all that version 6 adds.
-            bytes[ABI_VERSION_AT] -= u8::from(self.version == 6);
+            bytes[ABI_VERSION_AT] = VERSION_5;
         }
         bytes
     }
