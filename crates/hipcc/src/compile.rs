@@ -160,6 +160,10 @@ impl<'a> Unit<'a> {
 
     /// The CPU's code, and then each GPU's.
     fn device_code(&mut self) -> Result<Vec<Entry>> {
+        if !self.gpus.targets.is_empty() {
+            // Clang would say only that some command was not found.
+            toolchain::find_tool(&self.session.clang, "lld")?;
+        }
         let mut entries = vec![Entry::cpu(self.cpu_code()?)];
         for target in &self.gpus.targets {
             let path = self.scratch.join("gpu.hsaco");
@@ -177,7 +181,7 @@ impl<'a> Unit<'a> {
         let tuning = self.request.flags(&[Scope::Device]).filter(|flag| flags::tunes_code(flag));
         let job = cpu::Job {
             clang: &self.session.clang,
-            opt: &toolchain::find_opt(&self.session.clang)?,
+            opt: &toolchain::find_tool(&self.session.clang, "opt")?,
             ir: &ir,
             output: &library,
             scratch: &self.scratch,

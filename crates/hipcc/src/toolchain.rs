@@ -45,17 +45,17 @@ fn check_version(clang: &Path) -> Result<()> {
     }
 }
 
-/// LLVM's optimiser, of the same version as `clang`.
-pub fn find_opt(clang: &Path) -> Result<PathBuf> {
-    let beside = clang.canonicalize()?.with_file_name("opt");
+/// One of LLVM's tools, of the same version as `clang`.
+pub fn find_tool(clang: &Path, name: &str) -> Result<PathBuf> {
+    let beside = clang.canonicalize()?.with_file_name(name);
     if beside.exists() {
         return Ok(beside);
     }
     // A wrapper such as ccache hides the real clang's directory.
-    let answer = Command::new(clang).arg("-print-prog-name=opt").output()?;
+    let answer = Command::new(clang).arg(format!("-print-prog-name={name}")).output()?;
     which::which(String::from_utf8_lossy(&answer.stdout).trim())
         .ok()
-        .with_context(|| format!("LLVM's `opt` is not beside {}. {ADVICE}", clang.display()))
+        .with_context(|| format!("LLVM's `{name}` is not beside {}. {ADVICE}", clang.display()))
 }
 
 /// The directory that `scripts/install` filled.

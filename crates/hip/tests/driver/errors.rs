@@ -84,6 +84,18 @@ fn it_finds_a_new_enough_clang_or_says_what_to_install() {
 }
 
 #[test]
+fn a_clang_without_its_tools_is_explained() {
+    let project = Project::with(&[("bin/keep", ""), ("a.hip", "")]);
+    fake_clang(&project, "clang", "19.1.7", "echo absent");
+    for (flags, tool) in [("", "opt"), ("--offload-arch=gfx90a -nogpulib", "lld")] {
+        let mut hipcc = project.hipcc(&format!("-c a.hip {flags}"));
+        let message = stderr_of_failure(hipcc.env("AQLGRAPH_CLANG", project.path("bin/clang")));
+        assert_contains(&message, &format!("`{tool}` is not beside"));
+        assert_contains(&message, "apt install");
+    }
+}
+
+#[test]
 fn a_signal_ends_it_after_it_has_tidied_up() {
     let project = Project::with(&[("bin/keep", ""), ("a.c", "")]);
     fake_clang(&project, "clang", "19.1.7", "kill -TERM $PPID");
