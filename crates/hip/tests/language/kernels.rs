@@ -4,7 +4,8 @@ use crate::support::{self, Program};
 
 const SOURCE: &str = "language/program.hip";
 
-static PROGRAM: Program = Program::new(&[SOURCE], &[]);
+/// Optimising the host's checks would take a third of the compilation.
+static PROGRAM: Program = Program::new(&[SOURCE], &["-Xarch_host", "-O0"]);
 
 support::cases!(PROGRAM:
     every_launch_syntax_converts_its_arguments,
@@ -95,15 +96,21 @@ fn a_failed_assert_fails_the_launch_and_says_where() {
     assert!(said.contains("libc.hip:") && said.contains("threadIdx.x < limit"), "{said}");
 }
 
-/// Nothing runs the result, but it links: every function that the headers call exists there.
+/// Nothing runs the result.
 #[test]
 fn the_language_compiles_for_both_warp_sizes() {
     let Some(libraries) = support::device_libraries() else { return };
-    let libraries = format!("--rocm-device-lib-path={}", libraries.display());
-    let flags = ["--genco", "--offload-arch=gfx90a", "--offload-arch=gfx1100", &libraries];
-    let bundle = std::fs::read(support::compile(&[SOURCE], &flags)).unwrap();
-    let bundle = String::from_utf8_lossy(&bundle);
-    assert!(bundle.contains("amdhsa--gfx90a") && bundle.contains("amdhsa--gfx1100"));
+    for (gpu, lanes) in [("gfx90a", 64), ("gfx1100", 32)] {
+        let mut hipcc = support::hipcc();
+        hipcc.args(support::STRICT).args(["--cuda-device-only", "-O1", "-S", "-o", "-"]);
+        hipcc.arg(format!("--offload-arch={gpu}"));
+        hipcc.arg(format!("--rocm-device-lib-path={}", libraries.display()));
+        hipcc.arg("-I").args(["support", SOURCE].map(support::test_file));
+        let assembly = support::stdout(&mut hipcc);
+        assert!(assembly.contains(&format!(".wavefront_size: {lanes}")));
+        // This is how a function that the device libraries lack would appear.
+        assert_eq!(assembly.lines().find(|line| line.starts_with("\t.hidden\t__")), None);
+    }
 }
 
 #[test]
