@@ -169,7 +169,8 @@ AT(normalizedCoords, 40) AT(maxAnisotropy, 44) AT(mipmapFilterMode, 48) AT(mipma
 AT(minMipmapLevelClamp, 56) AT(maxMipmapLevelClamp, 60)
 #undef T
 
-#define VECTOR(V, bytes, alignment) static_assert(sizeof(V) == bytes && __alignof__(V) == alignment, #V);
+#define VECTOR(V, bytes, alignment) \
+    static_assert(sizeof(V) == bytes && __alignof__(V) == alignment, #V);
 VECTOR(char1, 1, 1) VECTOR(char2, 2, 2) VECTOR(char3, 3, 1) VECTOR(char4, 4, 4) VECTOR(uchar1, 1, 1)
 VECTOR(uchar2, 2, 2) VECTOR(uchar3, 3, 1) VECTOR(uchar4, 4, 4) VECTOR(short1, 2, 2)
 VECTOR(short2, 4, 4) VECTOR(short3, 6, 2) VECTOR(short4, 8, 8) VECTOR(ushort1, 2, 2)

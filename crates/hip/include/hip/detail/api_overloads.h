@@ -59,27 +59,33 @@ hipError_t hipGetSymbolSize(size_t* bytes, const T& symbol) {
   return hipGetSymbolSize(bytes, (const void*)&symbol);
 }
 
+// These four are static, as the files of one program may differ in their default stream.
+
 template <class T>
-hipError_t hipMemcpyToSymbol(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
-                             hipMemcpyKind kind = hipMemcpyHostToDevice) {
+static inline hipError_t hipMemcpyToSymbol(const T& symbol, const void* from, size_t bytes,
+                                           size_t offset = 0,
+                                           hipMemcpyKind kind = hipMemcpyHostToDevice) {
   return hipMemcpyToSymbol((const void*)&symbol, from, bytes, offset, kind);
 }
 
 template <class T>
-hipError_t hipMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset,
-                                  hipMemcpyKind kind, hipStream_t stream = 0) {
+static inline hipError_t hipMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes,
+                                                size_t offset, hipMemcpyKind kind,
+                                                hipStream_t stream = 0) {
   return hipMemcpyToSymbolAsync((const void*)&symbol, from, bytes, offset, kind, stream);
 }
 
 template <class T>
-hipError_t hipMemcpyFromSymbol(void* to, const T& symbol, size_t bytes, size_t offset = 0,
-                               hipMemcpyKind kind = hipMemcpyDeviceToHost) {
+static inline hipError_t hipMemcpyFromSymbol(void* to, const T& symbol, size_t bytes,
+                                             size_t offset = 0,
+                                             hipMemcpyKind kind = hipMemcpyDeviceToHost) {
   return hipMemcpyFromSymbol(to, (const void*)&symbol, bytes, offset, kind);
 }
 
 template <class T>
-hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset,
-                                    hipMemcpyKind kind, hipStream_t stream = 0) {
+static inline hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes,
+                                                  size_t offset, hipMemcpyKind kind,
+                                                  hipStream_t stream = 0) {
   return hipMemcpyFromSymbolAsync(to, (const void*)&symbol, bytes, offset, kind, stream);
 }
 

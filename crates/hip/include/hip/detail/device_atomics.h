@@ -79,8 +79,8 @@ __AQLGRAPH_ATOMICS(_system, __HIP_MEMORY_SCOPE_SYSTEM)
 
 // AMD's "unsafe" forms may use instructions that fail on some memory. Here both forms are safe.
 #define __AQLGRAPH_SAFE_FORMS(operation, T)                                                   \
-  __AQLGRAPH_DEVICE T safeAtomic##operation(T* at, T value) { return atomic##operation(at, value); } \
-  __AQLGRAPH_DEVICE T unsafeAtomic##operation(T* at, T value) { return atomic##operation(at, value); }
+  __AQLGRAPH_DEVICE T safeAtomic##operation(T* at, T x) { return atomic##operation(at, x); } \
+  __AQLGRAPH_DEVICE T unsafeAtomic##operation(T* at, T x) { return atomic##operation(at, x); }
 __AQLGRAPH_SAFE_FORMS(Add, float)
 __AQLGRAPH_SAFE_FORMS(Add, double)
 __AQLGRAPH_SAFE_FORMS(Min, float)
