@@ -195,7 +195,8 @@ template <typename F> static void splice(hipStream_t stream, F add_node) {
     size_t length;
     CHECK_HIP(hipStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, &after, &length));
     hipGraphNode_t node = add_node(graph, Nodes(after, after + length));
-    CHECK_HIP(hipStreamUpdateCaptureDependencies(stream, &node, 1, hipStreamSetCaptureDependencies));
+    CHECK_HIP(
+        hipStreamUpdateCaptureDependencies(stream, &node, 1, hipStreamSetCaptureDependencies));
 }
 
 CASE(a_free_node_joins_a_graph_under_capture) {

@@ -122,7 +122,8 @@ CASE(launches_and_graphs_keep_an_unloaded_modules_code) {
     int* seen = on_device();
     hipModule_t module = load_module();
     hipFunction_t function = function_of(module);
-    hipGraph_t graph = captured([=](hipStream_t on) { CHECK_HIP(accumulate(function, seen, 1, on)); });
+    hipGraph_t graph =
+        captured([=](hipStream_t on) { CHECK_HIP(accumulate(function, seen, 1, on)); });
     Gate gate;
     gate.hold(nullptr);
     CHECK_HIP(accumulate(function, seen, 2, nullptr));
@@ -131,6 +132,19 @@ CASE(launches_and_graphs_keep_an_unloaded_modules_code) {
     gate.open();
     run(instantiate(graph));
     CHECK_EQ(read(seen), 103);
+}
+
+CASE(a_copy_in_flight_keeps_an_unloaded_modules_variable) {
+    int* seen = pinned();
+    hipModule_t module = load_module();
+    hipDeviceptr_t address;
+    CHECK_HIP(hipModuleGetGlobal(&address, nullptr, module, "total"));
+    Gate gate;
+    gate.hold(nullptr);
+    copy(seen, address, nullptr);
+    CHECK_HIP(hipModuleUnload(module));
+    gate.open();
+    CHECK_EQ(read(seen), 100);
 }
 
 struct Library {

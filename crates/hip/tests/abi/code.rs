@@ -14,6 +14,7 @@ support::cases! {
         static_constructors_and_destructors_launch,
         each_load_of_a_module_has_its_own_variables,
         launches_and_graphs_keep_an_unloaded_modules_code,
+        a_copy_in_flight_keeps_an_unloaded_modules_variable,
         a_library_is_opened_afresh_each_time,
         a_copy_in_flight_keeps_a_closed_librarys_variable,
 }
@@ -23,26 +24,25 @@ fn static_constructors_and_destructors_launch() {
     PROGRAM.case("static_constructors_and_destructors_launch").assert().success().stdout("right");
 }
 
-#[test]
-fn each_load_of_a_module_has_its_own_variables() {
-    let mut command = PROGRAM.case("each_load_of_a_module_has_its_own_variables");
-    command.env("MODULE", MODULE.path()).assert().success();
+/// Makes a test of each case, which finds the file's path in the variable of the same name.
+macro_rules! cases_that_load {
+    ($file:ident: $($case:ident,)+) => {$(
+        #[test]
+        fn $case() {
+            PROGRAM.case(stringify!($case)).env(stringify!($file), $file.path()).assert().success();
+        }
+    )+};
 }
 
-#[test]
-fn launches_and_graphs_keep_an_unloaded_modules_code() {
-    let mut command = PROGRAM.case("launches_and_graphs_keep_an_unloaded_modules_code");
-    command.env("MODULE", MODULE.path()).assert().success();
+cases_that_load! {
+    MODULE:
+        each_load_of_a_module_has_its_own_variables,
+        launches_and_graphs_keep_an_unloaded_modules_code,
+        a_copy_in_flight_keeps_an_unloaded_modules_variable,
 }
 
-#[test]
-fn a_library_is_opened_afresh_each_time() {
-    let mut command = PROGRAM.case("a_library_is_opened_afresh_each_time");
-    command.env("LIBRARY", LIBRARY.path()).assert().success();
-}
-
-#[test]
-fn a_copy_in_flight_keeps_a_closed_librarys_variable() {
-    let mut command = PROGRAM.case("a_copy_in_flight_keeps_a_closed_librarys_variable");
-    command.env("LIBRARY", LIBRARY.path()).assert().success();
+cases_that_load! {
+    LIBRARY:
+        a_library_is_opened_afresh_each_time,
+        a_copy_in_flight_keeps_a_closed_librarys_variable,
 }

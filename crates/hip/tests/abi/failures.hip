@@ -112,7 +112,8 @@ CASE(the_check_names_the_node_that_uses_freed_memory) {
     add_copy(copies, {}, ran, word);
     add(hipGraphAddChildGraphNode, parent, {}, graph_that_puts(word, 1));
     add(aqlgraphAddIfNode, branches, {}, reinterpret_cast<unsigned*>(word), new_graph(), nullptr);
-    hipGraphExec_t exec = instantiate(graph), in_struct = instantiate(chain_of(1, clear, View{1, word}));
+    hipGraphExec_t exec = instantiate(graph),
+                   in_struct = instantiate(chain_of(1, clear, View{1, word}));
     run(exec);
     CHECK_HIP(hipFree(word));
     // Without the check, this would be likely to get the same address.

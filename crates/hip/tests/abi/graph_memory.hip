@@ -218,7 +218,9 @@ CASE(a_replaced_child_releases_its_objects) {
 
 CASE(a_destructor_may_use_the_graph_that_released_it) {
     static hipGraph_t parent = new_graph();
-    const auto inspect = [](void* length) { *static_cast<size_t*>(length) = nodes_of(parent).size(); };
+    const auto inspect = [](void* length) {
+        *static_cast<size_t*>(length) = nodes_of(parent).size();
+    };
     size_t length = 9;
     hipUserObject_t object;
     hipGraph_t child = new_graph();

@@ -21,10 +21,12 @@ CASE(a_graph_may_end_in_any_node) {
         hipGraphNode_t last = kind == 0   ? add_put(graph, first, word, 9)
                               : kind == 1 ? add(hipGraphAddEmptyNode, graph, first)
                               : kind == 2 ? add_host(graph, first, count, &calls)
-                              : kind == 3 ? add(hipGraphAddEventRecordNode, graph, first, new_event())
-                                          : add(hipGraphAddChildGraphNode, graph, first, new_graph());
+                              : kind == 3
+                                  ? add(hipGraphAddEventRecordNode, graph, first, new_event())
+                                  : add(hipGraphAddChildGraphNode, graph, first, new_graph());
         hipGraphExec_t exec = instantiate(graph);
-        CHECK_ERROR(hipGraphNodeSetEnabled(exec, last, 0), kind ? hipErrorInvalidValue : hipSuccess);
+        CHECK_ERROR(hipGraphNodeSetEnabled(exec, last, 0),
+                    kind ? hipErrorInvalidValue : hipSuccess);
         run(exec);
         CHECK_EQ(read(word), kind + 1);
     }
@@ -33,9 +35,11 @@ CASE(a_graph_may_end_in_any_node) {
 
 CASE(bad_edges_change_nothing) {
     hipGraph_t graph = new_graph();
-    hipGraphNode_t a = add(hipGraphAddEmptyNode, graph, {}), b = add(hipGraphAddEmptyNode, graph, {}),
+    hipGraphNode_t a = add(hipGraphAddEmptyNode, graph, {}),
+                   b = add(hipGraphAddEmptyNode, graph, {}),
                    foreign = add(hipGraphAddEmptyNode, new_graph(), {}), node;
-    const hipGraphNode_t from[] = {a, a}, twice[] = {b, b}, strays[] = {b, foreign}, loop[] = {b, a};
+    const hipGraphNode_t from[] = {a, a}, twice[] = {b, b}, strays[] = {b, foreign},
+                         loop[] = {b, a};
     for (const hipGraphNode_t* to : {twice, strays, loop}) {
         CHECK_ERROR(hipGraphAddDependencies(graph, from, to, 2), hipErrorInvalidValue);
     }
@@ -141,10 +145,12 @@ CASE(a_condition_must_be_the_devices_memory) {
     hipGraph_t graph = new_graph(), body = new_graph();
     hipGraphNode_t node;
     for (unsigned* bad : {&local, static_cast<unsigned*>(nullptr)}) {
-        CHECK_ERROR(aqlgraphAddWhileNode(&node, graph, nullptr, 0, bad, body), hipErrorInvalidValue);
+        CHECK_ERROR(aqlgraphAddWhileNode(&node, graph, nullptr, 0, bad, body),
+                    hipErrorInvalidValue);
         CHECK(message_has("condition"));
     }
-    CHECK_ERROR(aqlgraphAddWhileNode(&node, graph, nullptr, 0, word, nullptr), hipErrorInvalidValue);
+    CHECK_ERROR(aqlgraphAddWhileNode(&node, graph, nullptr, 0, word, nullptr),
+                hipErrorInvalidValue);
     CHECK_ERROR(aqlgraphAddSwitchNode(&node, graph, nullptr, 0, word, &body, SIZE_MAX),
                 hipErrorInvalidValue);
     CHECK(nodes_of(graph).empty());
@@ -177,7 +183,8 @@ CASE(a_copy_in_an_exec_moves_between_kinds_of_memory) {
     for (int* to : places) {
         for (int* from : places) {
             CHECK_HIP(hipMemcpy(from, &++value, 4, hipMemcpyDefault));
-            CHECK_HIP(hipGraphExecMemcpyNodeSetParams1D(exec, node, to + 1, from, 4, hipMemcpyDefault));
+            CHECK_HIP(
+                hipGraphExecMemcpyNodeSetParams1D(exec, node, to + 1, from, 4, hipMemcpyDefault));
             run(exec);
             CHECK_EQ(read(to + 1), value);
         }

@@ -14,7 +14,8 @@
 template <typename F, typename... Args>
 auto with_params(F use, void (*kernel)(Args...), std::decay_t<Args>... args) {
     void* addresses[] = {&args...};
-    const hipKernelNodeParams params = {1, nullptr, reinterpret_cast<void*>(kernel), 1, addresses, 0};
+    const hipKernelNodeParams params = {1, nullptr,   reinterpret_cast<void*>(kernel),
+                                        1, addresses, 0};
     return use(&params);
 }
 
@@ -24,8 +25,10 @@ hipGraphNode_t add_kernel(hipGraph_t graph, const Nodes& after, Args... args) {
                        args...);
 }
 
-template <typename... Args> void set_kernel(hipGraphExec_t exec, hipGraphNode_t node, Args... args) {
-    with_params([=](auto* to) { CHECK_HIP(hipGraphExecKernelNodeSetParams(exec, node, to)); }, args...);
+template <typename... Args>
+void set_kernel(hipGraphExec_t exec, hipGraphNode_t node, Args... args) {
+    with_params([=](auto* to) { CHECK_HIP(hipGraphExecKernelNodeSetParams(exec, node, to)); },
+                args...);
 }
 
 template <typename... Args> hipGraph_t chain_of(int length, Args... args) {

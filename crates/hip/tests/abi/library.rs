@@ -41,6 +41,16 @@ fn it_exports_exactly_its_map() {
 }
 
 #[test]
+fn a_plugin_may_wait_while_it_is_opened_and_closed() {
+    let plugin = support::compile(&["abi/plugin.hip"], &["-shared", "-fPIC"]);
+    let folder = tempfile::tempdir().unwrap();
+    let (host, mut cc) = (folder.path().join("host"), command("cc"));
+    cc.args(STRICT).arg(support::test_file("abi/host.c")).args(["-ldl", "-o"]).arg(&host);
+    cc.assert().success();
+    command(host).arg(plugin).assert().success().stdout("o.c.o.c.");
+}
+
+#[test]
 fn a_c_compiler_builds_a_program() {
     let folder = tempfile::tempdir().unwrap();
     let (program, libraries) = (folder.path().join("plain"), prefix().join("lib/aqlgraph"));

@@ -52,7 +52,8 @@ CASE(boxes_are_copied_between_all_kinds_of_memory) {
                 params.dstPos = {5, 1, 2};
                 params.extent = {37, 4, 3};
                 params.kind = hipMemcpyDefault;
-                perform(as_graph, [&](hipStream_t on) { CHECK_HIP(hipMemcpy3DAsync(&params, on)); });
+                perform(as_graph,
+                        [&](hipStream_t on) { CHECK_HIP(hipMemcpy3DAsync(&params, on)); });
                 CHECK(read_all(params.dstPtr.ptr, guards.size()) == expected);
             }
         }
@@ -97,8 +98,8 @@ CASE(fills_keep_within_their_boxes) {
 CASE(an_unaligned_fill_replays_after_much_other_work) {
     Bytes expected = pattern(4096, 4);
     unsigned char *memory = holding(Device, expected), *other = holding(Device, expected);
-    hipGraphExec_t exec = instantiate(
-        captured([=](hipStream_t stream) { CHECK_HIP(hipMemsetAsync(memory + 5, 1, 3001, stream)); }));
+    hipGraphExec_t exec = instantiate(captured(
+        [=](hipStream_t stream) { CHECK_HIP(hipMemsetAsync(memory + 5, 1, 3001, stream)); }));
     for (int nth = 0; nth < 2000; ++nth) CHECK_HIP(hipMemsetAsync(other + nth, nth, 40, nullptr));
     run(exec);
     std::memset(&expected[5], 1, 3001);
@@ -154,7 +155,8 @@ CASE(sizes_that_do_not_fit_are_refused) {
         CHECK_ERROR(hipMemset2D(memory, huge, 1, 1, huge), hipErrorInvalidValue);
         CHECK_ERROR(hipMemset3D({memory, 8, 8, huge}, 1, {1, 1, huge}), hipErrorInvalidValue);
         CHECK_ERROR(hipMemcpy(memory, host, huge, hipMemcpyDefault), hipErrorInvalidValue);
-        CHECK_ERROR(hipMemcpy2D(memory, 8, host, 8, 8, huge, hipMemcpyDefault), hipErrorInvalidValue);
+        CHECK_ERROR(hipMemcpy2D(memory, 8, host, 8, 8, huge, hipMemcpyDefault),
+                    hipErrorInvalidValue);
     }
     CHECK_ERROR(hipMemset(memory + 1, 1, 64), hipErrorInvalidValue);
     CHECK_ERROR(hipMemcpy(memory, host, 65, hipMemcpyDefault), hipErrorInvalidValue);
@@ -207,7 +209,8 @@ CASE(only_its_own_stream_reuses_memory_that_is_still_in_use) {
 CASE(the_pool_keeps_memory_up_to_its_threshold) {
     void* memory;
     for (uint64_t threshold : {0, 1 << 20}) {
-        CHECK_HIP(hipMemPoolSetAttribute(default_pool(), hipMemPoolAttrReleaseThreshold, &threshold));
+        CHECK_HIP(
+            hipMemPoolSetAttribute(default_pool(), hipMemPoolAttrReleaseThreshold, &threshold));
         CHECK_HIP(hipMallocAsync(&memory, 1 << 20, nullptr));
         CHECK_EQ(pool_bytes(hipMemPoolAttrUsedMemCurrent), 1 << 20);
         CHECK_HIP(hipFreeAsync(memory, nullptr));

@@ -38,8 +38,8 @@ CASE(each_captured_graph_has_its_own_arguments) {
     int* words = on_device(8);
     hipGraphExec_t execs[8];
     for (int nth = 0; nth < 8; ++nth) {
-        execs[nth] = instantiate(
-            captured([=](hipStream_t stream) { store<<<1, 1, 0, stream>>>(words + nth, nth + 1); }));
+        execs[nth] = instantiate(captured(
+            [=](hipStream_t stream) { store<<<1, 1, 0, stream>>>(words + nth, nth + 1); }));
     }
     for (hipGraphExec_t exec : execs) CHECK_HIP(hipGraphLaunch(exec, nullptr));
     for (int nth = 0; nth < 8; ++nth) CHECK_EQ(read(words + nth), nth + 1);
@@ -194,7 +194,8 @@ CASE(a_graph_built_in_any_order_gives_one_result) {
         hipGraph_t graph = new_graph();
         hipGraphNode_t nodes[NODES] = {add(hipGraphAddEmptyNode, graph, {})};
         std::shuffle(order, order + NODES - 1, random);
-        for (int at : order) nodes[at] = add_kernel(graph, {}, mix, values, at, inputs[at][0], inputs[at][1]);
+        for (int at : order)
+            nodes[at] = add_kernel(graph, {}, mix, values, at, inputs[at][0], inputs[at][1]);
         for (int at : order) {
             const hipGraphNode_t from[] = {nodes[inputs[at][0]], nodes[inputs[at][1]]},
                                  to[] = {nodes[at], nodes[at]};
@@ -209,6 +210,29 @@ CASE(a_graph_built_in_any_order_gives_one_result) {
 CASE(an_exec_costs_what_its_graph_holds) {
     hipGraph_t graph = chain_of(2, increase, on_device(), 1);
     CHECK(growth_over(1000, [=](int) { run(instantiate(graph)); }) < 1000 * (16 << 10));
+}
+
+// A GPU keeps the memory for as long as its address.
+CASE(a_trim_returns_idle_graph_memory_to_the_system) {
+    constexpr long BYTES = 16 << 20;
+    int* seen = on_device();
+    hipGraphExec_t exec = instantiate(captured([=](hipStream_t stream) {
+        int* scratch;
+        CHECK_HIP(hipMallocAsync(&scratch, BYTES, stream));
+        CHECK_HIP(hipMemsetAsync(scratch, 1, BYTES, stream));
+        copy(seen, scratch + BYTES / 8, stream);
+        CHECK_HIP(hipFreeAsync(scratch, stream));
+    }));
+    for (int round = 0; round < 2; ++round) {
+        put(seen, 0, nullptr);
+        run(exec);
+        const long before = resident_bytes();
+        size_t reserved;
+        CHECK_HIP(hipDeviceGraphMemTrim(0));
+        CHECK_HIP(hipDeviceGetGraphMemAttribute(0, hipGraphMemAttrReservedMemCurrent, &reserved));
+        CHECK(reserved == 0 && before - resident_bytes() > BYTES / 2);
+        CHECK_EQ(read(seen), 0x01010101);
+    }
 }
 
 CASE(timed_captures_leave_nothing_behind) {
@@ -232,7 +256,8 @@ CASE(timed_captures_leave_nothing_behind) {
 CASE(a_refused_launch_records_no_event) {
     int* word = on_device();
     CHECK(nodes_of(captured([=](hipStream_t stream) {
-              hipExtLaunchKernelGGL(store, 1, 1, 1 << 20, stream, new_event(), new_event(), 0, word, 1);
+              hipExtLaunchKernelGGL(store, 1, 1, 1 << 20, stream, new_event(), new_event(), 0, word,
+                                    1);
               CHECK_ERROR(hipGetLastError(), hipErrorInvalidValue);
           })).empty());
 }
@@ -280,14 +305,25 @@ CASE(ten_replays_of_three_branches) {
     CHECK_EQ(read(words + 1), 30);
 }
 
+static __global__ void say_goodbye() { printf("goodbye"); }
+
 CASE(exit_with_work_in_flight) {
-    static Gate never;
     hipGraph_t graph = chain_of(20, increase, on_device(), 1);
     hipGraphExec_t exec = instantiate(graph);
-    hipStream_t stuck = new_stream();
-    never.hold(stuck);
     for (int nth = 0; nth < 10; ++nth) CHECK_HIP(hipGraphLaunch(exec, hipStreamPerThread));
-    CHECK_HIP(hipGraphLaunch(exec, stuck));
+    store_slowly<<<1, 1>>>(pinned(), 1);
+    say_goodbye<<<1, 1>>>();
     CHECK_HIP(hipGraphExecDestroy(exec));
     CHECK_HIP(hipGraphDestroy(graph));
+}
+
+CASE(exit_with_work_that_never_ends) {
+    static Gate never;
+    never.hold(new_stream());
+    say_goodbye<<<1, 1>>>();
+}
+
+CASE(a_host_function_may_exit) {
+    CHECK_HIP(hipLaunchHostFunc(nullptr, [](void*) { std::exit(0); }, nullptr));
+    CHECK(hipDeviceSynchronize() != hipSuccess);
 }

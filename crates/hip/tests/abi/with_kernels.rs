@@ -23,10 +23,12 @@ support::cases! {
             "AQLGRAPH_MAX_SIGNALS" = "8"
         ),
         an_exec_costs_what_its_graph_holds,
+        a_trim_returns_idle_graph_memory_to_the_system,
         timed_captures_leave_nothing_behind,
         a_refused_launch_records_no_event,
         an_idle_device_sleeps_and_wakes,
         streams_race_to_the_heap,
+        a_host_function_may_exit,
         a_failure_sticks_until_a_reset,
         every_kind_of_wait_reports_a_failure,
         a_bad_launch_is_refused_and_does_not_stick,
@@ -41,6 +43,7 @@ support::cases! {
         a_graph_built_in_any_order_gives_one_result,
         ten_replays_of_three_branches,
         exit_with_work_in_flight,
+        exit_with_work_that_never_ends,
         no_call_works_with_a_bad_setting,
 }
 
@@ -68,10 +71,15 @@ fn the_trace_and_the_log_have_each_kernel_that_ran() {
 }
 
 #[test]
-fn a_process_exits_with_work_in_flight() {
+fn work_in_flight_finishes_at_exit() {
     for _ in 0..50 {
-        PROGRAM.case("exit_with_work_in_flight").assert().success().stderr("");
+        PROGRAM.case("exit_with_work_in_flight").assert().success().stdout("goodbye").stderr("");
     }
+}
+
+#[test]
+fn work_that_never_ends_does_not_hang_the_exit() {
+    PROGRAM.case("exit_with_work_that_never_ends").assert().success().stdout("");
 }
 
 #[test]
