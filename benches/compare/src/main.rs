@@ -1,5 +1,6 @@
 //! Times aqlgraph against Taskflow, oneTBB and rayon in one process, and checks every result.
 
+mod crowd;
 mod engines;
 mod graph_bench;
 mod machine;
@@ -14,7 +15,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::sections::{amd, build, cg, idle, profile, shapes, while_loop};
+use crate::sections::{amd, build, cg, hip, idle, profile, shapes, strain, while_loop};
 use crate::shape::Shape;
 use crate::work::Body;
 
@@ -31,17 +32,26 @@ struct Options {
     /// Only these bodies, separated by commas
     #[arg(short, long, value_delimiter = ',')]
     body: Vec<Body>,
+    /// Only these strains, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    under: Vec<strain::Strain>,
     /// Fewer and shorter rounds: for tuning, not for figures to publish
     #[arg(short, long)]
     quick: bool,
     #[command(flatten)]
     probe: build::Probe,
+    #[command(flatten)]
+    roles: strain::Roles,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Section {
     /// Launch to completion of every shape with every body
     Shapes,
+    /// The same asleep, from four threads, on one core, and beside a busy process
+    Strain,
+    /// A launch through HIP's C ABI
+    Hip,
     /// Time and memory to build a million nodes
     Build,
     /// One pass of a loop
@@ -61,8 +71,8 @@ fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
 }
 
 fn main() -> Result<()> {
-    let Options { mut sections, shape, body, quick, probe } = Options::parse();
-    if let Some(outcome) = probe.run_if_asked() {
+    let Options { mut sections, shape, body, under, quick, probe, roles } = Options::parse();
+    if let Some(outcome) = probe.run_if_asked().or_else(|| roles.play_if_asked(quick)) {
         return outcome;
     }
     if sections.is_empty() && !(shape.is_empty() && body.is_empty()) {
@@ -73,6 +83,8 @@ fn main() -> Result<()> {
     for section in chosen_or_all(&sections) {
         match section {
             Section::Shapes => shapes::run(chosen_or_all(&shape), chosen_or_all(&body), quick),
+            Section::Strain => strain::run(chosen_or_all(&under), quick),
+            Section::Hip => hip::run(quick),
             Section::Build => build::run(quick),
             Section::While => while_loop::run(quick),
             Section::Cg => cg::run(quick),

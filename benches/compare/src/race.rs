@@ -33,6 +33,9 @@ pub struct Schedule {
     /// Samples in one turn: as many as fit in `turn`, but at least `fewest_samples`.
     pub turn: Duration,
     pub fewest_samples: usize,
+    pub most_samples: usize,
+    /// An untimed sleep before each launch.
+    pub pause: Duration,
 }
 
 impl Schedule {
@@ -40,7 +43,7 @@ impl Schedule {
         let (heats, rounds, millis, fewest_samples) =
             if quick { (2, 3, 4, 4) } else { (3, 10, 10, 10) };
         let turn = Duration::from_millis(millis);
-        Self { warm_up: 64, heats, rounds, turn, fewest_samples }
+        Self { warm_up: 64, heats, rounds, turn, fewest_samples, most_samples: 200, pause: Duration::ZERO }
     }
 }
 
@@ -56,6 +59,7 @@ struct Runner<E: ?Sized> {
     /// Seconds a launch, in the best heat so far.
     estimate: f64,
     samples: Vec<f64>,
+    pause: Duration,
 }
 
 /// Returns the timing of each engine in `names`.
@@ -68,13 +72,13 @@ pub fn race<E: Engine + ?Sized, const N: usize>(
     let mut runners = Vec::new();
     for mut contender in contenders {
         let launches = if contender.tunes_itself { schedule.warm_up } else { 1 };
-        let estimate = median(take_turn(&mut contender, job, 0, launches, 1)?);
-        runners.push(Runner { contender, estimate, samples: Vec::new() });
+        let estimate = median(paced_turn(&mut contender, job, 0, [launches, 1], schedule.pause)?);
+        runners.push(Runner { contender, estimate, samples: Vec::new(), pause: schedule.pause });
     }
     // All engines get as many samples, and so meet the same varying costs.
     let fastest = runners.iter().map(|runner| runner.estimate).fold(f64::MAX, f64::min);
-    let fitting = (schedule.turn.as_secs_f64() / fastest) as usize;
-    let samples = fitting.clamp(schedule.fewest_samples, 200);
+    let fitting = (schedule.turn.as_secs_f64() / (fastest + schedule.pause.as_secs_f64())) as usize;
+    let samples = fitting.clamp(schedule.fewest_samples, schedule.most_samples);
 
     for heat in 0..schedule.heats {
         for runner in &mut runners {
@@ -115,7 +119,8 @@ fn drop_slow_settings<E: ?Sized>(runners: &mut Vec<Runner<E>>) {
 impl<E: Engine + ?Sized> Runner<E> {
     fn take_turn(&mut self, job: &impl Job<E>, first: usize, samples: usize) -> Result<Vec<f64>> {
         let batch = (SHORTEST_SAMPLE / self.estimate).ceil() as usize;
-        take_turn(&mut self.contender, job, first as u64, samples, batch)
+        let batch = if self.pause.is_zero() { batch } else { 1 };
+        paced_turn(&mut self.contender, job, first as u64, [samples, batch], self.pause)
     }
 
     fn timing(&self) -> Timing {
@@ -135,6 +140,16 @@ pub fn take_turn<E: Engine + ?Sized>(
     samples: usize,
     batch: usize,
 ) -> Result<Vec<f64>> {
+    paced_turn(contender, job, first_launch, [samples, batch], Duration::ZERO)
+}
+
+fn paced_turn<E: Engine + ?Sized>(
+    contender: &mut Contender<E>,
+    job: &impl Job<E>,
+    first_launch: u64,
+    [samples, batch]: [usize; 2],
+    pause: Duration,
+) -> Result<Vec<f64>> {
     wait_for_sleeping_pools()?;
     let mut times = Vec::with_capacity(samples);
     contender.engine.enter(&mut |launch| {
@@ -145,6 +160,9 @@ pub fn take_turn<E: Engine + ?Sized>(
         }
         job.reset(first_launch);
         for _ in 0..samples {
+            if !pause.is_zero() {
+                std::thread::sleep(pause);
+            }
             let start = Instant::now();
             for _ in 0..batch {
                 job.next_launch();
@@ -173,7 +191,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     quantile(values, 0.5)
 }
 
-fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * share).round() as usize]

@@ -8,6 +8,7 @@ pub mod rayon;
 use std::sync::Arc;
 
 use anyhow::Result;
+use aqlgraph::Device;
 
 use crate::machine::Threads;
 use crate::work::Work;
@@ -42,11 +43,15 @@ impl<E: ?Sized> Contender<E> {
 
 /// aqlgraph with its defaults, a plain loop, and each peer with every setting worth trying.
 pub fn all(work: &Arc<Work>) -> Result<Vec<Contender<dyn Engine>>> {
+    all_on(&Device::cpu()?, work)
+}
+
+pub fn all_on(device: &Device, work: &Arc<Work>) -> Result<Vec<Contender<dyn Engine>>> {
     let mut all = Vec::new();
     let mut add = |name, settings: String, engine: Box<dyn Engine>| {
         all.push(Contender::new(name, settings, engine));
     };
-    add(OURS, String::new(), Box::new(ours::Replay::of_work(&aqlgraph::Device::cpu()?, work)?));
+    add(OURS, String::new(), Box::new(ours::Replay::of_work(device, work)?));
     add(PLAIN, String::new(), Box::new(plain::Loop::new(work)));
     for threads in Threads::choices() {
         let taskflow = cpp::Taskflow::new(threads).with_graph(work);

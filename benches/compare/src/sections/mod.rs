@@ -3,7 +3,9 @@
 pub mod amd;
 pub mod build;
 pub mod cg;
+pub mod hip;
 pub mod idle;
 pub mod profile;
 pub mod shapes;
+pub mod strain;
 pub mod while_loop;
