@@ -128,6 +128,8 @@ pub(crate) struct Settings {
     pub queue_size: usize,
     pub queues: usize,
     pub workers: usize,
+    /// Whether waiting threads may run their own work beyond that number.
+    pub admits_guests: bool,
     pub indirect: bool,
     pub device_kernargs: Option<bool>,
     pub hdp_flush: bool,
@@ -188,6 +190,7 @@ impl Config {
                 .chosen(Key::queues)?
                 .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
             workers,
+            admits_guests: self.chosen(Key::workers)?.is_none(),
             indirect: number(Key::indirect)? == 1,
             device_kernargs: self.chosen(Key::device_kernargs)?.map(|value| value == 1),
             hdp_flush: number(Key::hdp_flush)? == 1,
@@ -250,6 +253,12 @@ impl Variable {
         let text = std::env::var_os(self.name).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Choice::Unset,
+            // As AMD's runtime takes them.
+            text if self.range == (0..=1)
+                && let Ok(is_on) = text.to_lowercase().parse::<bool>() =>
+            {
+                Choice::Number(is_on.into())
+            }
             text => text.parse().map_or_else(|_| Choice::Malformed(text.into()), Choice::Number),
         }
     }

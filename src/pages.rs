@@ -17,6 +17,15 @@ pub(crate) struct Pages {
     lender: Option<Arc<dyn Lender>>,
 }
 
+/// What the system may do with some pages.
+#[derive(Clone, Copy)]
+pub(crate) enum Advice {
+    /// Take them back, and give zeros when they are next used.
+    Discard,
+    /// Use huge ones.
+    Huge,
+}
+
 /// A back end's supply of memory.
 pub(crate) trait Lender: Send + Sync {
     /// # Safety
@@ -58,6 +67,28 @@ impl Pages {
         let layout = Layout::array::<u8>(bytes).expect("the block exists");
         let address = base.as_ptr().expose_provenance().next_multiple_of(align);
         Self { base, layout, address, lender: Some(lender) }
+    }
+
+    /// Advises on the whole pages within the first `bytes`, which it has. Says whether that was heard.
+    #[cfg(target_os = "linux")]
+    pub fn advise(&self, bytes: usize, advice: Advice) -> bool {
+        let advice = match advice {
+            Advice::Discard => libc::MADV_DONTNEED,
+            Advice::Huge => libc::MADV_HUGEPAGE,
+        };
+        // SAFETY: `sysconf` only reads a number. The pages lie within plain bytes that this owns.
+        unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let start = self.address.next_multiple_of(page);
+            let end = (self.address + bytes) / page * page;
+            let first = std::ptr::with_exposed_provenance_mut(start);
+            start >= end || libc::madvise(first, end - start, advice) == 0
+        }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn advise(&self, _: usize, _: Advice) -> bool {
+        false
     }
 
     /// Takes over a vector's memory.

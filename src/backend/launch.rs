@@ -113,6 +113,12 @@ impl Launch {
         self.is_failed.load(Ordering::Acquire)
     }
 
+    /// What `is_failed` reads.
+    #[inline]
+    pub fn failure_flag(&self) -> &AtomicBool {
+        &self.is_failed
+    }
+
     /// Whoever sees this also sees the marks on all that is ordered after the launch.
     pub fn mark_failed(&self) {
         // Release: pairs with `is_failed`.

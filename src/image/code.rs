@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::aql::{Body, KernelDispatch, Packet, Scope};
 use crate::error::Cause;
@@ -45,12 +45,16 @@ impl Failure {
     }
 }
 
+pub(crate) type Repeats = unsafe fn(*const Code, &[Packet], &AtomicBool) -> (usize, Verdict);
+
 /// A kernel's descriptor. Its entries take the descriptor's own address and the dispatch packet,
 /// whose arguments must have been bound for this kernel. They never unwind.
 pub(crate) struct Code {
     /// Runs a grid of one workgroup. It also gets the packet's [`Code::args_of`], read early.
     pub run_only_group: unsafe fn(*const Code, &Packet, *const u8) -> Verdict,
     pub run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
+    /// See [`Code::repeat`].
+    pub run_repeats: Repeats,
     pub name: Arc<str>,
     /// Unique in the process.
     pub id: u64,
@@ -67,10 +71,36 @@ impl Code {
         Self {
             run_only_group,
             run_groups,
+            run_repeats: repeat_by_calls,
             name: name.into(),
             id: unique_id(),
             pace: Pace::default(),
         }
+    }
+
+    /// Runs the first of `packets`, and those right after it that name the same kernel, until one
+    /// fails or `is_failed` is set. All are dispatches of one workgroup. Returns how many it ran.
+    ///
+    /// A kernel's own copy of this loop needs no indirect call for each packet.
+    #[inline(always)]
+    pub fn repeat(
+        code: *const Self,
+        packets: &[Packet],
+        is_failed: &AtomicBool,
+        run: impl Fn(&Packet, *const u8) -> Verdict,
+    ) -> (usize, Verdict) {
+        let mut args = Self::args_of(&packets[0]);
+        for (ran, pair) in (1..).zip(packets.windows(2)) {
+            // Read before the kernel's stores, which a later load might have to wait for.
+            let (next, next_args) = (Self::of(&pair[1]), Self::args_of(&pair[1]));
+            let verdict = run(&pair[0], args);
+            // Acquire: pairs with `Launch::mark_failed`.
+            if verdict.is_some() || next != code || is_failed.load(Ordering::Acquire) {
+                return (ran, verdict);
+            }
+            args = next_args;
+        }
+        (packets.len(), run(&packets[packets.len() - 1], args))
     }
 
     /// The arguments that a dispatch names.
@@ -84,6 +114,17 @@ impl Code {
     pub fn of(packet: &Packet) -> *const Self {
         std::ptr::with_exposed_provenance(packet.dispatch().kernel as usize)
     }
+}
+
+unsafe fn repeat_by_calls(
+    code: *const Code,
+    packets: &[Packet],
+    is_failed: &AtomicBool,
+) -> (usize, Verdict) {
+    // SAFETY: the contract of `Code`'s entries.
+    Code::repeat(code, packets, is_failed, |packet, args| unsafe {
+        ((*code).run_only_group)(code, packet, args)
+    })
 }
 
 /// Nanoseconds for each workgroup of a dispatch, as last observed.

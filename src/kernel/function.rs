@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use super::sealed::{CallKernel, CallTask};
@@ -193,6 +194,7 @@ impl Function {
 
     fn over_groups<S: Signature, F: KernelFn<S>>(device: &Device, name: &str, function: F) -> Self {
         let code = Code::new(name, run_only_group::<S, F>, run_groups::<S, F>);
+        let code = Code { run_repeats: run_repeats::<S, F>, ..code };
         Self::new::<S>(device, code, None, function)
     }
 
@@ -295,6 +297,7 @@ unsafe fn closure_of<'a, F>(code: *const Code) -> &'a F {
     unsafe { &(*code.cast::<Described<F>>()).closure }
 }
 
+#[inline]
 unsafe fn run_only_group<S, F: CallKernel<S>>(
     code: *const Code,
     packet: &Packet,
@@ -304,6 +307,17 @@ unsafe fn run_only_group<S, F: CallKernel<S>>(
         // SAFETY: the contract of `Code`'s entries.
         unsafe { closure_of::<F>(code).call(&Workgroup::first(Extent::of(packet).grid()), args) };
         Ok(())
+    })
+}
+
+unsafe fn run_repeats<S, F: CallKernel<S>>(
+    code: *const Code,
+    packets: &[Packet],
+    is_failed: &AtomicBool,
+) -> (usize, Verdict) {
+    // SAFETY: the same contract.
+    Code::repeat(code, packets, is_failed, |packet, args| unsafe {
+        run_only_group::<S, F>(code, packet, args)
     })
 }
 

@@ -7,7 +7,7 @@ use crate::backend::{MemoryKind, Properties};
 use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::Module;
-use crate::pages::Pages;
+use crate::pages::{Advice, Pages};
 
 /// An allocation. Nothing keeps it for the work that uses it.
 pub struct Memory {
@@ -32,24 +32,9 @@ impl Memory {
     /// Gives its contents up and its whole pages back to the system, if its addresses can stay
     /// usable without them. Says whether it did.
     pub fn release_pages(&self) -> bool {
-        self.device.0.backend.capabilities().pageable && discard(self.address(), self.bytes)
+        self.device.0.backend.capabilities().pageable
+            && self.pages.advise(self.bytes, Advice::Discard)
     }
-}
-
-#[cfg(target_os = "linux")]
-fn discard(address: usize, bytes: usize) -> bool {
-    // SAFETY: `sysconf` only reads a number. The pages lie within an allocation of plain bytes.
-    unsafe {
-        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        let (start, end) = (address.next_multiple_of(page), (address + bytes) / page * page);
-        let first = std::ptr::with_exposed_provenance_mut(start);
-        start >= end || libc::madvise(first, end - start, libc::MADV_DONTNEED) == 0
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn discard(_: usize, _: usize) -> bool {
-    false
 }
 
 /// Reads a word that other threads and kernels may be writing.
@@ -62,7 +47,7 @@ pub unsafe fn read_word(
     address: usize,
     bytes: usize,
 ) -> Result<u64> {
-    if kind == MemoryKind::Device && !device.0.backend.capabilities().pageable {
+    if kind == MemoryKind::Device && !device.0.backend.capabilities().host_visible {
         let mut word = [0u8; 8];
         // SAFETY: the caller's promise, and the target has room.
         unsafe { copy(device, word.as_mut_ptr().expose_provenance(), address, bytes) }?;

@@ -144,6 +144,13 @@ fn each_variable_sets_its_own_setting() {
 }
 
 #[test]
+fn a_switch_may_be_spelled_out() {
+    assert_reports(&[(ASYNC, "True")], &[("async_queue", "true")]);
+    assert_reports(&[("AQLGRAPH_INDIRECT", "false")], &[("indirect", "false")]);
+    assert_refused(QUEUES, "true", "a whole number");
+}
+
+#[test]
 fn a_malformed_value_names_the_variable_and_what_it_accepts() {
     for Variable { name, default, .. } in VARIABLES {
         let accepts = match default {

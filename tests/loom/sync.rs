@@ -5,7 +5,7 @@
 use std::cell::Cell;
 
 use loom::sync::atomic;
-pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, Ordering};
+pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 
 /// What to turn into a relaxed operation.
 #[derive(Clone, Copy, PartialEq, Eq)]

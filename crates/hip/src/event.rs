@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use aqlgraph::ErrorKind;
-
 use crate::call::call;
 use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Table, lock};
@@ -111,13 +109,12 @@ extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle)
     call(|runtime| {
         millis.put(|| {
             let (start, stop) = (Event::recorded(start)?, Event::recorded(stop)?);
-            Code::InvalidHandle.unless(start.is_timed && stop.is_timed)?;
+            for event in [&start, &stop] {
+                Code::InvalidHandle.unless(event.is_timed && event.inner.ticket()?.is_some())?;
+            }
             let since =
                 |later: &Event, earlier: &Event| match later.inner.elapsed_since(&earlier.inner) {
                     Ok(time) => Ok(time.as_secs_f32() * 1e3),
-                    Err(why) if why.kind() == ErrorKind::InvalidArgument => {
-                        Err(Code::InvalidHandle.because(why))
-                    }
                     Err(why) => runtime.waited(Err(why)).map(|()| 0.0),
                 };
             // One of the two is zero, and HIP's time may be negative.

@@ -19,7 +19,9 @@ pub struct Settings {
 
 impl Settings {
     pub fn read() -> Result<Self> {
-        let switch = |name| choose(name, &[("0", false), ("1", true)], false);
+        let switch = |name| {
+            choose(name, &[("0", false), ("1", true), ("false", false), ("true", true)], false)
+        };
         let devices = [("cpu", Wanted::Cpu), ("amd", Wanted::Amd)];
         Ok(Self {
             device: choose("AQLGRAPH_DEVICE", &devices, Wanted::Any)?,
@@ -34,7 +36,7 @@ fn text_of(name: &str) -> String {
     std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().into()
 }
 
-fn choose<T: Copy>(name: &str, choices: &[(&str, T); 2], unset: T) -> Result<T> {
+fn choose<T: Copy>(name: &str, choices: &[(&str, T)], unset: T) -> Result<T> {
     let text = text_of(name);
     match choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text)) {
         Some(&(_, choice)) => Ok(choice),

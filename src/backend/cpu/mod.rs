@@ -10,18 +10,20 @@ mod places;
 mod search;
 mod share;
 mod simple_lane;
+mod sleeper;
 mod turn;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, JoinHandle, Thread};
+use std::thread::{self, JoinHandle};
 
 use crossbeam_utils::CachePadded;
 
 use self::desk::Desk;
 use self::places::Places;
+use self::sleeper::Sleeper;
 use super::{
     Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties, Queues,
 };
@@ -30,7 +32,7 @@ use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grid::Extent;
 use crate::image::{Code, Tag};
-use crate::pages::Pages;
+use crate::pages::{Advice, Pages};
 use crate::sync::lock;
 
 /// The agent function that stores the time at its return address.
@@ -39,14 +41,18 @@ const TIMESTAMP: u16 = 1;
 /// As large as a main thread's usually is, since either may run a kernel.
 const STACK_BYTES: usize = 8 << 20;
 
+/// From this size on, huge pages save a buffer most of its page faults and TLB misses.
+const HUGE_BYTES: usize = 4 << 20;
+
 pub(crate) struct Cpu {
     queues: Arc<Queues>,
     desks: Box<[Desk]>,
     places: Places,
+    admits_guests: bool,
     /// A waiting thread found no place, so an idle worker should give up its own.
     is_crowded: CachePadded<AtomicBool>,
     is_stopping: AtomicBool,
-    workers: Box<[OnceLock<Thread>]>,
+    workers: Box<[OnceLock<Sleeper>]>,
     joins: Mutex<Vec<JoinHandle<()>>>,
     builtins: [Code; 6],
     properties: Properties,
@@ -72,6 +78,7 @@ impl Cpu {
             queues: Arc::new(Queues::new(settings.queues, settings.queue_size)),
             desks: (0..settings.queues).map(|_| Desk::default()).collect(),
             places: Places::new(settings.workers),
+            admits_guests: settings.admits_guests,
             is_crowded: CachePadded::default(),
             is_stopping: AtomicBool::new(false),
             workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
@@ -84,8 +91,14 @@ impl Cpu {
 
     fn wake(&self, place: usize) {
         if let Some(worker) = self.workers[place].get() {
-            worker.unpark();
+            worker.wake_elsewhere();
         }
+    }
+
+    /// A place for a waiting thread, who must then `offer`.
+    #[inline(never)]
+    fn seat(&self) -> Option<usize> {
+        self.places.borrow().or_else(|| self.admits_guests.then(|| self.places.admit_guest()))
     }
 
     /// Wakes workers for whatever is runnable and unattended.
@@ -101,6 +114,7 @@ impl Cpu {
                 self.serve(client, place);
             } else {
                 thread::park();
+                self.workers[place].get().inspect(|worker| worker.arrive());
             }
         }
     }
@@ -128,7 +142,11 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, _: MemoryKind, bytes: usize, align: usize) -> Result<Pages> {
-        Pages::zeroed(bytes, align)
+        let pages = Pages::zeroed(bytes, align)?;
+        if bytes >= HUGE_BYTES {
+            pages.advise(bytes, Advice::Huge);
+        }
+        Ok(pages)
     }
 
     fn pin(&self, range: Range<usize>) -> Result<usize> {
@@ -174,16 +192,18 @@ impl Backend for Cpu {
                 .map_err(|why| {
                 Error::new(ErrorKind::System, format!("cannot start a worker: {why}"))
             })?;
-            worker.get_or_init(|| join.thread().clone());
+            worker.get_or_init(|| Sleeper::new(&join));
             lock(&self.joins).push(join);
         }
         Ok(())
     }
 
     fn stop(&self, wait: bool) {
+        let workers = || self.workers.iter().filter_map(OnceLock::get);
+        workers().for_each(Sleeper::stop_steering);
         // Relaxed: see `work`.
         self.is_stopping.store(true, Ordering::Relaxed);
-        (0..self.workers.len()).for_each(|place| self.wake(place));
+        workers().for_each(Sleeper::wake);
         let joins = std::mem::take(&mut *lock(&self.joins));
         if wait {
             // A worker catches every panic of user code, so there is nothing to report.
@@ -197,8 +217,7 @@ impl Backend for Cpu {
     }
 
     fn hold(&self, queue: usize) -> Option<Hold> {
-        let place =
-            self.places.borrow_free().or_else(|| self.places.borrow().inspect(|_| self.offer()))?;
+        let place = self.places.borrow_free().or_else(|| self.seat().inspect(|_| self.offer()))?;
         if self.desks[queue].try_hold() {
             return Some(Hold::new(place, queue));
         }

@@ -3,6 +3,9 @@
 //! There is one *place* for each worker. A thread runs packets only from a place: worker `n` from
 //! place `n`, and a waiting thread from any whose worker is asleep.
 //!
+//! When all are taken, a waiting thread may run its own work as a *guest*: it has a core anyway, and
+//! handing the work over would only add switches. Each guest keeps one free place from being called.
+//!
 //! Two things can leave work unattended beside a free place: making work runnable, and ceasing
 //! to look for it. Whoever does either then calls [`Places::offer`], which fences and looks at
 //! both. Of two such threads, the one whose fence comes second sees the other's change. A thread that is
@@ -10,7 +13,7 @@
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicBool, AtomicU8, Ordering, fence};
+use crate::sync::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence};
 
 const FREE: u8 = 0;
 /// Its worker is waking up.
@@ -25,6 +28,7 @@ pub(crate) struct Places {
     states: Box<[AtomicU8]>,
     /// Whether the worker in each place is looking for work.
     searching: Box<[CachePadded<AtomicBool>]>,
+    guests: AtomicUsize,
 }
 
 impl Places {
@@ -32,6 +36,7 @@ impl Places {
         Self {
             states: (0..count).map(|_| AtomicU8::new(FREE)).collect(),
             searching: (0..count).map(|_| CachePadded::new(AtomicBool::new(false))).collect(),
+            guests: AtomicUsize::new(0),
         }
     }
 
@@ -76,6 +81,12 @@ impl Places {
         })
     }
 
+    /// The place of every guest, which is one past the last.
+    pub fn admit_guest(&self) -> usize {
+        self.guests.fetch_add(1, Ordering::Relaxed);
+        self.len()
+    }
+
     /// Takes worker `place`'s own place, if it has been called to it. The worker is then searching.
     pub fn answer(&self, place: usize) -> bool {
         let is_called = self.change(place, CALLED, TAKEN);
@@ -88,7 +99,7 @@ impl Places {
     /// After clearing this, the worker must `offer`.
     #[inline]
     pub fn set_searching(&self, place: usize, is_searching: bool) {
-        self.searching[place].store(is_searching, Ordering::Relaxed);
+        self.searching.get(place).inspect(|flag| flag.store(is_searching, Ordering::Relaxed));
     }
 
     fn is_searching(&self, place: usize) -> bool {
@@ -102,7 +113,10 @@ impl Places {
     /// Frees a place that is not marked as searching. The caller must then `offer`.
     #[inline]
     pub fn leave(&self, place: usize) {
-        self.states[place].store(FREE, Ordering::Relaxed);
+        match self.states.get(place) {
+            Some(state) => state.store(FREE, Ordering::Relaxed),
+            None => _ = self.guests.fetch_sub(1, Ordering::Relaxed),
+        }
     }
 
     /// Wakes workers if there is more work, by `count_work`, than workers on their way to it.
@@ -126,7 +140,9 @@ impl Places {
     fn call(&self, work: usize, wake: impl Fn(usize)) {
         let places = 0..self.len();
         let coming = places.clone().filter(|&p| self.is(p, CALLED) || self.is_searching(p));
-        let wanted = work - coming.take(work).count();
+        let free = places.clone().filter(|&place| self.is(place, FREE)).count();
+        let spare = free.saturating_sub(self.guests.load(Ordering::Relaxed));
+        let wanted = spare.min(work - coming.take(work).count());
         // From the last place down, as waiting threads borrow from the first up.
         let called = places.rev().filter(|&place| self.change(place, FREE, CALLED));
         called.take(wanted.min(CALLS_AT_ONCE)).for_each(wake);

@@ -192,7 +192,7 @@ impl Cpu {
             if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) =
                 self.find(from, |l| l.serves(goal))
             {
-                *place = place.or_else(|| self.places.borrow());
+                *place = place.or_else(|| self.seat());
                 if let Some(place) = *place {
                     if let Some(ended) = self.attempt(client, place, work, Some(goal)) {
                         (idleness, from, ending) = (Idleness::default(), nth + 1, ended);

@@ -14,8 +14,8 @@ pub(super) unsafe fn run(client: &dyn Client, launch: &Launch, packets: &[Packet
         match packets {
             [] => {}
             [only] => run_only_group(client, launch, only),
-            [first, rest @ ..] => {
-                let (last_run, verdict) = run_several(launch, first, rest);
+            _ => {
+                let (last_run, verdict) = run_several(launch, packets);
                 report(client, launch, last_run, verdict);
             }
         }
@@ -24,23 +24,30 @@ pub(super) unsafe fn run(client: &dyn Client, launch: &Launch, packets: &[Packet
 
 /// Kept apart, so that all it needs stays in registers across the calls.
 #[inline(never)]
-unsafe fn run_several<'a>(
-    launch: &Launch,
-    mut packet: &'a Packet,
-    rest: &'a [Packet],
-) -> (&'a Packet, Verdict) {
-    let (mut code, mut args) = (Code::of(packet), Code::args_of(packet));
-    for next in rest {
+unsafe fn run_several<'a>(launch: &Launch, mut packets: &'a [Packet]) -> (&'a Packet, Verdict) {
+    let entry_of = |packet| (Code::of(packet), Code::args_of(packet));
+    let (mut code, mut args) = entry_of(&packets[0]);
+    while let [packet, next, ..] = packets {
         // Where a load may not pass an earlier store, as on many virtual machines, reading ahead
         // takes these off the path from one kernel's last store to the next one's first.
-        let ahead = (Code::of(next), Code::args_of(next));
-        // SAFETY: the launch keeps the kernel and the arguments that were bound for it.
-        let verdict = unsafe { ((*code).run_only_group)(code, packet, args) };
-        if verdict.is_some() || launch.is_failed() {
-            return (packet, verdict);
+        let ahead = entry_of(next);
+        if ahead.0 == code {
+            // SAFETY: the launch keeps the kernel and the arguments that were bound for it.
+            let (ran, verdict) =
+                unsafe { ((*code).run_repeats)(code, packets, launch.failure_flag()) };
+            if verdict.is_some() || ran == packets.len() || launch.is_failed() {
+                return (&packets[ran - 1], verdict);
+            }
+            (packets, (code, args)) = (&packets[ran..], entry_of(&packets[ran]));
+        } else {
+            // SAFETY: as above.
+            let verdict = unsafe { ((*code).run_only_group)(code, packet, args) };
+            if verdict.is_some() || launch.is_failed() {
+                return (packet, verdict);
+            }
+            (packets, (code, args)) = (&packets[1..], ahead);
         }
-        (packet, (code, args)) = (next, ahead);
     }
     // SAFETY: as above.
-    (packet, unsafe { ((*code).run_only_group)(code, packet, args) })
+    (&packets[0], unsafe { ((*code).run_only_group)(code, &packets[0], args) })
 }

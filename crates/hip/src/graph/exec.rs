@@ -31,6 +31,8 @@ struct Version {
     /// Where each node is in `entries`, once one has been asked for.
     places: HashMap<Handle, usize>,
     kept: Kept,
+    /// How many nodes copy to pageable memory.
+    read_backs: usize,
     /// The last launch, if there is anything to keep for it.
     last: Option<Ticket>,
     _lease: Option<Arc<()>>,
@@ -123,6 +125,10 @@ impl State {
     }
 }
 
+fn count_read_backs(entries: &[Entry]) -> usize {
+    entries.iter().filter(|entry| entry.params.reads_back()).count()
+}
+
 impl Version {
     fn place_of(&mut self, node: Handle) -> Result<usize> {
         if self.places.is_empty() {
@@ -165,6 +171,7 @@ impl Version {
             _ => Error::from(why).into(),
         })?;
         old.iter_mut().zip(new).for_each(|(old, new)| old.params = new.params);
+        self.read_backs = count_read_backs(&self.entries);
         Ok(kept)
     }
 
@@ -183,7 +190,9 @@ impl Exec {
         let _lease = state.allocations.lease()?;
         let (entries, kept) = state.snapshot()?;
         let (inner, places) = (state.inner.instantiate()?, HashMap::new());
-        let version = Mutex::new(Version { inner, entries, places, kept, last: None, _lease });
+        let read_backs = count_read_backs(&entries);
+        let version =
+            Mutex::new(Version { inner, entries, places, kept, read_backs, last: None, _lease });
         Ok(EXECS.insert(Arc::new(Self { flags, version })))
     }
 
@@ -198,7 +207,8 @@ impl Exec {
 
     #[inline]
     pub fn launch(&self, runtime: &Runtime, stream: &Stream) -> Result {
-        let version = &mut *self.lock();
+        let mut guard = self.lock();
+        let version = &mut *guard;
         if runtime.settings.checks_memory {
             version.check_memory()?;
         }
@@ -208,12 +218,17 @@ impl Exec {
                 stream.launch(&version.inner)
             })
         };
-        if version.kept.is_empty() {
-            return launch(&[]).map(drop);
-        }
-        let frees_leftovers = self.flags & AUTO_FREE_ON_LAUNCH != 0;
-        version.last = Some(graph_owned::take_steps(&version.kept.steps, frees_leftovers, launch)?);
-        Ok(())
+        let ticket = if version.kept.is_empty() {
+            launch(&[])?
+        } else {
+            let frees_leftovers = self.flags & AUTO_FREE_ON_LAUNCH != 0;
+            let ticket = graph_owned::take_steps(&version.kept.steps, frees_leftovers, launch)?;
+            version.last.insert(ticket).clone()
+        };
+        // As on a stream, and as programs that were written for AMD's runtime expect.
+        let waits = version.read_backs > 0 && raw::check_may_wait().is_ok();
+        drop(guard);
+        if waits { runtime.waited(ticket.wait()) } else { Ok(()) }
     }
 
     pub fn set(
@@ -226,10 +241,13 @@ impl Exec {
         let place = version.place_of(node)?;
         let (entry, params) = (&mut version.entries[place], describe()?);
         require(entry.params.may_become(&params))?;
+        params.check_change()?;
         params
             .work(runtime)?
             .ok_or(Code::InvalidValue)?
             .set_in_exec(&mut version.inner, entry.id)?;
+        version.read_backs += usize::from(params.reads_back());
+        version.read_backs -= usize::from(entry.params.reads_back());
         entry.params = Arc::new(params);
         Ok(())
     }

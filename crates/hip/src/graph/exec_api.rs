@@ -26,6 +26,7 @@ struct InstantiateParams {
 
 fn instantiate(exec: Out<Handle>, graph: Handle, flags: u64, known_flags: u64) -> Result {
     require(flags & !(known_flags | AUTO_FREE_ON_LAUNCH | USE_NODE_PRIORITY) == 0)?;
+    require(flags.count_ones() <= 1)?;
     exec.put(|| Exec::instantiate(&*Graph::of(graph)?, flags))
 }
 

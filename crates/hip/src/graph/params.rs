@@ -7,7 +7,7 @@ use aqlgraph::raw::Work;
 
 use crate::abi::{AllocParams, HostFn, HostParams, node_type};
 use crate::code::Launch;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, require};
 use crate::event::Event;
 use crate::handle::Handle;
 use crate::memory::graph_owned::{self, GraphMemory, Step};
@@ -113,6 +113,18 @@ impl Params {
             Self::Free(memory) => Some(Step::Free(Arc::clone(memory))),
             _ => None,
         }
+    }
+
+    /// Whether it copies the device's memory to the host's pageable memory.
+    pub fn reads_back(&self) -> bool {
+        matches!(self, Self::Copy(Memcpy { regions: [target, source], .. })
+            if target.kind.is_none() && !source.is_on_host())
+    }
+
+    /// HIP lets a node be added, but not changed, to copy memory to itself.
+    pub fn check_change(&self) -> Result {
+        let is_to_itself = |copy: &Memcpy| copy.regions[0].address == copy.regions[1].address;
+        require(!matches!(self, Self::Copy(copy) if is_to_itself(copy)))
     }
 
     /// Whether HIP lets an exec's node change from this to `new`.

@@ -22,6 +22,7 @@ use crate::transfer::{Memcpy, Memset, SymbolCopy};
 fn set(runtime: &Runtime, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
     graph_of(node)?;
     let params = describe()?;
+    params.check_change()?;
     let work = params.work(runtime)?.ok_or(Code::InvalidValue)?;
     with_node(node, |state, id| {
         require(state.node(id).params.is_same_kind(&params))?;

@@ -167,7 +167,11 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
         capture::check_unsafe_call()?;
         require(address != 0 && bytes != 0 && flags & !REGISTER_FLAGS == 0)?;
         let range = address..address.checked_add(bytes).ok_or(Code::InvalidValue)?;
-        Code::HostMemoryAlreadyRegistered.unless(table::find(address).is_none())?;
+        if let Some(block) = table::find(address) {
+            // AMD's runtime lets a program register the same memory again.
+            let is_same = matches!(block.owner, Owner::Registered(_)) && block.range == range;
+            return Code::HostMemoryAlreadyRegistered.unless(is_same);
+        }
         // SAFETY: the program keeps its memory until it unregisters it.
         let owner =
             Owner::Registered(unsafe { Registration::new(&runtime.device, range.clone()) }?);

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use self::descriptor::{Batch, Descriptor, Entry};
 use self::object::SharedObject;
@@ -45,7 +46,7 @@ impl LoadedCode for Module {
         let Some((entry, layout)) = self.kernels.get(name).cloned() else {
             refuse!(NotFound, "the module has no kernel `{name}`")
         };
-        let code = Code::new(name, run_only_group, run_groups);
+        let code = Code { run_repeats, ..Code::new(name, run_only_group, run_groups) };
         Ok(Arc::new(Kernel { code, entry, layout, _module: self }))
     }
 
@@ -98,6 +99,15 @@ unsafe fn failure(message: *const c_char) -> Box<Failure> {
 unsafe fn run_only_group(code: *const Code, packet: &Packet, arguments: *const u8) -> Verdict {
     // SAFETY: the contract of `Code`'s entries.
     unsafe { run(code, packet, arguments, 0..1) }
+}
+
+unsafe fn run_repeats(
+    code: *const Code,
+    packets: &[Packet],
+    is_failed: &AtomicBool,
+) -> (usize, Verdict) {
+    // SAFETY: the contract of `Code`'s entries.
+    Code::repeat(code, packets, is_failed, |packet, args| unsafe { run(code, packet, args, 0..1) })
 }
 
 unsafe fn run_groups(code: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
