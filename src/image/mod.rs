@@ -79,6 +79,8 @@ pub(crate) struct Image {
     pub paces: Box<[Pace]>,
     /// Whether queues get indirect packets rather than copies.
     pub is_indirect: bool,
+    /// Whether a launch may take fewer queues than are wanted: it is one block, with no fixed plan.
+    pub may_narrow: bool,
     loose: Box<[UnsafeCell<Packet>]>,
     /// For each lane a progress counter, and then for each lane the signal that calls it to run.
     counters: SignalLease,
@@ -106,6 +108,7 @@ impl Image {
         let Outline { steps, shapes, sites, loose_nodes } = outline;
         let planned: Vec<_> = shapes.iter().map(|shape| target.first_plan(shape, lanes)).collect();
         let most_lanes = planned.iter().map(|first| first.most_lanes).max().unwrap_or(1);
+        let may_narrow = matches!(steps[..], [Step::Block(_)]) && planned[0].tuner.is_some();
         let needs_counters = target.indirect && most_lanes > 1;
         let counters = target.signals.lease(if needs_counters { 2 * most_lanes } else { 0 })?;
         let mut blocks_by_lanes = vec![0; most_lanes + 1];
@@ -130,6 +133,7 @@ impl Image {
             paces: sites.iter().map(|_| Pace::default()).collect(),
             sites,
             is_indirect: target.indirect,
+            may_narrow,
             loose: loose.collect(),
             counters,
             lanes_wanted: AtomicU32::new(widest(&blocks_by_lanes)),

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::backlog::{Progress, Stall};
 use super::op::Kept;
 use super::timing::{Timed, Timing};
-use super::track::SignalLoan;
+use super::track::{SignalLoan, Track};
 use super::{Locked, State};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
@@ -106,7 +106,10 @@ impl<'a> Locked<'a> {
         step: u32,
         ending: Ending,
     ) -> Progress {
-        let lanes = image.lanes_wanted();
+        let lanes = match image.lanes_wanted() {
+            2.. if image.may_narrow && self.others_fill_workers(index) => 1,
+            lanes => lanes,
+        };
         let (address, token) = (
             std::ptr::from_ref(image).expose_provenance() as u64,
             self.state.packets_published + 1,
@@ -120,6 +123,22 @@ impl<'a> Locked<'a> {
         batch
             .publish(&Packet::CLOSING.with_completion(self.count_ending(index, ending).0.handle()));
         Ok(())
+    }
+
+    /// Whether a launch on this track would start now, among as many other running streams as there
+    /// are workers. Spreading it would then add waits and gain nothing.
+    #[inline(never)]
+    fn others_fill_workers(&self, index: u32) -> bool {
+        const MOST_SEARCHED: usize = 256;
+        let (state, workers) = (&*self.state, self.timeline.capabilities.workers);
+        let is_running = |track: &&Track| {
+            let next = track.position_of(track.tickets.signal.count() + 1);
+            !track.is_quiet()
+                && next.is_some_and(|op| track.ops[op].after.iter().all(|&at| state.is_done(at)))
+        };
+        state.streams > workers
+            && state.tracks[index as usize].is_quiet()
+            && state.tracks.iter().take(MOST_SEARCHED).filter(is_running).nth(workers - 1).is_some()
     }
 
     #[inline(never)]
