@@ -30,7 +30,8 @@ type Log = (&'static str, String, Vec<Stint>);
 fn take_part(device: &Device, work: Work, rounds: usize, barrier: &Barrier) -> Result<Vec<Log>> {
     let work = Arc::new(work);
     let mut contenders = engines::all_on(device, &work)?;
-    let mut logs: Vec<Log> = contenders.iter().map(|c| (c.name, c.settings.clone(), vec![])).collect();
+    let mut logs: Vec<Log> =
+        contenders.iter().map(|c| (c.name, c.settings.clone(), vec![])).collect();
     let mut outcome = Ok(());
     // The first round warms up.
     for round in 0..=rounds {

@@ -132,7 +132,7 @@ fn figures(command: &mut Command, count: usize) -> Result<Vec<Figures>> {
     Ok(output.lines().map(of_line).collect())
 }
 
-fn output_of(command: &mut Command) -> Result<String> {
+pub fn output_of(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{command:?}: {}", output.status);
     Ok(String::from_utf8(output.stdout)?)

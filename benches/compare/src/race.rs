@@ -43,7 +43,15 @@ impl Schedule {
         let (heats, rounds, millis, fewest_samples) =
             if quick { (2, 3, 4, 4) } else { (3, 10, 10, 10) };
         let turn = Duration::from_millis(millis);
-        Self { warm_up: 64, heats, rounds, turn, fewest_samples, most_samples: 200, pause: Duration::ZERO }
+        Self {
+            warm_up: 64,
+            heats,
+            rounds,
+            turn,
+            fewest_samples,
+            most_samples: 200,
+            pause: Duration::ZERO,
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! What HIP's C ABI adds to a launch.
 
 use std::ffi::c_void;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use aqlgraph::{Buffer, Device, Exec, Graph, Grid, Stream, Workgroup};
 use libloading::Library;
 
 use crate::engines::{Contender, Engine, OURS, Turn};
+use crate::graph_bench::output_of;
 use crate::race::{Job, Schedule, race};
 use crate::table::{Table, figure, micros};
 
@@ -79,13 +81,14 @@ fn in_hip(library: &Library, nodes: u32) -> Result<Api> {
 }
 
 pub fn run(quick: bool) -> Result<()> {
-    let path = std::env::var_os("COMPARE_HIP_CHAIN").context("run this through scripts/compare")?;
+    let path = output_of(&mut Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/prepare-hip")))?;
     // SAFETY: the script built it from `hip/chain.hip`.
-    let library = Box::leak(Box::new(unsafe { Library::new(path) }?));
+    let library = Box::leak(Box::new(unsafe { Library::new(path.trim_end()) }?));
     let mut table = Table::new("HIP's C ABI", NOTES, 6, &["Nodes", HIP, "Rust", "HIP over Rust"])?;
     for nodes in [1, 100, 1000] {
         let contender = |name, api| Contender::new(name, "", Box::new(Chain { api, launches: 0 }));
-        let contenders = vec![contender(HIP, in_hip(library, nodes)?), contender(OURS, in_rust(nodes)?)];
+        let contenders =
+            vec![contender(HIP, in_hip(library, nodes)?), contender(OURS, in_rust(nodes)?)];
         let [hip, rust] = race([HIP, OURS], contenders, &Counting, Schedule::new(quick))?;
         let ratio = figure(hip.median / rust.median);
         table.row(&[nodes.to_string(), micros(hip.median), micros(rust.median), ratio])?;

@@ -68,7 +68,9 @@ struct Rival(Child);
 
 impl Rival {
     fn start() -> Result<Self> {
-        Ok(Self(Command::new(std::env::current_exe()?).arg("--spin").stdin(Stdio::piped()).spawn()?))
+        Ok(Self(
+            Command::new(std::env::current_exe()?).arg("--spin").stdin(Stdio::piped()).spawn()?,
+        ))
     }
 }
 
@@ -91,7 +93,10 @@ pub fn run(strains: &[Strain], quick: bool) -> Result<()> {
                 Strain::OneCore => on_one_core(nth, quick),
                 // Long turns, or the two processes would seldom meet in one.
                 Strain::Busy => Rival::start().and_then(|_rival| {
-                    cells_of(measure(case, Schedule { turn: 5 * schedule.turn, most_samples: 10_000, ..schedule }))
+                    cells_of(measure(
+                        case,
+                        Schedule { turn: 5 * schedule.turn, most_samples: 10_000, ..schedule },
+                    ))
                 }),
             };
             table.row(&[vec![name.clone()], cells.context(name)?].concat())?;
