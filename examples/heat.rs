@@ -36,18 +36,18 @@ fn main() -> Result<()> {
     let (mut plate, mut next) = (device.upload(&initial)?, device.zeros(CELLS)?);
     let (step, grid) = (device.kernel("step", step)?, Grid::items(HALF, CELLS_PER_GROUP));
     let (main, side) = (device.stream()?, device.stream()?);
-    let (fork, join) = (device.event(), device.event());
+    let (fork, join) = (device.event()?, device.event()?);
 
     main.begin_capture()?;
     for _ in 0..2 {
         // Waiting for an event of a capturing stream brings `side` into the capture.
-        main.record(&fork)?;
+        main.record_event(&fork)?;
         side.wait_event(&fork)?;
         for (stream, first) in [(&main, 0), (&side, HALF)] {
             let half = next.slice(first..first + HALF)?;
             stream.kernel(&step, grid, (first, &plate, half.chunks(CELLS_PER_GROUP)))?;
         }
-        side.record(&join)?;
+        side.record_event(&join)?;
         main.wait_event(&join)?;
         std::mem::swap(&mut plate, &mut next);
     }

@@ -58,13 +58,13 @@ impl Device {
     }
 
     /// A new event, which has no record yet.
-    pub fn event(&self) -> Event {
-        Event::new(&self.0)
+    pub fn event(&self) -> Result<Event> {
+        self.0.check_process().map(|()| Event::new(&self.0))
     }
 
     /// A new flag, at 0.
-    pub fn flag(&self) -> Flag {
-        Flag::new(&self.0)
+    pub fn flag(&self) -> Result<Flag> {
+        self.0.check_process().map(|()| Flag::new(&self.0))
     }
 
     /// The device's counters.

@@ -19,7 +19,7 @@ use crate::limits::{MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS};
 pub struct Grid {
     items: [usize; 3],
     group: [usize; 3],
-    shared_bytes: u32,
+    shared_bytes: usize,
 }
 
 impl Grid {
@@ -63,12 +63,12 @@ impl Grid {
 
     /// This grid, with dynamic shared memory for each workgroup of a [`Module`](crate::Module)'s kernel.
     #[must_use]
-    pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
+    pub const fn with_shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
     }
 
     /// What [`Grid::with_shared_bytes`] set.
-    pub const fn shared_bytes(&self) -> u32 {
+    pub const fn shared_bytes(&self) -> usize {
         self.shared_bytes
     }
 
@@ -115,6 +115,9 @@ impl Grid {
                 "a grid of {items:?} has more than {MAX_GRID_ITEMS} workgroups, or items along an axis"
             );
         }
+        let Ok(shared_bytes) = u32::try_from(shared_bytes) else {
+            refuse!(LimitExceeded, "no device has {shared_bytes} bytes of shared memory");
+        };
         Ok(Extent { items: items.map(|n| n as u32), group: group.map(|n| n as u16), shared_bytes })
     }
 }
@@ -136,7 +139,7 @@ impl Extent {
         Grid {
             items: self.items.map(|n| n as usize),
             group: self.group.map(usize::from),
-            shared_bytes: self.shared_bytes,
+            shared_bytes: self.shared_bytes as usize,
         }
     }
 

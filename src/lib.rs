@@ -32,6 +32,14 @@
 //! ```
 //!
 //! [`Param`] lists what a kernel may take.
+//!
+//! # Errors
+//! Calls refuse bad input with an [`Error`] that names the cause, and do not panic on it. Besides
+//! the [kinds](ErrorKind) that its own description implies, any call may give
+//! [`Forked`](ErrorKind::Forked) in a child process, one that takes a handle
+//! [`ForeignHandle`](ErrorKind::ForeignHandle), and one that waits
+//! [`WouldDeadlock`](ErrorKind::WouldDeadlock) or the failure of the work that it waited for.
+//! Kinds are stable; messages may change.
 
 // A module imports only from its own group and those above it.
 mod clock;
@@ -75,6 +83,7 @@ mod stream;
 #[doc(hidden)]
 pub mod raw;
 
+/// The crate of [`Pod`](bytemuck::Pod), which the elements of buffers implement.
 pub use bytemuck;
 
 pub use config::Config;

@@ -1,5 +1,7 @@
 //! The engine's limits. Unless one says otherwise, input past it is refused at once, with
 //! [`ErrorKind::LimitExceeded`](crate::ErrorKind::LimitExceeded).
+//!
+//! A later release may raise a limit, but never lowers one.
 
 /// Nodes in a graph, with those of its child graphs and bodies. A handle holds a 24-bit index.
 pub const MAX_NODES: usize = 1 << 24;
@@ -21,7 +23,7 @@ pub const MAX_ARGUMENT_BYTES: usize = 4096;
 
 /// Bytes in an offload bundle or code object that is passed without a length. One whose headers
 /// claim more is an [`ErrorKind::InvalidCode`](crate::ErrorKind::InvalidCode).
-pub const MAX_IMAGE_BYTES: usize = i32::MAX as usize;
+pub(crate) const MAX_IMAGE_BYTES: usize = i32::MAX as usize;
 
 /// Streams of one device, counting dropped ones that still have work.
 pub const MAX_STREAMS: usize = 16_384;

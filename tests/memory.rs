@@ -93,7 +93,7 @@ fn rebinding_to_ever_new_buffers_keeps_memory_flat() {
 fn instantiating_and_destroying_restores_every_count() {
     alone(|device, stream| {
         let (mut graph, _) = chain(device, &device.zeros(1)?, 2, 1)?;
-        graph.record_event(&device.event())?;
+        graph.record_event(&device.event()?)?;
         graph.scratch::<u8>(100)?;
         stays_flat(2500, |round| {
             let exec = graph.instantiate_with(2)?;

@@ -101,7 +101,7 @@ fn exit_lets_work_in_flight_finish() {
 fn exit_does_not_wait_for_work_that_never_ends() {
     in_children(2, |number| {
         let device = device(number)?;
-        let (mut endless, flag, gate) = (Graph::new(&device), device.flag(), Gate::new());
+        let (mut endless, flag, gate) = (Graph::new(&device), device.flag()?, Gate::new());
         endless.while_loop(&device.upload(&[1])?, &Graph::new(&device))?;
         device.stream()?.launch(&endless.instantiate()?)?;
         device.stream()?.wait_flag(&flag, 1)?;
@@ -153,10 +153,10 @@ fn after_fork_inherited_handles_are_refused_and_a_new_device_works() {
         keep_busy(&parent)?;
         for _ in 0..20 {
             let (stream, (exec, cells)) = (parent.stream()?, workload(&parent)?);
-            let (event, flag, graph) = (parent.event(), parent.flag(), Graph::new(&parent));
+            let (event, flag, graph) = (parent.event()?, parent.flag()?, Graph::new(&parent));
             stream.launch(&exec)?;
             stream.wait_flag(&flag, 1)?;
-            stream.record(&event)?;
+            stream.record_event(&event)?;
             let ticket = stream.launch(&exec)?;
             let mut handles = Some((stream, exec, cells, event, flag, graph, ticket));
             in_fork(|| {
@@ -166,9 +166,11 @@ fn after_fork_inherited_handles_are_refused_and_a_new_device_works() {
                     parent.stream().map(drop),
                     parent.zeros::<u8>(1).map(drop),
                     parent.stats().map(drop),
+                    parent.event().map(drop),
+                    parent.flag().map(drop),
                     stream.run(&exec),
                     stream.fill(&cells, 1),
-                    stream.record(&event),
+                    stream.record_event(&event),
                     stream.begin_capture(),
                     stream.synchronize(),
                     exec.update(&graph),
@@ -264,7 +266,7 @@ fn activity() -> (bool, Vec<String>) {
 fn an_idle_device_sleeps_and_the_next_launch_wakes_it() {
     in_children(2, |number| {
         let device = device(number)?;
-        let (stream, (exec, cells), flag) = (device.stream()?, workload(&device)?, device.flag());
+        let (stream, (exec, cells), flag) = (device.stream()?, workload(&device)?, device.flag()?);
         stream.run(&exec)?;
         // Work that is held back must not be polled either.
         stream.wait_flag(&flag, 1)?;

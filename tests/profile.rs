@@ -123,7 +123,7 @@ fn each_kind_of_node_gives_one_record_however_many_packets_it_has() {
         graph.host("look", |_: &mut [u8]| {}, (b.whole(),)).unwrap();
         let wide = device.kernel("wide", |_: &Workgroup, part: &mut [u8]| part.fill(1)).unwrap();
         graph.kernel(&wide, Grid::items(1 << 20, 256), (b.chunks(256),)).unwrap();
-        graph.record_event(&device.event()).unwrap();
+        graph.record_event(&device.event().unwrap()).unwrap();
 
         let profile = stream.profile(&graph.instantiate().unwrap()).unwrap();
         let seen: Vec<_> =

@@ -212,10 +212,10 @@ fn times(gpu: &Gpu) -> Result<()> {
     let (data, mut graph) = (gpu.device.zeros(LEN)?, Graph::new(&gpu.device));
     (0..10).try_for_each(|_| gpu.add(&mut graph, &data, 1).map(drop))?;
     let (exec, start, end, began) =
-        (graph.instantiate()?, gpu.device.event(), gpu.device.event(), Instant::now());
-    gpu.stream.record(&start)?;
+        (graph.instantiate()?, gpu.device.event()?, gpu.device.event()?, Instant::now());
+    gpu.stream.record_event(&start)?;
     let profile = gpu.stream.profile(&exec)?;
-    gpu.stream.record(&end)?;
+    gpu.stream.record_event(&end)?;
     end.wait()?;
     let (by_host, by_events) = (began.elapsed(), end.elapsed_since(&start)?);
     let in_kernels: Duration = profile.records().map(|record| record.duration()).sum();

@@ -24,6 +24,7 @@ pub enum Body {
     /// Holds the queue until a signal meets a condition.
     BarrierValue(BarrierValue),
     /// Runs one lane of captured packets where they lie. Only the CPU device knows it.
+    #[doc(hidden)]
     Indirect(Indirect),
 }
 
@@ -65,7 +66,8 @@ pub struct KernelDispatch {
     pub kernel: u64,
     /// The arguments.
     pub kernarg: u64,
-    /// The reserved word, where the engine notes which node owns the packet.
+    /// The reserved word, where the engine notes which node owns the packet. Its encoding may
+    /// change.
     pub tag: u64,
 }
 
@@ -172,6 +174,7 @@ impl BarrierValue {
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Indirect {
     /// The captured packets.
     pub image: u64,

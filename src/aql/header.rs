@@ -10,7 +10,7 @@ use crate::error::{Result, refuse};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PacketType {
-    /// Barrier-value or indirect, by its format byte.
+    /// A vendor's packet, such as barrier-value, told apart by its format byte.
     Vendor = 0,
     /// A slot that is not published.
     Invalid = 1,

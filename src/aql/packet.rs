@@ -211,12 +211,14 @@ impl Packet {
     }
 
     /// The packet as eight numbers.
+    #[doc(hidden)]
     #[inline]
     pub const fn to_words(&self) -> [u64; 8] {
         self.0
     }
 
     /// The packet with these words, valid or not.
+    #[doc(hidden)]
     #[inline]
     pub const fn from_words(words: [u64; 8]) -> Self {
         Self(words)

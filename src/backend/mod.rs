@@ -125,6 +125,9 @@ pub(crate) trait Backend: Send + Sync {
     /// Undoes the `pin` of the range that begins at `address`.
     fn unpin(&self, address: usize);
 
+    /// Whether an image is well-formed and has code for it. None of the image is run or loaded.
+    fn check_image(&self, image: &[u8]) -> Result<()>;
+
     /// Loads its own code from an offload bundle or a bare code object.
     fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>>;
 

@@ -144,9 +144,19 @@ impl Graph {
         node: impl Into<NodeId>,
         _kernel: &crate::Kernel<S>,
     ) -> Result<KernelNode<S>> {
-        let node = self.nodes.get(node.into())?;
-        node.action
-            .function::<S>()
+        self.typed_node(node.into(), &[NodeKind::Kernel])
+    }
+
+    /// The typed handle of a task or host node whose closure has the signature `S`, such as one
+    /// that was captured: `function_node::<(u32, &mut [f32])>(id)`.
+    pub fn function_node<S: Signature>(&self, node: impl Into<NodeId>) -> Result<KernelNode<S>> {
+        self.typed_node(node.into(), &[NodeKind::Host, NodeKind::Task])
+    }
+
+    fn typed_node<S: Signature>(&self, node: NodeId, kinds: &[NodeKind]) -> Result<KernelNode<S>> {
+        let node = self.nodes.get(node)?;
+        (node.action.function::<S>())
+            .and_then(|_| node.action.expect_kind(kinds))
             .map_err(|error| error.about(format_args!("node {}", node.describe())))?;
         Ok(KernelNode::new(node.id))
     }

@@ -24,6 +24,7 @@ mod untracked;
 mod update;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
@@ -167,6 +168,12 @@ impl<S> PartialEq for KernelNode<S> {
 }
 
 impl<S> Eq for KernelNode<S> {}
+
+impl<S> Hash for KernelNode<S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
 
 impl<S> fmt::Debug for KernelNode<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::native::{Declared, Native};
 use super::{Function, Kernel, Signature};
@@ -12,17 +12,18 @@ use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::Grid;
 use crate::limits::MAX_ARGUMENT_BYTES;
+use crate::sync::lock;
 
-/// Compiled kernels, loaded on a device. They stay loaded while any node or launch uses them.
+/// Compiled kernels for one device. They stay loaded while any node or launch uses them.
 ///
 /// ```no_run
 /// # use aqlgraph::{Device, Grid};
 /// # let device = Device::cpu()?;
-/// let image = std::fs::read("saxpy.hsaco")?; // From `aqlgraph-hipcc --genco`.
+/// let module = device.load(&std::fs::read("saxpy.co")?)?; // From `aqlgraph-hipcc --genco`.
 /// // SAFETY: the file is ours. saxpy(float a, const float *x, float *y, unsigned n) reads
 /// // x[0..n], and writes each of y[0..n] from one work-item of a 1-D grid.
 /// let saxpy = unsafe {
-///     device.load(&image)?.kernel::<(f32, &[f32], &mut [f32], u32)>("saxpy", |grid, (_, x, y, n)| {
+///     module.kernel::<(f32, &[f32], &mut [f32], u32)>("saxpy", |grid, (_, x, y, n)| {
 ///         grid.item_count()[1..] == [1, 1] && n as usize <= x.len.min(y.len)
 ///     })?
 /// };
@@ -32,38 +33,74 @@ use crate::limits::MAX_ARGUMENT_BYTES;
 /// ```
 #[derive(Clone)]
 pub struct Module {
-    code: Arc<dyn LoadedCode>,
+    code: Arc<Mutex<Stage>>,
     device: Device,
 }
 
+/// Loading runs a shared object's initialisers, so it waits until the caller vouches for the code.
+enum Stage {
+    Checked(Box<[u8]>),
+    Loaded(Arc<dyn LoadedCode>),
+}
+
 impl Device {
-    /// Loads the code for this device from a clang offload bundle, or from a bare code object.
+    /// Takes the code for this device from a clang offload bundle, or from a bare code object.
+    /// None of it runs, or reaches the system's loader, before the first [`Module::kernel`].
     ///
-    /// # Safety
-    /// On the CPU device the code is a shared object, and loading it runs its initialisers. So it
-    /// must be as trustworthy as the program itself.
-    pub unsafe fn load(&self, image: &[u8]) -> Result<Module> {
+    /// # Errors
+    /// [`InvalidCode`](crate::ErrorKind::InvalidCode) if `image` is malformed, and
+    /// [`NotFound`](crate::ErrorKind::NotFound) if it has no code for this device.
+    pub fn load(&self, image: &[u8]) -> Result<Module> {
         self.0.check_process()?;
-        Ok(Module { code: self.0.backend.load(image)?, device: self.clone() })
+        self.0.backend.check_image(image)?;
+        Ok(Module::new(self, Stage::Checked(image.into())))
     }
 }
 
 impl Module {
+    fn new(device: &Device, stage: Stage) -> Self {
+        Self { code: Arc::new(Mutex::new(stage)), device: device.clone() }
+    }
+
+    /// # Safety
+    /// The image is as trustworthy as the program itself.
+    pub(crate) unsafe fn load_now(device: &Device, image: &[u8]) -> Result<Self> {
+        device.0.check_process()?;
+        Ok(Self::new(device, Stage::Loaded(device.0.backend.load(image)?)))
+    }
+
     /// Declares the kernel whose symbol is `name`, with the signature `S`.
     ///
-    /// A slice or a [`Shared`](crate::Shared) stands for one pointer, and `&mut [T]` takes
-    /// [`whole`](crate::Buffer::whole) over any grid. The sizes of the parameters are compared with
-    /// the kernel's own. `check` runs whenever a node takes the kernel or changes; if it returns
-    /// false, that is refused.
+    /// A slice or a [`Shared`](crate::Shared) stands for one pointer, to the start of the buffer.
+    /// So `&mut [T]` takes [`whole`](crate::Buffer::whole) over any grid, and a cut into chunks is
+    /// ignored. `check` runs whenever a node takes the kernel or changes; if it returns false, that
+    /// is refused.
+    ///
+    /// # Errors
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there is no such kernel, and
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if its parameters differ from `S` in
+    /// number or size. A module's first declaration also reports why it cannot be loaded.
     ///
     /// # Safety
-    /// For all that `check` accepts, the kernel touches no memory but its own and its buffers, and
-    /// writes none that it takes as `&[T]`.
+    /// - The module is as trustworthy as the program itself, since loading it may run its code.
+    /// - For every grid and all arguments that `check` accepts, and whatever the buffers hold, the
+    ///   kernel has no undefined behaviour. A buffer is aligned only for its element type.
+    /// - It touches only its buffers, its shared and private memory, and the module's variables
+    ///   and heap. It writes no buffer that it takes as `&[T]`, and keeps no pointer to one.
+    /// - Only buffers order nodes, so it may run beside any kernel of the module, itself included.
+    ///   Their use of the module's variables must be free of data races even then.
     pub unsafe fn kernel<S: Signature>(
         &self,
         name: &str,
         check: impl Fn(Grid, S::Summary) -> bool + Send + Sync + 'static,
     ) -> Result<Kernel<S>> {
+        self.device.0.check_process()?;
+        {
+            let mut stage = lock(&self.code);
+            if let Stage::Checked(image) = &*stage {
+                *stage = Stage::Loaded(self.device.0.backend.load(image)?);
+            }
+        }
         let declared = Declared {
             signature: TypeId::of::<S>(),
             offsets: S::LAYOUT.offsets[..S::NATIVE_SIZES.len()].to_vec(),
@@ -81,9 +118,16 @@ impl Module {
         Ok(Kernel::new(Function::Native(Arc::new(native))))
     }
 
-    pub(crate) fn native(&self, name: &str) -> Result<Native> {
+    fn loaded(&self) -> Result<Arc<dyn LoadedCode>> {
         self.device.0.check_process()?;
-        let kernel = Arc::clone(&self.code).kernel(name)?;
+        match &*lock(&self.code) {
+            Stage::Loaded(code) => Ok(Arc::clone(code)),
+            Stage::Checked(_) => refuse!(NotReady, "the module is not loaded yet"),
+        }
+    }
+
+    pub(crate) fn native(&self, name: &str) -> Result<Native> {
+        let kernel = self.loaded()?.kernel(name)?;
         self.device.0.schedule_setup();
         let (layout, shared) = (kernel.layout(), self.device.0.backend.properties().shared_bytes);
         if layout.explicit_bytes() > MAX_ARGUMENT_BYTES {
@@ -104,7 +148,7 @@ impl Module {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Result<Range<usize>> {
-        self.code.variable(name)
+        self.loaded()?.variable(name)
     }
 }
 

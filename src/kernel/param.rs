@@ -78,7 +78,7 @@ pub trait Param: Sealed {
 }
 
 /// What the check of a [`Module`](crate::Module)'s kernel knows of a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct BufferArg {
     /// How many elements it has.
@@ -98,7 +98,7 @@ pub struct BufferArg {
 /// assert_eq!(out.to_vec()?, [1.0, 2.0]);
 /// # Ok::<(), aqlgraph::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Value<T>(pub T);
 
 impl<T> Deref for Value<T> {

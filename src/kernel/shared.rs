@@ -63,7 +63,10 @@ numbers!(
 numbers!(f32: AtomicU32, f64: AtomicU64 => |cell, value| Self::update(cell, |old| old + value));
 
 /// A buffer that every workgroup may read and write anywhere, by relaxed atomics: for scatters,
-/// histograms and stencils in place. An index out of range panics, which fails the launch.
+/// histograms and stencils in place.
+///
+/// # Panics
+/// An index out of range panics, which fails the launch.
 ///
 /// ```
 /// # use aqlgraph::{Device, Grid, Shared, Workgroup};

@@ -42,6 +42,7 @@ pub struct Buffer<T> {
 /// # Ok::<(), aqlgraph::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
+#[must_use = "it is only an argument for a node"]
 pub struct Chunks<'a, T> {
     pub(crate) buffer: &'a Buffer<T>,
     /// None for the whole buffer, even an empty one.

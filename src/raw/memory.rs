@@ -108,6 +108,15 @@ pub fn properties(device: &Device) -> &Properties {
     device.0.backend.properties()
 }
 
+/// Like [`Device::load`], but loads the code at once, as raw kernels and variables need.
+///
+/// # Safety
+/// Loading may run the image's code, so it must be as trustworthy as the program itself.
+pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Module> {
+    // SAFETY: the caller's promise.
+    unsafe { Module::load_now(device, image) }
+}
+
 /// The addresses of a module's variable.
 pub fn variable(module: &Module, name: &str) -> Result<Range<usize>> {
     module.variable(name)

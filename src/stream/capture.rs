@@ -85,7 +85,7 @@ impl Capture {
     }
 
     pub fn record(self: &Arc<Self>, stream: u32, event: Result<&Event>) -> Result<()> {
-        let event = event.map_err(|error| self.fail("Stream::record", error))?;
+        let event = event.map_err(|error| self.fail("Stream::record_event", error))?;
         let frontier = self.with_valid(|session| {
             Ok(session.frontiers.get(&stream).cloned().unwrap_or_default())
         })?;

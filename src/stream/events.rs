@@ -12,7 +12,7 @@ use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Point, Submission
 impl Stream {
     /// Makes `event` stand for all that has been submitted so far, and notes when that finishes.
     /// Under capture it marks a point for other streams to fork from or join.
-    pub fn record(&self, event: &Event) -> Result<()> {
+    pub fn record_event(&self, event: &Event) -> Result<()> {
         let is_own = self.device.0.check_own(event.device_id(), "event");
         if let Some(capture) = self.current_capture()? {
             return capture.record(self.slot.track, is_own.map(|()| event));

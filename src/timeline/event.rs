@@ -14,10 +14,10 @@ use crate::sync::lock;
 /// ```
 /// # use aqlgraph::Device;
 /// let device = Device::cpu()?;
-/// let (stream, start, end) = (device.stream()?, device.event(), device.event());
-/// stream.record(&start)?;
+/// let (stream, start, end) = (device.stream()?, device.event()?, device.event()?);
+/// stream.record_event(&start)?;
 /// stream.fill(&device.zeros(1 << 16)?, 1u8)?;
-/// stream.record(&end)?;
+/// stream.record_event(&end)?;
 /// end.wait()?;
 /// println!("the fill took {:?}", end.elapsed_since(&start)?);
 /// # Ok::<(), aqlgraph::Error>(())

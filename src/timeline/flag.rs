@@ -11,7 +11,7 @@ use crate::error::Result;
 /// ```
 /// # use aqlgraph::Device;
 /// let device = Device::cpu()?;
-/// let (stream, go) = (device.stream()?, device.flag());
+/// let (stream, go) = (device.stream()?, device.flag()?);
 /// stream.wait_flag(&go, 1)?;
 /// assert!(!stream.ticket()?.is_done());
 /// go.set(1)?;

@@ -20,7 +20,7 @@ gpu_test!(a_queue_error_fails_all_unfinished_work_and_a_new_device_works, {
     const CAUSE: &str = "ILLEGAL_INSTRUCTION";
     let rig = Rig::with(Config::new().queue_size(64))?;
     let (kept, spoilt) = (rig.device.upload(&[1u32])?, rig.device.zeros(1)?);
-    let (follower, event) = (rig.device.stream()?, rig.device.event());
+    let (follower, event) = (rig.device.stream()?, rig.device.event()?);
     let (bad, long) =
         (rig.fan([2, QUEUE_ERROR, 3, 4])?.instantiate_with(4)?, rig.chain(500)?.instantiate()?);
     let (sender, results) = channel();
@@ -29,7 +29,7 @@ gpu_test!(a_queue_error_fails_all_unfinished_work_and_a_new_device_works, {
     let [failed, backlogged] = paused(|| {
         let failed = rig.stream.launch(&bad)?;
         rig.stream.fill(&spoilt, 1u32)?;
-        rig.stream.record(&event)?;
+        rig.stream.record_event(&event)?;
         follower.wait_event(&event)?;
         follower.host("never", || panic!("it ran"), ())?;
         let backlogged = rig.stream.launch(&long)?;

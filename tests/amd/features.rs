@@ -69,7 +69,7 @@ gpu_test!(a_host_node_gets_copies_of_device_memory_and_can_fail, {
 
 gpu_test!(work_behind_the_host_holds_up_no_other_stream_of_its_queue, {
     let rig = Rig::with(Config::new().queues(1))?;
-    let (gate, flag, other) = (Gate::default(), rig.device.flag(), rig.device.stream()?);
+    let (gate, flag, other) = (Gate::default(), rig.device.flag()?, rig.device.stream()?);
     let held = gate.clone();
     rig.stream.host("hold", move || held.wait(), ())?;
     rig.stream.wait_flag(&flag, 1)?;
@@ -85,7 +85,7 @@ gpu_test!(work_behind_the_host_holds_up_no_other_stream_of_its_queue, {
 
 gpu_test!(a_cancelled_launch_that_is_not_yet_published_never_runs, {
     let rig = Rig::new()?;
-    let flag = rig.device.flag();
+    let flag = rig.device.flag()?;
     rig.stream.wait_flag(&flag, 1)?;
     let ticket = rig.stream.launch(&rig.chain(3)?.instantiate()?)?;
     ticket.cancel()?;
@@ -99,15 +99,15 @@ gpu_test!(a_cancelled_launch_that_is_not_yet_published_never_runs, {
 
 gpu_test!(events_have_the_gpus_times_whenever_they_are_read, {
     let rig = Rig::new()?;
-    let [start, middle, end] = [(); 3].map(|()| rig.device.event());
+    let [start, middle, end] = [rig.device.event()?, rig.device.event()?, rig.device.event()?];
     let mut graph = rig.graph();
     let (kernel, record) = (rig.note(&mut graph, SLOW + 3000)?, graph.record_event(&end)?);
     graph.add_edge(kernel, record)?;
     let began = Instant::now();
     paused(|| {
-        rig.stream.record(&start)?;
+        rig.stream.record_event(&start)?;
         rig.stream.kernel(&rig.note, Grid::single(), (SLOW + 5000,))?;
-        rig.stream.record(&middle)?;
+        rig.stream.record_event(&middle)?;
         assert_eq!(middle.elapsed_since(&start).unwrap_err().kind(), ErrorKind::NotReady);
         rig.stream.launch(&graph.instantiate()?)
     })?;
@@ -126,8 +126,8 @@ gpu_test!(events_have_the_gpus_times_whenever_they_are_read, {
 
 gpu_test!(records_reuse_their_signals, {
     let rig = Rig::with(Config::new().max_batch_size(100))?;
-    let event = rig.device.event();
-    let packets = logged(|| (0..10_000).try_for_each(|_| rig.stream.record(&event)))?;
+    let event = rig.device.event()?;
+    let packets = logged(|| (0..10_000).try_for_each(|_| rig.stream.record_event(&event)))?;
     let signals: std::collections::HashSet<_> =
         packets.iter().map(|packet| packet.get("signal")).collect();
     assert!(packets.len() == 20_000 && signals.len() < 1000, "{} {}", packets.len(), signals.len());

@@ -76,8 +76,7 @@ gpu_test!(what_the_device_cannot_run_is_refused_by_name, {
         ["`chore`", "Rust"],
     );
 
-    // SAFETY: neither is loaded.
-    let load = |code: &[u8]| unsafe { rig.device.load(code) }.unwrap_err();
+    let load = |code: &[u8]| rig.device.load(code).unwrap_err();
     refused(
         load(&compile(&["--offload-arch=gfx1030"])),
         ErrorKind::NotFound,

@@ -90,11 +90,11 @@ gpu_test!(one_overlapped_queue_clears_the_barrier_bit_between_siblings, {
 /// The barrier-value packets by which a second stream waits for an unfinished event.
 fn waits_between_streams() -> Result<Vec<Logged>> {
     let rig = Rig::new()?;
-    let (other, event) = (rig.device.stream()?, rig.device.event());
+    let (other, event) = (rig.device.stream()?, rig.device.event()?);
     let mut packets = logged(|| {
         paused(|| {
             rig.stream.kernel(&rig.note, Grid::single(), (1,))?;
-            rig.stream.record(&event)?;
+            rig.stream.record_event(&event)?;
             other.wait_event(&event)?;
             other.kernel(&rig.note, Grid::single(), (2,))
         })?;

@@ -190,17 +190,17 @@ fn a_process_exits_promptly_with_work_in_flight() {
 gpu_test!(a_forked_child_gets_errors_and_leaves_the_parents_gpu_alone, {
     let rig = Rig::new()?;
     let (buffer, event, mut graph) =
-        (rig.device.upload(&[1u32; 1 << 20])?, rig.device.event(), rig.graph());
+        (rig.device.upload(&[1u32; 1 << 20])?, rig.device.event()?, rig.graph());
     rig.add(&mut graph, &buffer, 1)?;
     let exec = graph.instantiate()?;
-    rig.stream.record(&event)?;
+    rig.stream.record_event(&event)?;
     // SAFETY: the child runs only this test's code, and exits.
     let child = unsafe { libc::fork() };
     if child == 0 {
         let results = [
             rig.stream.launch(&exec).map(drop),
             rig.stream.fill(&buffer, 9),
-            rig.stream.record(&event),
+            rig.stream.record_event(&event),
             buffer.to_vec().map(drop),
             graph.instantiate().map(drop),
             Device::amd(0).map(drop),

@@ -120,7 +120,7 @@ fn a_launch_past_the_batch_size_waits_for_room() {
 #[test]
 fn user_code_may_submit_but_is_refused_at_a_limit() {
     both_ways_with(Config::new().max_batch_size(2), |rig| {
-        let ([cell], flag, (sender, results)) = (rig.cells(), rig.device.flag(), channel());
+        let ([cell], flag, (sender, results)) = (rig.cells(), rig.device.flag()?, channel());
         let (full, exec) = (rig.device.stream()?, rig.counting(&cell)?.instantiate()?);
         full.wait_flag(&flag, 1)?;
         let submit = move || {

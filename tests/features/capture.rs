@@ -8,8 +8,8 @@ use aqlgraph::{Graph, Result, Stream};
 use crate::rig::*;
 
 fn order(rig: &Rig, first: &Stream, then: &Stream) -> Result<()> {
-    let event = rig.device.event();
-    first.record(&event).and_then(|()| then.wait_event(&event))
+    let event = rig.device.event()?;
+    first.record_event(&event).and_then(|()| then.wait_event(&event))
 }
 
 fn named_edges(graph: &Graph) -> Vec<String> {
@@ -82,6 +82,28 @@ fn a_captured_kernel_can_be_updated() {
 }
 
 #[test]
+fn a_captured_task_or_host_function_can_be_updated() {
+    type Store = (u32, &'static mut [u32]);
+    both_ways(|rig| {
+        let (cells, store) = (rig.cells::<3>(), |n: u32, out: &mut [u32]| out[0] = n);
+        let graph = rig.stream.capture(|s| {
+            s.task("task", store, (1, cells[0].whole()))?;
+            s.host("host", store, (1, cells[1].whole()))?;
+            s.kernel(&rig.store, ONE, (1, cells[2].whole()))
+        })?;
+        let ids = ["task", "host", "store"].map(|name| graph.find(name).unwrap());
+        refused(graph.function_node::<(u32,)>(ids[0]), InvalidArgument, "does not call a function");
+        refused(graph.function_node::<Store>(ids[2]), InvalidArgument, "is a kernel node");
+        let mut exec = graph.instantiate()?;
+        exec.set_arg::<0, _>(graph.function_node::<Store>(ids[0])?, 2)?;
+        exec.set_arg::<0, _>(graph.function_node::<Store>(ids[1])?, 3)?;
+        rig.stream.run(&exec)?;
+        assert_eq!(cells.each_ref().map(value), [2, 3, 1]);
+        Ok(())
+    });
+}
+
+#[test]
 fn each_captured_graph_keeps_its_own_arguments() {
     both_ways(|rig| {
         let cells: [_; 8] = rig.cells();
@@ -123,8 +145,8 @@ fn the_graph_owns_the_source_of_a_captured_upload() {
 fn misuse_invalidates_the_capture_names_the_call_and_leaves_the_streams_usable() {
     once(|rig @ Rig { device, stream, .. }| {
         let ([cell], side, exec) = (rig.cells(), device.stream()?, rig.empty_exec()?);
-        let (outside, inside) = (device.event(), device.event());
-        stream.record(&outside)?;
+        let (outside, inside) = (device.event()?, device.event()?);
+        stream.record_event(&outside)?;
         let misuses: [(&str, &dyn Fn() -> Result<()>); 14] = [
             ("Stream::synchronize", &|| stream.synchronize()),
             ("Stream::synchronize", &|| side.synchronize()),
@@ -132,7 +154,7 @@ fn misuse_invalidates_the_capture_names_the_call_and_leaves_the_streams_usable()
             ("Stream::launch", &|| stream.launch(&exec).map(drop)),
             ("Stream::run", &|| side.run(&exec)),
             ("Stream::download", &|| stream.download(&cell, &mut [0])),
-            ("Stream::wait_flag", &|| stream.wait_flag(&device.flag(), 1)),
+            ("Stream::wait_flag", &|| stream.wait_flag(&device.flag()?, 1)),
             ("Stream::begin_capture", &|| stream.begin_capture()),
             ("Stream::end_capture", &|| side.end_capture().map(drop)),
             ("Stream::wait_event", &|| stream.wait_event(&outside)),
@@ -143,7 +165,7 @@ fn misuse_invalidates_the_capture_names_the_call_and_leaves_the_streams_usable()
         ];
         for (call, misuse) in misuses {
             stream.begin_capture()?;
-            stream.record(&inside)?;
+            stream.record_event(&inside)?;
             side.wait_event(&inside)?;
             assert!(misuse().is_err(), "{call}");
             let words = format!("invalidated by `{call}`");
@@ -195,13 +217,13 @@ fn merging_two_captures_invalidates_both() {
 #[test]
 fn a_record_of_a_finished_capture_cannot_be_waited_for() {
     once(|rig| {
-        let (event, mut graph) = (rig.device.event(), rig.graph());
-        rig.stream.capture(|stream| stream.record(&event))?;
+        let (event, mut graph) = (rig.device.event()?, rig.graph());
+        rig.stream.capture(|stream| stream.record_event(&event))?;
         graph.wait_event(&event)?;
         refused(rig.stream.wait_event(&event), InvalidCapture, "recorded under capture");
         refused(rig.run(&graph), InvalidCapture, "recorded under capture");
         refused(rig.stream.end_capture(), InvalidCapture, "not capturing");
-        rig.stream.record(&event)?;
+        rig.stream.record_event(&event)?;
         rig.run(&graph)
     });
 }

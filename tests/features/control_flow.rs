@@ -87,7 +87,7 @@ fn the_host_publishes_nothing_for_a_pass() {
 fn an_endless_loop_lets_other_streams_run_and_can_be_cancelled() {
     for (workers, queues, branches) in [(1, 1, 1), (1, 8, 3), (2, 1, 1), (2, 2, 3), (1, 1, 0)] {
         both_ways_with(Config::new().workers(workers).queues(queues), move |rig| {
-            let ([done, after], started) = (rig.cells(), rig.device.flag());
+            let ([done, after], started) = (rig.cells(), rig.device.flag()?);
             let (forever, mut body, mut graph) = (rig.device.zeros(1)?, rig.graph(), rig.graph());
             for _ in 0..branches {
                 body.child(&rig.counting(&rig.device.zeros(1)?)?)?;
@@ -118,7 +118,7 @@ fn an_endless_loop_lets_other_streams_run_and_can_be_cancelled() {
 #[test]
 fn a_thread_that_runs_an_endless_loop_returns_when_another_cancels_it() {
     both_ways_with(Config::new().workers(1), |rig| {
-        let (passes, mut body, mut graph) = (rig.device.flag(), rig.graph(), rig.graph());
+        let (passes, mut body, mut graph) = (rig.device.flag()?, rig.graph(), rig.graph());
         let counter = passes.clone();
         body.task("pass", move || counter.set(counter.get() + 1), ())?;
         graph.while_loop(&rig.device.upload(&[1])?, &body)?;
@@ -154,7 +154,7 @@ fn a_condition_is_one_element_and_a_body_has_no_events() {
     once(|rig| {
         let ([condition], mut graph, mut body) = (rig.cells(), rig.graph(), rig.graph());
         refused(graph.if_then(&rig.device.zeros(2)?, &body), InvalidArgument, "one element, not 2");
-        body.record_event(&rig.device.event())?;
+        body.record_event(&rig.device.event()?)?;
         refused(graph.while_loop(&condition, &body), InvalidArgument, "cannot record or wait");
         assert!(graph.is_empty());
         Ok(())

@@ -8,7 +8,7 @@ use crate::rig::*;
 #[test]
 fn an_event_that_was_never_recorded_holds_nothing() {
     both_ways(|rig| {
-        let (event, mut graph) = (rig.device.event(), rig.graph());
+        let (event, mut graph) = (rig.device.event()?, rig.graph());
         graph.wait_event(&event)?;
         rig.stream.wait_event(&event)?;
         rig.run(&graph)?;
@@ -22,16 +22,16 @@ fn an_event_that_was_never_recorded_holds_nothing() {
 #[test]
 fn a_wait_binds_to_the_record_before_it_and_not_to_a_later_one() {
     both_ways(|rig @ Rig { device, .. }| {
-        let (event, mut graph) = (device.event(), rig.graph());
+        let (event, mut graph) = (device.event()?, rig.graph());
         let (by_call, by_node, idle) = (device.stream()?, device.stream()?, device.stream()?);
         graph.wait_event(&event)?;
         let (exec, flag) = (graph.instantiate()?, rig.hold()?);
-        rig.stream.record(&event)?;
+        rig.stream.record_event(&event)?;
         by_call.wait_event(&event)?;
         by_node.launch(&exec)?;
         assert!(!event.is_done());
 
-        idle.record(&event)?;
+        idle.record_event(&event)?;
         event.wait()?;
         stays_pending(&by_call);
         stays_pending(&by_node);
@@ -43,12 +43,12 @@ fn a_wait_binds_to_the_record_before_it_and_not_to_a_later_one() {
 #[test]
 fn elapsed_time_covers_the_work_between_two_records() {
     both_ways(|rig| {
-        let (start, end, mut graph) = (rig.device.event(), rig.device.event(), rig.graph());
+        let (start, end, mut graph) = (rig.device.event()?, rig.device.event()?, rig.graph());
         let sleep = graph.task("sleep", || std::thread::sleep(GLANCE), ())?;
         let record = graph.record_event(&end)?;
         graph.add_edge(sleep, record)?;
         let flag = rig.hold()?;
-        rig.stream.record(&start)?;
+        rig.stream.record_event(&start)?;
         rig.stream.launch(&graph.instantiate()?)?;
         refused(end.elapsed_since(&start), NotReady, "has not happened yet");
         flag.set(1)?;
@@ -63,7 +63,7 @@ fn elapsed_time_covers_the_work_between_two_records() {
 #[test]
 fn a_record_node_fires_before_the_rest_of_its_launch() {
     both_ways(|rig| {
-        let (event, log, mut graph) = (rig.device.event(), Log::default(), rig.graph());
+        let (event, log, mut graph) = (rig.device.event()?, Log::default(), rig.graph());
         let gate = crate::common::Gate::new();
         let held = gate.clone();
         let before = graph.task("before", log.slow_writer(1), ())?;
@@ -82,8 +82,8 @@ fn a_record_node_fires_before_the_rest_of_its_launch() {
 #[test]
 fn a_wait_node_prefers_a_record_in_its_own_graph() {
     both_ways(|rig| {
-        let (event, mut graph, flag) = (rig.device.event(), rig.graph(), rig.hold()?);
-        rig.stream.record(&event)?;
+        let (event, mut graph, flag) = (rig.device.event()?, rig.graph(), rig.hold()?);
+        rig.stream.record_event(&event)?;
         let (record, wait) = (graph.record_event(&event)?, graph.wait_event(&event)?);
         graph.add_edge(record, wait)?;
         rig.device.stream()?.run(&graph.instantiate()?)?;
@@ -95,7 +95,7 @@ fn a_wait_node_prefers_a_record_in_its_own_graph() {
 #[test]
 fn an_update_can_change_the_event_of_a_node() {
     both_ways(|rig| {
-        let (old, new) = (rig.device.event(), rig.device.event());
+        let (old, new) = (rig.device.event()?, rig.device.event()?);
         let (mut first, mut second) = (rig.graph(), rig.graph());
         first.record_event(&old)?;
         second.record_event(&new)?;
@@ -110,9 +110,9 @@ fn an_update_can_change_the_event_of_a_node() {
 #[test]
 fn ten_thousand_records_add_no_callbacks_threads_or_signals() {
     both_ways_with(Config::new().max_batch_size(100), |rig| {
-        let event = rig.device.event();
+        let event = rig.device.event()?;
         for _ in 0..10_000 {
-            rig.stream.record(&event)?;
+            rig.stream.record_event(&event)?;
             let stats = rig.device.stats()?;
             assert_eq!(
                 (stats.pending_callbacks, stats.host_threads, stats.peak_signals),

@@ -79,11 +79,11 @@ fn later_work_is_skipped_until_a_wait_has_reported_the_fault() {
 #[test]
 fn a_fault_reaches_only_the_streams_that_are_ordered_after_it() {
     both_ways(|rig @ Rig { device, .. }| {
-        let ([out, copy, apart], event, flag) = (rig.cells(), device.event(), rig.hold()?);
+        let ([out, copy, apart], event, flag) = (rig.cells(), device.event()?, rig.hold()?);
         let (by_event, by_buffer, unrelated) =
             (device.stream()?, device.stream()?, device.stream()?);
         rig.stream.launch(&doomed(rig, &out)?)?;
-        rig.stream.record(&event)?;
+        rig.stream.record_event(&event)?;
         by_event.wait_event(&event)?;
         by_buffer.copy(&copy, &out)?;
         flag.set(1)?;

@@ -85,9 +85,9 @@ fn read_loans_nest_and_a_panic_ends_a_loan() {
 #[test]
 fn blocking_calls_from_user_code_are_refused() {
     both_ways(|rig| {
-        let ([cell], event, (sender, results)) = (rig.cells(), rig.device.event(), channel());
+        let ([cell], event, (sender, results)) = (rig.cells(), rig.device.event()?, channel());
         let (other, exec) = (rig.device.stream()?, rig.empty_exec()?);
-        other.record(&event)?;
+        other.record_event(&event)?;
         let attempt = Arc::new(move || {
             let ticket = other.ticket().unwrap();
             let results = [

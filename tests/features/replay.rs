@@ -160,7 +160,7 @@ fn a_barrier_ends_every_launch_whatever_its_last_node() {
                 0 => graph.fill(&cell, 9)?,
                 1 => graph.empty()?,
                 2 => graph.host("last", || {}, ())?.id(),
-                3 => graph.record_event(&rig.device.event())?,
+                3 => graph.record_event(&rig.device.event()?)?,
                 _ => graph.if_then(&other, &rig.graph())?,
             };
             graph.add_edge(graph.find("count").unwrap(), last)?;

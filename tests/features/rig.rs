@@ -83,7 +83,7 @@ impl Rig {
 
     /// Holds back the stream's later work until the flag is set to 1.
     pub fn hold(&self) -> Result<Flag> {
-        let flag = self.device.flag();
+        let flag = self.device.flag()?;
         self.stream.wait_flag(&flag, 1).map(|()| flag)
     }
 

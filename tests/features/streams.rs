@@ -76,7 +76,7 @@ fn a_host_to_host_copy_follows_the_kernel_and_has_no_packet() {
 #[test]
 fn a_flag_holds_only_its_stream_and_only_until_it_is_high_enough() {
     both_ways_with(Config::new().workers(1).queues(1), |rig| {
-        let ([held, free], flag, other) = (rig.cells(), rig.device.flag(), rig.device.stream()?);
+        let ([held, free], flag, other) = (rig.cells(), rig.device.flag()?, rig.device.stream()?);
         rig.stream.wait_flag(&flag, 2)?;
         rig.stream.fill(&held, 1)?;
         other.run(&rig.counting(&free)?.instantiate()?)?;
@@ -149,13 +149,13 @@ fn handles_of_another_device_are_refused() {
             stream.upload(&buffer, &[1]),
             stream.download(&buffer, &mut [1]),
             other.stream()?.kernel(&rig.store, ONE, (1, buffer.whole())),
-            stream.record(&other.event()),
-            stream.wait_event(&other.event()),
-            stream.wait_flag(&other.flag(), 1),
+            stream.record_event(&other.event()?),
+            stream.wait_event(&other.event()?),
+            stream.wait_flag(&other.flag()?, 1),
             stream.run(&graph.instantiate()?),
             stream.begin_capture_into(&graph, &[]),
             rig.graph().child(&graph).map(drop),
-            rig.graph().record_event(&other.event()).map(drop),
+            rig.graph().record_event(&other.event()?).map(drop),
             rig.empty_exec()?.update(&graph),
         ] {
             refused(result, ForeignHandle, "another device");

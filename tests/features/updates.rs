@@ -123,7 +123,7 @@ fn a_disabled_node_takes_updates_and_stays_disabled() {
 #[test]
 fn only_kernels_copies_and_fills_can_be_disabled() {
     once(|rig| {
-        let ([cell], event, mut graph) = (rig.cells(), rig.device.event(), rig.graph());
+        let ([cell], event, mut graph) = (rig.cells(), rig.device.event()?, rig.graph());
         let nodes = [
             graph.empty()?,
             graph.task("task", || {}, ())?.id(),

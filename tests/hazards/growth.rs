@@ -29,7 +29,7 @@ fn streams_that_have_finished_with_a_buffer_cost_later_work_nothing() {
 #[test]
 fn streams_that_lack_room_in_one_ring_all_finish_unaided() {
     once_with(Config::new().workers(2).queues(1).queue_size(64).indirect(false), |rig| {
-        let (counts, flag) = (rig.device.zeros::<u32>(100)?, rig.device.flag());
+        let (counts, flag) = (rig.device.zeros::<u32>(100)?, rig.device.flag()?);
         let mut tickets = Vec::new();
         for n in 0..counts.len() {
             let (stream, exec) =
@@ -49,13 +49,13 @@ fn streams_that_lack_room_in_one_ring_all_finish_unaided() {
 fn a_node_follows_each_of_many_joins_once() {
     const JOINS: usize = 5000;
     once(|rig| {
-        let (side, event, [cell]) = (rig.device.stream()?, rig.device.event(), rig.cells());
+        let (side, event, [cell]) = (rig.device.stream()?, rig.device.event()?, rig.cells());
         let graph = rig.stream.capture(|stream| {
-            stream.record(&event)?;
+            stream.record_event(&event)?;
             side.wait_event(&event)?;
             for _ in 0..JOINS {
                 side.fill(&cell, 1)?;
-                side.record(&event)?;
+                side.record_event(&event)?;
                 stream.wait_event(&event)?;
                 stream.wait_event(&event)?;
             }
@@ -71,7 +71,7 @@ fn a_node_follows_each_of_many_joins_once() {
 fn an_event_is_found_at_any_depth_of_a_body_until_it_is_removed() {
     once(|rig| {
         let ([condition], mut nested) = (rig.cells(), rig.graph());
-        nested.record_event(&rig.device.event())?;
+        nested.record_event(&rig.device.event()?)?;
         let mut children = Vec::new();
         for _ in 0..4 {
             let mut outer = rig.graph();

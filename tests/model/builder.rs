@@ -60,7 +60,7 @@ impl Builder {
         Ok(Self {
             device: device.clone(),
             streams: (0..STREAMS).map(|_| device.stream()).collect::<Result<_>>()?,
-            events: (0..EVENTS).map(|_| device.event()).collect(),
+            events: (0..EVENTS).map(|_| device.event()).collect::<Result<_>>()?,
             mix: device.kernel("mix", mix_group)?,
             scatter: device.kernel("scatter", scatter)?,
             conditions: device.zeros(MAX_DEPTH)?,
@@ -144,8 +144,9 @@ impl Builder {
         buffers: &[Buffer<u32>],
         rng: &mut Rng,
     ) -> Result<Vec<NodeId>> {
-        let (event, origin, mut ids) = (self.device.event(), &self.streams[0], Vec::new());
-        let order = |a: &Stream, b: &Stream| a.record(&event).and_then(|()| b.wait_event(&event));
+        let (event, origin, mut ids) = (self.device.event()?, &self.streams[0], Vec::new());
+        let order =
+            |a: &Stream, b: &Stream| a.record_event(&event).and_then(|()| b.wait_event(&event));
         self.streams[1..].iter().try_for_each(|side| order(origin, side))?;
         for node in leaves {
             let (Node::Leaf(leaf), stream) = (node, rng.pick(&self.streams)) else {

@@ -53,8 +53,8 @@ impl World {
         if fate == Fate::CancelledInALoop && cancels_first {
             cancel()?;
         }
-        let (event, mut skipped) = (device.event(), after.written());
-        streams[0].record(&event)?;
+        let (event, mut skipped) = (device.event()?, after.written());
+        streams[0].record_event(&event)?;
         streams[1].wait_event(&event)?;
         for (recipe, exec) in self.execs.iter_mut().take(rng.below(3)) {
             rng.pick(&streams).launch(exec)?;
@@ -83,7 +83,7 @@ impl World {
             // Declares a write, which lifts the mark and shows what really ran.
             streams[0].task("touch", |_: &mut [u32]| {}, (buffer.whole(),))?;
         }
-        builder.events.iter().try_for_each(|event| streams[1].record(event))?;
+        builder.events.iter().try_for_each(|event| streams[1].record_event(event))?;
         self.check()
     }
 }

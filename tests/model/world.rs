@@ -125,7 +125,7 @@ impl World {
         let seen = Arc::clone(&sent);
         from.task("send", move || sent.store(true, SeqCst), ())?;
         if rng.one_in(2) {
-            from.record(event)?;
+            from.record_event(event)?;
         } else {
             graph.record_event(event)?;
             from.launch(&graph.instantiate()?)?;
@@ -142,7 +142,7 @@ impl World {
 
     /// Holds a stream behind a flag while work piles up on it.
     pub fn hold_back(&mut self, rng: &mut Rng) -> Result<()> {
-        let flag = self.builder.device.flag();
+        let flag = self.builder.device.flag()?;
         rng.pick(&self.builder.streams).wait_flag(&flag, 1)?;
         (1..self.max_batch_size.min(6)).try_for_each(|_| self.submit_leaf(rng))?;
         flag.set(1)

@@ -38,7 +38,7 @@ impl Event {
     pub fn record(&self, runtime: &Runtime, stream: &Stream) -> Result {
         let fork = capture::fork(stream)?;
         if fork.is_none() {
-            stream.submit(runtime, |stream| stream.record(&self.inner))?;
+            stream.submit(runtime, |stream| stream.record_event(&self.inner))?;
         }
         *lock(&self.fork) = fork;
         Ok(())
@@ -68,7 +68,7 @@ extern "C" fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Code {
         require(flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0)?;
         require((flags & RELEASE_SCOPES).count_ones() <= 1)?;
         require(flags & INTERPROCESS == 0 || !is_timed)?;
-        let inner = runtime.device.event();
+        let inner = runtime.device.event()?;
         let make = |handle| Arc::new(Event { handle, inner, is_timed, fork: Mutex::new(None) });
         event.put(|| Ok(EVENTS.insert_with(make)))
     })

@@ -146,6 +146,10 @@ impl Backend for Amd {
         self.memory.unpin(address);
     }
 
+    fn check_image(&self, image: &[u8]) -> Result<()> {
+        Module::code_in(&self.context, image).map(drop)
+    }
+
     fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
         Ok(Module::load(&self.context, image)?)
     }

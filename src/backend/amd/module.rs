@@ -13,7 +13,7 @@ use super::names::Names;
 use super::queue::Queue;
 use crate::aql::{Packet, Scope};
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
-use crate::code_object::{ArgKind, Hidden, HiddenArg, KernelInfo, Role, gpu_code};
+use crate::code_object::{ArgKind, CodeObject, Hidden, HiddenArg, KernelInfo, Role, gpu_code};
 use crate::error::{Result, refuse};
 use crate::grid::Extent;
 use crate::limits::MAX_ARGUMENT_BYTES;
@@ -56,7 +56,7 @@ struct Kernel {
 }
 
 impl Module {
-    pub fn load(context: &Arc<Context>, image: &[u8]) -> Result<Arc<Self>> {
+    pub fn code_in<'a>(context: &Context, image: &'a [u8]) -> Result<CodeObject<'a>> {
         let code = gpu_code(image, &context.gpu.info.target)?;
         if let Some(kernel) = code.kernels.iter().find(|kernel| kernel.role != Role::Normal) {
             refuse!(
@@ -65,6 +65,11 @@ impl Module {
                 kernel.name
             );
         }
+        Ok(code)
+    }
+
+    pub fn load(context: &Arc<Context>, image: &[u8]) -> Result<Arc<Self>> {
+        let code = Self::code_in(context, image)?;
         Ok(Arc::new(Self {
             context: Arc::clone(context),
             executable: Executable::load(context.gpu, &code)?,

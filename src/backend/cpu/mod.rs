@@ -4,7 +4,7 @@ mod builtins;
 mod desk;
 mod host;
 mod indirect;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_module.rs")]
 mod module;
 mod places;
 mod search;
@@ -155,14 +155,12 @@ impl Backend for Cpu {
 
     fn unpin(&self, _: usize) {}
 
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
-        module::load(image)
+    fn check_image(&self, image: &[u8]) -> Result<()> {
+        module::check(image)
     }
 
-    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-    fn load(&self, _: &[u8]) -> Result<Arc<dyn LoadedCode>> {
-        Err(Error::new(ErrorKind::Unsupported, "the CPU device loads code only on x86-64 Linux"))
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+        module::load(image)
     }
 
     fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {

@@ -46,6 +46,8 @@ fn env_lists_values_beside_defaults_and_names_a_bad_one() {
     assert_line(&listed, "DEBUG_HIP_BLOCK_SYNC 7 50 With more callbacks");
     assert_line(&listed, "AQLGRAPH_TRACE t.json unset Writes");
     assert_eq!(folder.read("t.json"), "kept");
+    let listed = stdout(folder.aqlgraph(&["env"]).env("AQLGRAPH_DEVICE", "cpu"));
+    assert_line(&listed, "AQLGRAPH_DEVICE cpu unset HIP programs");
     let error = stderr(folder.aqlgraph(&["env"]).env("AMD_LOG_LEVEL", "loud"), 1);
     assert!(error.contains("AMD_LOG_LEVEL is \"loud\""), "{error}");
 }

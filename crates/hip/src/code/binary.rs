@@ -64,7 +64,7 @@ impl Binary {
     }
 
     /// # Safety
-    /// As for [`aqlgraph::Device::load`].
+    /// As for [`aqlgraph::raw::load`].
     pub(super) unsafe fn loaded(runtime: &Runtime, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let module = unsafe { load(runtime, image) }?;
@@ -161,10 +161,10 @@ impl Binary {
 }
 
 /// # Safety
-/// As for [`aqlgraph::Device::load`].
+/// As for [`aqlgraph::raw::load`].
 unsafe fn load(runtime: &Runtime, image: &[u8]) -> Result<Module> {
     // SAFETY: the caller's promise.
-    unsafe { runtime.device.load(image) }.map_err(|why| match why.kind() {
+    unsafe { aqlgraph::raw::load(&runtime.device, image) }.map_err(|why| match why.kind() {
         ErrorKind::NotFound => Code::NoBinaryForGpu.because(why),
         _ => why.into(),
     })

@@ -54,7 +54,7 @@ impl Launch {
             return Err(Code::LaunchFailure.because(why));
         }
         let args = gather(&kernel, params)?;
-        let grid = grid.with_shared_bytes(params.shared_bytes);
+        let grid = grid.with_shared_bytes(params.shared_bytes as usize);
         Ok(Self { named: params.function, function, kernel, grid, args })
     }
 

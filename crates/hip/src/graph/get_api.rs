@@ -50,7 +50,7 @@ extern "C" fn hipGraphKernelNodeGetParams(node: Handle, result: Out<KernelParams
                 function: launch.named,
                 grid: dim3(launch.grid.group_count()),
                 args: state.node_mut(id).lend(launch),
-                shared_bytes: launch.grid.shared_bytes(),
+                shared_bytes: launch.grid.shared_bytes() as u32,
             })
         })
     })

@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod declared;
 mod random;
 #[path = "../support/mod.rs"]
 mod support;
@@ -171,7 +172,8 @@ fn code_for_another_release_or_processor_is_refused() {
     ] {
         let image = fs::read(stored_module(&directory, symbol, version, features)).unwrap();
         // SAFETY: it is the test's own code.
-        let error = unsafe { device.load(&image) }.unwrap_err();
+        let error = unsafe { device.load(&image).unwrap().kernel::<()>("answer", |_, ()| true) }
+            .unwrap_err();
         assert!(error.kind() == kind && error.to_string().contains(words), "{error}");
     }
 }

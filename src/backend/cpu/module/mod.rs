@@ -33,6 +33,10 @@ struct Kernel {
     _module: Arc<Module>,
 }
 
+pub(super) fn check(image: &[u8]) -> Result<()> {
+    host_code(image).map(drop)
+}
+
 pub(super) fn load(image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
     let object = SharedObject::open(host_code(image)?, descriptor::SYMBOL)?;
     // SAFETY: only `aqlgraph-hipcc` defines that symbol, and the object is loaded.
