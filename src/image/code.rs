@@ -94,8 +94,8 @@ impl Code {
             // Read before the kernel's stores, which a later load might have to wait for.
             let (next, next_args) = (Self::of(&pair[1]), Self::args_of(&pair[1]));
             let verdict = run(&pair[0], args);
-            // Acquire: pairs with `Launch::mark_failed`.
-            if verdict.is_some() || next != code || is_failed.load(Ordering::Acquire) {
+            // Relaxed: it only ends the loop, and the caller then asks `Launch::is_failed`.
+            if verdict.is_some() || next != code || is_failed.load(Ordering::Relaxed) {
                 return (ran, verdict);
             }
             args = next_args;

@@ -297,17 +297,24 @@ unsafe fn closure_of<'a, F>(code: *const Code) -> &'a F {
     unsafe { &(*code.cast::<Described<F>>()).closure }
 }
 
-#[inline]
+/// # Safety
+/// As for `Code`'s entries.
+#[inline(always)]
+unsafe fn call_once<S, F: CallKernel<S>>(closure: &F, packet: &Packet, args: *const u8) -> Verdict {
+    Failure::guard(|| {
+        // SAFETY: the caller's promise.
+        unsafe { closure.call(&Workgroup::first(Extent::of(packet).grid()), args) };
+        Ok(())
+    })
+}
+
 unsafe fn run_only_group<S, F: CallKernel<S>>(
     code: *const Code,
     packet: &Packet,
     args: *const u8,
 ) -> Verdict {
-    Failure::guard(|| {
-        // SAFETY: the contract of `Code`'s entries.
-        unsafe { closure_of::<F>(code).call(&Workgroup::first(Extent::of(packet).grid()), args) };
-        Ok(())
-    })
+    // SAFETY: the contract of `Code`'s entries.
+    unsafe { call_once::<S, F>(closure_of(code), packet, args) }
 }
 
 unsafe fn run_repeats<S, F: CallKernel<S>>(
@@ -315,10 +322,21 @@ unsafe fn run_repeats<S, F: CallKernel<S>>(
     packets: &[Packet],
     is_failed: &AtomicBool,
 ) -> (usize, Verdict) {
+    /// As a parameter, the closure is known not to change, so what it holds stays in registers.
+    #[inline(never)]
+    unsafe fn with<S, F: CallKernel<S>>(
+        code: *const Code,
+        packets: &[Packet],
+        is_failed: &AtomicBool,
+        closure: &F,
+    ) -> (usize, Verdict) {
+        // SAFETY: the contract of `Code`'s entries.
+        Code::repeat(code, packets, is_failed, |packet, args| unsafe {
+            call_once(closure, packet, args)
+        })
+    }
     // SAFETY: the same contract.
-    Code::repeat(code, packets, is_failed, |packet, args| unsafe {
-        run_only_group::<S, F>(code, packet, args)
-    })
+    unsafe { with::<S, F>(code, packets, is_failed, closure_of(code)) }
 }
 
 unsafe fn run_groups<S, F: CallKernel<S>>(
