@@ -28,20 +28,19 @@ pub fn of_call(runtime: &Runtime, params: &Params) -> Result {
 pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, liveness: Liveness<'_>) -> Result {
     let of_region = |what: &str, region: &Region| {
         // Memory that the table did not have passes for the host's own, unless it was freed.
-        let is_fault = |&fault: &&str| region.kind.is_some() || fault == FREED;
-        Some((what.into(), region.address, fault_at(region.address, liveness).filter(is_fault)?))
+        let fault = fault_at(region.address, region.kind.is_some(), liveness)?;
+        Some((what.into(), region.address, fault))
     };
-    let fault = match params {
-        Params::Kernel(launch) => of_arguments(launch, liveness),
-        Params::Copy(copy) => {
-            of_region("its target", &copy.regions[0]).or(of_region("its source", &copy.regions[1]))
-        }
-        Params::Fill(fill) => of_region("its target", &fill.region),
-        &Params::Conditional(address) => {
-            fault_at(address, liveness).map(|fault| ("its condition".into(), address, fault))
-        }
-        _ => None,
-    };
+    let fault =
+        match params {
+            Params::Kernel(launch) => of_arguments(launch, liveness),
+            Params::Copy(copy) => of_region("its target", &copy.regions[0])
+                .or(of_region("its source", &copy.regions[1])),
+            Params::Fill(fill) => of_region("its target", &fill.region),
+            &Params::Conditional(address) => fault_at(address, true, liveness)
+                .map(|fault| ("its condition".into(), address, fault)),
+            _ => None,
+        };
     let Some((what, address, fault)) = fault else { return Ok(()) };
     let why = format_args!("{}: {what}, {address:#x}, is {fault}", subject());
     let error = Code::InvalidDevicePointer.because(why);
@@ -58,15 +57,17 @@ fn of_arguments(launch: &Launch, liveness: Liveness<'_>) -> Option<(String, usiz
         let words = (param.start.next_multiple_of(WORD)..).step_by(WORD);
         words.take_while(|at| at + WORD <= param.end).find_map(|at| {
             let address: usize = bytemuck::pod_read_unaligned(&launch.args[at..at + WORD]);
-            let is_pointer = layout.pointers.contains(&at) && address != 0;
-            let fault =
-                fault_at(address, liveness).filter(|&fault| is_pointer || fault == FREED)?;
+            if address == 0 {
+                return None;
+            }
+            let fault = fault_at(address, layout.pointers.contains(&at), liveness)?;
             Some((format!("argument {nth}"), address, fault))
         })
     })
 }
 
-fn fault_at(address: usize, liveness: Liveness<'_>) -> Option<&'static str> {
+/// Unless the address `must_be_known`, only one that was freed is a fault.
+fn fault_at(address: usize, must_be_known: bool, liveness: Liveness<'_>) -> Option<&'static str> {
     let is_allocated = |block: &Block| {
         let Owner::Graph(memory) = &block.owner else { return true };
         liveness(block.range.start)
@@ -77,8 +78,10 @@ fn fault_at(address: usize, liveness: Liveness<'_>) -> Option<&'static str> {
     }
     // A pointer may be one past its allocation.
     let block = table::find(address).or_else(|| table::find(address.wrapping_sub(1)));
-    match block.or_else(|| table::find_by_device_address(address)) {
+    match block {
         Some(block) => (!is_allocated(&block)).then_some(FREED),
-        None => Some(FOREIGN),
+        None => {
+            (must_be_known && table::find_by_device_address(address).is_none()).then_some(FOREIGN)
+        }
     }
 }

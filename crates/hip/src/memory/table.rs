@@ -13,14 +13,20 @@ use crate::runtime::Runtime;
 /// How many freed allocations `AQLGRAPH_CHECK` remembers.
 const MOST_QUARANTINED: usize = 16_384;
 
-static TABLE: RwLock<Blocks> =
-    RwLock::new(Blocks { by_start: BTreeMap::new(), device_bytes: 0, quarantine: VecDeque::new() });
+static TABLE: RwLock<Blocks> = RwLock::new(Blocks {
+    by_start: BTreeMap::new(),
+    device_bytes: 0,
+    quarantine: BTreeMap::new(),
+    quarantined: VecDeque::new(),
+});
 
 struct Blocks {
     by_start: BTreeMap<usize, Arc<Block>>,
     device_bytes: usize,
-    /// Freed blocks, oldest first, whose addresses are kept from being used again.
-    quarantine: VecDeque<Arc<Block>>,
+    /// Freed blocks by their starts, whose addresses are kept from being used again.
+    quarantine: BTreeMap<usize, Arc<Block>>,
+    /// Those starts, oldest first.
+    quarantined: VecDeque<usize>,
 }
 
 pub struct Block {
@@ -107,14 +113,17 @@ pub fn release(runtime: &Runtime, block: Arc<Block>) {
     // Only where its addresses can be kept without its memory.
     if memory.release_pages() {
         let mut table = write(&TABLE);
-        table.quarantine.push_back(block);
-        let is_full = table.quarantine.len() > MOST_QUARANTINED;
-        let _oldest = table.quarantine.pop_front_if(|_| is_full);
+        table.quarantined.push_back(block.range.start);
+        table.quarantine.insert(block.range.start, block);
+        let is_full = table.quarantined.len() > MOST_QUARANTINED;
+        let oldest = table.quarantined.pop_front_if(|_| is_full);
+        oldest.and_then(|start| table.quarantine.remove(&start));
     }
 }
 
 pub fn is_quarantined(address: usize) -> bool {
-    read(&TABLE).quarantine.iter().any(|block| block.range.contains(&address))
+    let table = read(&TABLE);
+    table.quarantine.range(..=address).next_back().is_some_and(|(_, it)| address < it.range.end)
 }
 
 pub(super) fn remove_allocations() {
