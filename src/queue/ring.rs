@@ -31,7 +31,6 @@ pub(crate) trait RingMemory: Send + Sync {
 struct OwnMemory {
     slots: Box<[Slot]>,
     write_index: CachePadded<AtomicU64>,
-    read_index: CachePadded<AtomicU64>,
 }
 
 impl RingMemory for OwnMemory {}
@@ -66,7 +65,9 @@ pub struct Ring<O> {
     capacity: u64,
     _owners: Vec<AtomicPtr<O>>,
     write_index: NonNull<AtomicU64>,
-    read_index: NonNull<AtomicU64>,
+    read_index: CachePadded<AtomicU64>,
+    /// Takes the place of `read_index`, where hardware is the consumer.
+    lent_read_index: Option<NonNull<AtomicU64>>,
     /// A lower bound on the read index, which spares producers the consumer's cache line.
     seen_read_index: CachePadded<AtomicU64>,
     memory: Arc<dyn RingMemory>,
@@ -101,14 +102,15 @@ impl<O> Ring<O> {
         };
         let index = || CachePadded::new(AtomicU64::new(0));
         let slots = (0..size).map(slot).collect();
-        let memory = Arc::new(OwnMemory { slots, write_index: index(), read_index: index() });
+        let memory = Arc::new(OwnMemory { slots, write_index: index() });
         let owners: Vec<_> = (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect();
         Self {
             slots: Slots::new(NonNull::from(&*memory.slots), &owners),
             capacity: size as u64,
             _owners: owners,
             write_index: NonNull::from(&*memory.write_index),
-            read_index: NonNull::from(&*memory.read_index),
+            read_index: index(),
+            lent_read_index: None,
             seen_read_index: index(),
             memory,
         }
@@ -129,24 +131,24 @@ impl<O> Ring<O> {
             capacity: slots.len() as u64 - 1,
             _owners: owners,
             write_index: write_index.cast(),
-            read_index: read_index.cast(),
+            read_index: CachePadded::new(AtomicU64::new(0)),
+            lent_read_index: Some(read_index.cast()),
             seen_read_index: CachePadded::new(AtomicU64::new(0)),
             memory,
         }
     }
 
-    /// The write index and the read index.
     #[inline(always)]
-    fn indices(&self) -> (&AtomicU64, &AtomicU64) {
-        // SAFETY: both are in `memory`.
-        unsafe { (self.write_index.as_ref(), self.read_index.as_ref()) }
+    fn write_cell(&self) -> &AtomicU64 {
+        // SAFETY: it is in `memory`.
+        unsafe { self.write_index.as_ref() }
     }
 
     /// How many slots have ever been reserved.
     #[inline]
     pub fn write_index(&self) -> u64 {
         // Relaxed, with no partner: the index hands out slots, and carries no data.
-        self.indices().0.load(Ordering::Relaxed)
+        self.write_cell().load(Ordering::Relaxed)
     }
 
     /// Whether the slots below index `end` are free to write.
@@ -157,8 +159,10 @@ impl<O> Ring<O> {
         if self.seen_read_index.load(Ordering::Acquire) >= needed {
             return true;
         }
-        // Acquire: pairs with `pop`.
-        let read_index = self.indices().1.load(Ordering::Acquire);
+        // SAFETY: it is in `memory`.
+        let lent = self.lent_read_index.map(|index| unsafe { index.as_ref() });
+        // Acquire: pairs with `pop`, or with the hardware's store.
+        let read_index = lent.unwrap_or(&self.read_index).load(Ordering::Acquire);
         self.seen_read_index.store(read_index, Ordering::Release);
         read_index >= needed
     }
@@ -174,7 +178,7 @@ impl<O> Ring<O> {
     pub fn reserve(&self, count: usize, owner: *const O) -> Option<Batch<'_, O>> {
         let claim = |start| Some(start + count as u64).filter(|&end| self.is_free_below(end));
         // Relaxed: see `write_index`.
-        let index = self.indices().0;
+        let index = self.write_cell();
         let start = index.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
         Some(Batch {
             ring: self,
@@ -188,7 +192,7 @@ impl<O> Ring<O> {
     #[inline]
     pub fn read_index(&self) -> u64 {
         // Relaxed: successive consumers are ordered by whatever makes them take turns.
-        self.indices().1.load(Ordering::Relaxed)
+        self.read_index.load(Ordering::Relaxed)
     }
 
     /// The owner of the next packet, if that is published. To anyone but the consumer, it is a hint.
@@ -223,7 +227,7 @@ impl<O> Ring<O> {
         let index = self.read_index();
         self.slots.at(index).0.head.store(UNPUBLISHED, Ordering::Relaxed);
         // Release: pairs with `is_free_below`, and covers the reads and the store above.
-        self.indices().1.store(index + 1, Ordering::Release);
+        self.read_index.store(index + 1, Ordering::Release);
     }
 }
 
