@@ -108,6 +108,7 @@ extern "C" fn hipDeviceReset() -> Code {
         // A failure is what a reset is for.
         drop(Stream::synchronize_all(runtime));
         Stream::destroy_all();
+        crate::graph::destroy_all();
         Event::destroy_all();
         memory::free_all();
         binary::reset_all();

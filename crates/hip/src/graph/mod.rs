@@ -64,6 +64,11 @@ impl Drop for Node {
     }
 }
 
+pub fn destroy_all() {
+    exec::EXECS.take_all();
+    GRAPHS.take_all();
+}
+
 pub fn destroy(graph: Handle) {
     GRAPHS.remove(graph);
 }

@@ -1,5 +1,7 @@
 //! Fills on streams.
 
+use std::sync::Arc;
+
 use aqlgraph::raw::{self, MemoryKind};
 
 use super::Memset;
@@ -9,6 +11,7 @@ use crate::call::call;
 use crate::error::Code;
 use crate::graph::Params;
 use crate::handle::Handle;
+use crate::memory::table::{self, Block};
 use crate::stream::{Stream, capture};
 
 const NOW: When = When::Now(Handle::NULL);
@@ -24,8 +27,12 @@ fn fill(params: FillParams, depth: usize, rows_per_slice: usize, when: When) -> 
             return Ok(());
         }
         let fill = Memset::slices(params, depth, rows_per_slice)?;
-        // Only the host's reads could tell that a fill had not finished.
-        let waits = matches!(when, When::Now(_)) && fill.region.kind != Some(MemoryKind::Device);
+        // Like AMD's runtime, it returns early only from the start of device memory.
+        let is_unhurried = |block: Arc<Block>| {
+            block.kind == MemoryKind::Device && block.range.start == params.target
+        };
+        let waits =
+            matches!(when, When::Now(_)) && !table::find(params.target).is_some_and(is_unhurried);
         if waits {
             raw::check_may_wait()?;
         }

@@ -60,6 +60,19 @@ CASE(every_kind_of_wait_reports_a_failure) {
     }
 }
 
+CASE(a_callback_after_a_failure_gets_the_error) {
+    static std::atomic<hipError_t> status{hipErrorNotReady};
+    Gate gate;
+    hipStream_t stream = new_stream();
+    gate.hold(stream);
+    trap<<<1, 1, 0, stream>>>();
+    const auto note = [](hipStream_t, hipError_t error, void*) { status = error; };
+    CHECK_HIP(hipStreamAddCallback(stream, note, nullptr, 0));
+    gate.open();
+    await([] { return status != hipErrorNotReady; });
+    CHECK_ERROR(status, hipErrorLaunchFailure);
+}
+
 CASE(a_bad_launch_is_refused_and_does_not_stick) {
     int* word = on_device();
     store<<<0, 1>>>(word, 1);

@@ -160,8 +160,12 @@ CASE(a_reset_makes_streams_events_and_memory_stale) {
     hipStream_t stream = new_stream();
     hipEvent_t event = new_event();
     put(word, 1, hipStreamPerThread);
+    hipGraph_t graph = graph_that_puts(word, 1);
+    hipGraphExec_t exec = instantiate(graph);
     begin_capture(stream);
     CHECK_HIP(hipDeviceReset());
+    CHECK_ERROR(hipGraphLaunch(exec, nullptr), hipErrorInvalidValue);
+    CHECK_ERROR(hipGraphInstantiateWithFlags(&exec, graph, 0), hipErrorInvalidValue);
     CHECK_ERROR(hipStreamQuery(stream), hipErrorContextIsDestroyed);
     CHECK_ERROR(hipEventQuery(event), hipErrorInvalidHandle);
     CHECK_ERROR(hipFree(word), hipErrorInvalidValue);

@@ -31,6 +31,7 @@ support::cases! {
         a_host_function_may_exit,
         a_failure_sticks_until_a_reset,
         every_kind_of_wait_reports_a_failure,
+        a_callback_after_a_failure_gets_the_error,
         a_bad_launch_is_refused_and_does_not_stick,
         a_blocking_launch_returns_its_own_outcome("HIP_LAUNCH_BLOCKING" = "1"),
         the_check_names_the_node_that_uses_freed_memory("AQLGRAPH_CHECK" = "1"),
