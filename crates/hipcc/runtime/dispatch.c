@@ -109,8 +109,13 @@ OUTLINE void aql_run_groups(const Batch* batch, Body* body, uint64_t joinable) {
 }
 
 // For a kernel whose work-items never wait for each other.
-OUTLINE void aql_run_items(const Batch* batch, Body* body, uint64_t unused) {
-    (void)unused;
+OUTLINE void aql_run_items(const Batch* batch, Body* body, uint64_t needs_place) {
+    const uint32_t* grid = batch->packet->grid_items;
+    const uint16_t* size = batch->packet->group_size;
+    if (!needs_place && grid[0] <= size[0] && grid[1] <= size[1] && grid[2] <= size[2]) {
+        for (uint32_t left = grid[0] * grid[1] * grid[2]; left > 0; left--) body(NULL, batch->arguments);
+        return;
+    }
     start(&here, batch);
     for (uint32_t left = batch->end - batch->first; left > 0; left--, advance(&here, 1)) {
         measure_group(&here);

@@ -13,6 +13,8 @@
 
 // The low bits of a site. src/cpu/lockstep.rs repeats them.
 enum { EXCHANGE, ORDER, POLL, KIND_MASK };
+// Frames are copied in whole chunks of this many bytes.
+enum { CHUNK = 64 };
 // Sites that are in no function.
 #define AT_BARRIER (UINT64_MAX - 1)
 #define FINISHED UINT64_MAX
@@ -74,9 +76,9 @@ static void fiber_main(void) {
     yield();
 }
 
-static OUTLINE void make_room(Fiber* fiber) {
+static OUTLINE void make_room(Fiber* fiber, size_t bytes) {
     fiber->saved_at = fibers.heap_used;
-    fiber->capacity = fiber->saved_bytes + fiber->capacity;
+    fiber->capacity += bytes;
     fibers.heap_used += fiber->capacity;
     if (fibers.heap_used > fibers.heap_size) {
         fibers.heap_size = 2 * fibers.heap_used + 65536;
@@ -88,21 +90,24 @@ static OUTLINE void make_room(Fiber* fiber) {
 
 // Most frames are a few words, for which a call to memcpy costs more than the copy.
 static inline INLINE void copy_frames(char* to, const char* from, size_t bytes) {
-    if (bytes > 256) {
+    if (bytes > 16 * CHUNK) {
         memcpy(to, from, bytes);
         return;
     }
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (size_t at = 0; at < bytes; at += 8) {
-        memcpy(to + at, from + at, 8);
+#pragma clang loop unroll(disable)
+    for (size_t at = 0; at < bytes; at += CHUNK) {
+        memcpy(to + at, from + at, CHUNK);
         __asm__("");
     }
 }
 
+static inline INLINE size_t in_chunks(size_t bytes) { return (bytes + CHUNK - 1) / CHUNK * CHUNK; }
+
 static inline INLINE void resume(Fiber* fiber) {
-    char* sp = fibers.stack_top - fiber->saved_bytes;
-    if (fiber->saved_bytes) {
-        copy_frames(sp, (char*)guard.heap + fiber->saved_at, fiber->saved_bytes);
+    char *top = fibers.stack_top, *sp = top - fiber->saved_bytes;
+    size_t bytes = in_chunks(fiber->saved_bytes);
+    if (bytes) {
+        copy_frames(top - bytes, (char*)guard.heap + fiber->saved_at, bytes);
     } else {
         void (*frame[2])(void) = {fiber_main, NULL};
         memcpy(sp -= sizeof frame, frame, sizeof frame);
@@ -111,9 +116,10 @@ static inline INLINE void resume(Fiber* fiber) {
     fibers.running = fiber;
     switch_stack(&fibers.scheduler_sp, sp);
     if (fiber->site == FINISHED) return;
-    fiber->saved_bytes = fibers.stack_top - (char*)fibers.fiber_sp;
-    if (fiber->saved_bytes > fiber->capacity) make_room(fiber);
-    copy_frames((char*)guard.heap + fiber->saved_at, fibers.fiber_sp, fiber->saved_bytes);
+    fiber->saved_bytes = top - (char*)fibers.fiber_sp;
+    bytes = in_chunks(fiber->saved_bytes);
+    if (bytes > fiber->capacity) make_room(fiber, bytes);
+    copy_frames((char*)guard.heap + fiber->saved_at, top - bytes, bytes);
 }
 
 #define FOR_EACH_LANE(lane, mask)                                                                  \

@@ -115,6 +115,14 @@ fn what_cannot_run_is_refused_by_name() {
     build("UNREACHED").assert().success();
 }
 
+#[test]
+fn the_support_code_compiles_without_warnings() {
+    let source = support::repository().join("crates/hipcc/runtime/runtime.c");
+    let mut check = hipcc();
+    check.args(support::STRICT).args(["-fsyntax-only", "-DNEEDS_MATH", "-x", "c"]).arg(source);
+    check.assert().success();
+}
+
 /// `AQLGRAPH_TEST_SEED` chooses other kernels.
 #[test]
 fn loops_change_no_result() {

@@ -50,7 +50,17 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
         flow.loops.iter().filter(|it| survey.spins(it)).map(|it| it.header).collect();
     let has_site = |block: &usize| !sites[*block].is_empty() || spinning.contains(block);
     let waiting = flow.loops.iter().filter(|cycle| cycle.blocks.iter().any(has_site));
-    let waiting: Vec<_> = waiting.map(|cycle| (cycle.header, flow.latches(cycle))).collect();
+    // A last site that every pass goes through keeps the lanes together already.
+    let ends_in_step = |cycle: &&Loop| {
+        let last = flow.order.iter().rfind(|block| cycle.blocks.contains(block) && has_site(block));
+        last.is_some_and(|&last| {
+            !spinning.contains(&cycle.header) && flow.is_once_in_each_pass(last, cycle)
+        })
+    };
+    let waiting: Vec<_> = waiting
+        .filter(|cycle| !ends_in_step(cycle))
+        .map(|cycle| (cycle.header, flow.latches(cycle)))
+        .collect();
 
     // With one latch, that comes after all of its loop.
     let mut headers = HashMap::new();

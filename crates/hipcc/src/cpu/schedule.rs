@@ -64,7 +64,7 @@ pub fn add_entries(module: &mut Module, exports: &Exports, optimizes: bool) -> R
         unpack_arguments(function, kernel);
 
         let (runner, setting) = match schedule {
-            Schedule::Calls => ("@aql_run_items", 0),
+            Schedule::Calls => ("@aql_run_items", reach.needs_place().into()),
             Schedule::Loops { joinable } => ("@aql_run_groups", joinable.into()),
             Schedule::Fibers => ("@aql_run_fibers", 2 * private_bytes + SPARE_STACK),
         };

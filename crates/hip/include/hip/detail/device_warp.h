@@ -74,8 +74,10 @@ struct Words {
 template <class T>
 __AQLGRAPH_DEVICE T readLane(T value, unsigned lane) {
   Words<T> words(value);
+  words.word[0] = __builtin_amdgcn_ds_bpermute(int(lane * 4), words.word[0]);
+  // On the CPU, lanes would meet at the end of even a loop of one pass.
 #pragma unroll
-  for (unsigned i = 0; i < words.count; ++i)
+  for (unsigned i = 1; words.count > 1 && i < words.count; ++i)
     words.word[i] = __builtin_amdgcn_ds_bpermute(int(lane * 4), words.word[i]);
   __builtin_memcpy((void*)&value, words.word, sizeof(T));
   return value;

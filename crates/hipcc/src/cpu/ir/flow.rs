@@ -203,6 +203,15 @@ impl Flow {
         self.loops.iter().rfind(|cycle| cycle.blocks.contains(&block))
     }
 
+    pub fn is_once_in_each_pass(&self, block: usize, cycle: &Loop) -> bool {
+        let dominators = simple_fast(&self.graph, cycle.header);
+        let follows = |&latch: &usize| {
+            dominators.dominators(latch).is_some_and(|mut all| all.any(|it| it == block))
+        };
+        self.innermost_loop(block).is_some_and(|inner| inner.header == cycle.header)
+            && self.latches(cycle).iter().all(follows)
+    }
+
     /// A block that cannot reach [`EXIT`] has none, and does not count for the others.
     pub fn post_dominators(&self) -> Dominators<usize> {
         let mut graph = self.graph.clone();

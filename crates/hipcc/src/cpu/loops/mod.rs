@@ -26,6 +26,8 @@ use super::retarget::is_shared;
 const MOST_ARRAY_BYTES: u64 = 256 << 10;
 /// Some of the analyses are quadratic in a kernel's blocks.
 const MOST_BLOCKS: usize = 4000;
+/// This hint also keeps a vector loop to one vector a pass, which a row of 16 can fill.
+const NOT_UNROLLED: &str = r#", !{!"llvm.loop.unroll.disable"}"#;
 /// A work-item's number within its workgroup.
 const INDEX: &str = "%aql.index";
 
@@ -188,10 +190,12 @@ impl Builder<'_> {
         name
     }
 
-    /// The attachment of a loop that ends, and that is not worth unrolling.
+    /// The attachment of a loop that ends.
     fn loop_hints(&mut self, more: &str) -> String {
-        let hints = r#"!{!"llvm.loop.mustprogress"}, !{!"llvm.loop.unroll.disable"}"#;
-        format!("!llvm.loop {}", self.node(&format!("self, {hints}{more}")))
+        format!(
+            "!llvm.loop {}",
+            self.node(&format!(r#"self, !{{!"llvm.loop.mustprogress"}}{more}"#))
+        )
     }
 
     /// Runs `inner` with `counter` from 0 up to `end`, which is not 0.
@@ -231,7 +235,7 @@ impl Builder<'_> {
         }
         let runs = runs::for_each_run(piece, &x, &width, self);
         // One loop for both y and z, since each level of loops adds much to the time to compile.
-        let mut rows = self.count(&row, "i32", &format!("{row}.count"), "", runs);
+        let mut rows = self.count(&row, "i32", &format!("{row}.count"), NOT_UNROLLED, runs);
         let [before, head, .., latch, _] = &mut rows.blocks[..] else {
             unreachable!("see `count`")
         };
@@ -253,7 +257,8 @@ impl Builder<'_> {
     fn for_each_step(&mut self, mut piece: Body, step: &str, count: &str) -> Body {
         let counter = self.names.local("step");
         piece.substitute(&[(step.to_owned(), counter.clone())].into());
-        let mut hints = String::new();
+        let only_by_vectors = r#", !{!"llvm.loop.unroll.runtime.disable"}"#;
+        let mut hints = if self.has_long_rows { only_by_vectors } else { NOT_UNROLLED }.to_owned();
         if !self.shares_variables {
             // Between barriers, work-items that touch the same memory have no order, unless they
             // use atomics or calls. Those stay unmarked, which keeps the loop serial.
@@ -265,10 +270,6 @@ impl Builder<'_> {
                 access.metadata.retain(|attachment| attachment[0] != "!llvm.access.group");
                 access.metadata.push(tokens(&format!("!llvm.access.group {group}")));
             }
-        }
-        if !self.has_long_rows {
-            // Or a row of 16 would be too short for the vector loop.
-            hints += r#", !{!"llvm.loop.interleave.count", i32 1}"#;
         }
         self.count(&counter, "i64", count, &hints, piece)
     }

@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Builder, interchange};
+use super::{Builder, NOT_UNROLLED, interchange};
 use crate::cpu::exports::MAX_ITEMS;
 use crate::cpu::ir::{Block, Body, Flow, Instruction, ir};
 
@@ -82,7 +82,7 @@ pub fn for_each_run(mut piece: Body, x: &str, width: &str, builder: &mut Builder
         } else {
             ir!("{name}.more = icmp ult i32 {name}.next, {width}")
         },
-        ir!("br i1 {name}.more, label {head}, label {after}, {}", builder.loop_hints("")),
+        ir!("br i1 {name}.more, label {head}, label {after}, {}", builder.loop_hints(NOT_UNROLLED)),
     ];
     let mut blocks = vec![
         Block::new(&before, [ir!("br label {head}")]),
