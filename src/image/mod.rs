@@ -10,6 +10,8 @@ mod catalog;
 mod code;
 mod lanes;
 mod patch;
+#[cfg(test)]
+mod tests;
 mod tuner;
 
 use std::cell::UnsafeCell;

@@ -237,7 +237,10 @@ impl Tuner {
     fn enter_candidates(&mut self, bench: &mut impl Bench) {
         let nodes = bench.variant(0).plan.order.len() as f32;
         let work = self.median(|s| s.work);
-        let is_cheap = work < CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS * nodes);
+        let cheap_nanos = CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS * nodes);
+        let is_cheap = work < cheap_nanos;
+        // A busy machine can slow most of a survey's passes, and no drift would ever tell.
+        let may_be_cheap = is_cheap || self.least.iter().sum::<f32>() < cheap_nanos;
         let varies = !is_cheap && self.median(|s| s.moved) > MOVED_SHARE;
         let is_same = !self.planned.is_empty() && moved_share(&self.least, &self.planned) < 0.4;
         if is_same && varies == self.varies {
@@ -251,7 +254,7 @@ impl Tuner {
         for kind in KINDS {
             let is_entered = match kind {
                 Kind::Spread => true,
-                Kind::Serial => is_cheap,
+                Kind::Serial => may_be_cheap,
                 Kind::Measured => !varies && is_uneven,
                 Kind::Wide => !is_cheap && self.max_lanes > self.workers,
                 Kind::Wider => varies && self.max_lanes > 4 * self.workers,
