@@ -159,6 +159,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Says that packets have been published. A ring with a doorbell of its own has had it rung.
     fn doorbell(&self);
 
+    /// How often it has woken a worker.
+    fn wake_ups(&self) -> u64 {
+        0
+    }
+
     /// Keeps others from `queue`, if it is free, until `help` or `let_go`.
     fn hold(&self, queue: usize) -> Option<Hold>;
 

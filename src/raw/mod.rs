@@ -8,7 +8,7 @@ mod structure;
 mod work;
 
 pub use memory::{Memory, Registration, copy, load, properties, read_word, variable};
-pub use order::{check_may_wait, check_process, follow, outcome};
+pub use order::{check_may_wait, check_process, follow, outcome, wake_ups};
 pub use structure::{
     add_if, add_switch, add_while, clone_apart, dependencies, dependents, has_edge, set_child,
     unjoined,

@@ -15,6 +15,11 @@ pub fn outcome(ticket: &Ticket) -> Option<Result<()>> {
     ticket.outcome()
 }
 
+/// How often the device has woken a worker.
+pub fn wake_ups(device: &Device) -> u64 {
+    device.0.backend.wake_ups()
+}
+
 /// Refuses a thread that no wait would be allowed on.
 pub fn check_may_wait() -> Result<()> {
     timeline::check_may_wait(u64::MAX, "the call")

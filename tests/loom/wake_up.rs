@@ -122,6 +122,23 @@ fn a_helper_that_leaves_wakes_the_worker_whose_place_it_had() {
 }
 
 #[test]
+fn a_place_that_a_guest_kept_free_is_called_when_it_leaves() {
+    explore(Weaken::Nothing, 3, || {
+        let cpu = Cpu::asleep(1);
+        let seats = [cpu.places.borrow().unwrap(), cpu.places.admit_guest()];
+        let leaving = seats.map(|place| {
+            spawn(&cpu, move |cpu| {
+                cpu.places.leave(place);
+                cpu.offer();
+            })
+        });
+        cpu.submit();
+        leaving.into_iter().for_each(|thread| thread.join().unwrap());
+        cpu.assert_attended(false);
+    });
+}
+
+#[test]
 fn a_place_goes_to_its_worker_or_to_one_helper() {
     explore(Weaken::Nothing, 3, || {
         let cpu = Cpu::asleep(1);

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use super::simple_lane;
+use super::slice::Slice;
 use super::turn::{Flow, Turn};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
@@ -18,12 +19,6 @@ use crate::signal::SignalRef;
 const RUN: i64 = 1;
 const LEAVE: i64 = 2;
 const TOKEN_SHIFT: u32 = 2;
-
-/// How long a loop may keep other work waiting.
-const SLICE_NANOS: u64 = 1_000_000;
-/// A loop reads the clock about this often, and at least once in so many passes.
-const CHECK_NANOS: u64 = 10_000;
-const MAX_UNCHECKED_PASSES: u32 = 64;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
@@ -57,42 +52,6 @@ struct Team<'a> {
     image: &'a Image,
     lanes: usize,
     token: u64,
-}
-
-/// How long a loop has been running.
-#[derive(Default)]
-struct Slice {
-    /// 0 until the clock is first read.
-    began: u64,
-    checked: u64,
-    stride: u32,
-    unchecked: u32,
-}
-
-impl Slice {
-    #[inline]
-    fn is_over(&mut self) -> bool {
-        if self.unchecked > 0 {
-            self.unchecked -= 1;
-            return false;
-        }
-        self.check()
-    }
-
-    #[inline(never)]
-    fn check(&mut self) -> bool {
-        let now = clock::ticks();
-        let since = |then: u64| clock::to_nanos(now.saturating_sub(then));
-        let is_fast = since(std::mem::replace(&mut self.checked, now)) < CHECK_NANOS;
-        self.stride =
-            if is_fast { (2 * self.stride + 1).min(MAX_UNCHECKED_PASSES) } else { self.stride / 2 };
-        self.unchecked = self.stride;
-        let is_over = self.began > 0 && since(self.began) > SLICE_NANOS;
-        if is_over || self.began == 0 {
-            self.began = now;
-        }
-        is_over
-    }
 }
 
 /// # Safety

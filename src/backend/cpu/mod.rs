@@ -11,11 +11,12 @@ mod search;
 mod share;
 mod simple_lane;
 mod sleeper;
+mod slice;
 mod turn;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
@@ -53,6 +54,8 @@ pub(crate) struct Cpu {
     is_crowded: CachePadded<AtomicBool>,
     is_stopping: AtomicBool,
     workers: Box<[OnceLock<Sleeper>]>,
+    /// Relaxed, with no partner: it is only a statistic.
+    wake_ups: CachePadded<AtomicU64>,
     joins: Mutex<Vec<JoinHandle<()>>>,
     builtins: [Code; 6],
     properties: Properties,
@@ -82,6 +85,7 @@ impl Cpu {
             is_crowded: CachePadded::default(),
             is_stopping: AtomicBool::new(false),
             workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
+            wake_ups: CachePadded::default(),
             joins: Mutex::default(),
             builtins: builtins::all(),
             properties: host::properties(settings.workers),
@@ -91,6 +95,7 @@ impl Cpu {
 
     fn wake(&self, place: usize) {
         if let Some(worker) = self.workers[place].get() {
+            self.wake_ups.fetch_add(1, Ordering::Relaxed);
             worker.wake_elsewhere();
         }
     }
@@ -108,13 +113,13 @@ impl Cpu {
     }
 
     fn work(&self, client: &dyn Client, place: usize) {
+        let sleeper = self.workers[place].wait();
         // Relaxed: `stop` unparks after its store, which orders it.
         while !self.is_stopping.load(Ordering::Relaxed) {
             if self.places.answer(place) {
                 self.serve(client, place);
             } else {
-                thread::park();
-                self.workers[place].get().inspect(|worker| worker.arrive());
+                sleeper.sleep();
             }
         }
     }
@@ -212,6 +217,10 @@ impl Backend for Cpu {
     #[inline]
     fn doorbell(&self) {
         self.offer();
+    }
+
+    fn wake_ups(&self) -> u64 {
+        self.wake_ups.load(Ordering::Relaxed)
     }
 
     fn hold(&self, queue: usize) -> Option<Hold> {

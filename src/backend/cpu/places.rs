@@ -64,6 +64,12 @@ impl Places {
         self.states.iter().any(|state| state.load(Ordering::Relaxed) == FREE)
     }
 
+    /// How many workers could be called.
+    pub fn spare(&self) -> usize {
+        let free = (0..self.len()).filter(|&place| self.is(place, FREE)).count();
+        free.saturating_sub(self.guests.load(Ordering::Relaxed))
+    }
+
     /// Takes a place for a waiting thread, if need be from a worker that is still waking.
     /// The caller must then `offer`, as that worker would have.
     #[inline]
@@ -140,9 +146,7 @@ impl Places {
     fn call(&self, work: usize, wake: impl Fn(usize)) {
         let places = 0..self.len();
         let coming = places.clone().filter(|&p| self.is(p, CALLED) || self.is_searching(p));
-        let free = places.clone().filter(|&place| self.is(place, FREE)).count();
-        let spare = free.saturating_sub(self.guests.load(Ordering::Relaxed));
-        let wanted = spare.min(work - coming.take(work).count());
+        let wanted = self.spare().min(work - coming.take(work).count());
         // From the last place down, as waiting threads borrow from the first up.
         let called = places.rev().filter(|&place| self.change(place, FREE, CALLED));
         called.take(wanted.min(CALLS_AT_ONCE)).for_each(wake);

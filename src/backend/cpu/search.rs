@@ -184,7 +184,8 @@ impl Cpu {
         mut ending: Ending,
     ) {
         let (mut idleness, mut from) = (Idleness::default(), 0);
-        let others_wait = || !self.places.any_free() && self.find(0, |l| !l.serves(goal)).is_some();
+        let others_wait =
+            || self.places.spare() == 0 && self.find(0, |l| !l.serves(goal)).is_some();
         while !goal.is_reached() {
             if ending == Ending::TimeIsUp && others_wait() {
                 return;

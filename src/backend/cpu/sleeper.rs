@@ -31,8 +31,10 @@ impl Sleeper {
         self.steering.end();
     }
 
-    /// The worker calls this when it has woken.
-    pub fn arrive(&self) {
+    /// The worker calls this to wait for a wake-up. It returns with its whole affinity.
+    pub fn sleep(&self) {
+        self.steering.allow();
+        std::thread::park();
         self.steering.restore();
     }
 }
@@ -51,19 +53,26 @@ mod steering {
     struct State {
         /// Until the thread is told to stop, after which it may be gone.
         thread: Option<pthread_t>,
+        /// A worker may answer its call before it has slept, and would then stay narrowed.
+        is_asleep: bool,
         /// Its affinity before it was narrowed.
         full: Option<cpu_set_t>,
     }
 
     impl Steering {
         pub fn new(worker: &std::thread::JoinHandle<()>) -> Self {
-            Self(Mutex::new(State { thread: Some(worker.as_pthread_t()), full: None }))
+            let thread = Some(worker.as_pthread_t());
+            Self(Mutex::new(State { thread, is_asleep: false, full: None }))
+        }
+
+        pub fn allow(&self) {
+            lock(&self.0).is_asleep = true;
         }
 
         /// A refusal leaves the choice of core to the system.
         pub fn avoid_this_core(&self) {
             let mut state = lock(&self.0);
-            let Some(thread) = state.thread else { return };
+            let Some(thread) = state.thread.filter(|_| state.is_asleep) else { return };
             // SAFETY: the thread has not been told to stop, and each set is as large as is said.
             unsafe {
                 let mut cores = state.full.unwrap_or(std::mem::zeroed());
@@ -80,6 +89,7 @@ mod steering {
 
         pub fn restore(&self) {
             let mut state = lock(&self.0);
+            state.is_asleep = false;
             if let Some(cores) = state.full.take() {
                 // SAFETY: it is about the calling thread, and the set is as large as is said.
                 unsafe { libc::sched_setaffinity(0, size_of_val(&cores), &cores) };
@@ -100,6 +110,8 @@ mod steering {
         pub fn new(_: &std::thread::JoinHandle<()>) -> Self {
             Self
         }
+
+        pub fn allow(&self) {}
 
         pub fn avoid_this_core(&self) {}
 
