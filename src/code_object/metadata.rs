@@ -28,8 +28,6 @@ pub(crate) struct KernelInfo {
     pub max_workgroup_size: u32,
     /// Whether its stack may outgrow `private_segment_size`, as with recursion.
     pub dynamic_stack: bool,
-    /// Whether it assumes that every workgroup is whole.
-    pub uniform_workgroups: bool,
     pub role: Role,
 }
 
@@ -102,7 +100,6 @@ fn kernel_info(name: &str, fields: Fields) -> Result<KernelInfo> {
         private_segment_size: fields.required(".private_segment_fixed_size", number)?,
         max_workgroup_size: fields.required(".max_flat_workgroup_size", number)?,
         dynamic_stack: fields.optional(".uses_dynamic_stack", flag)?.unwrap_or(false),
-        uniform_workgroups: fields.optional(".uniform_work_group_size", flag)?.unwrap_or(false),
         role: fields.optional(".kind", role)?.unwrap_or(Role::Normal),
     };
     let mut end = 0;

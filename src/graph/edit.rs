@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Action, Graph};
+use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::node_id::NodeId;
 
@@ -68,7 +69,7 @@ impl Graph {
     pub(crate) fn edit(
         &mut self,
         id: NodeId,
-        change: impl FnOnce(&Action, &crate::Device) -> Result<Action>,
+        change: impl FnOnce(&Action, &Device) -> Result<Action>,
     ) -> Result<()> {
         self.device.0.check_process()?;
         let node = self.nodes.get_mut(id)?;

@@ -12,7 +12,7 @@ use super::nodes::Node;
 use super::{Graph, KernelNode, NodeKind};
 use crate::error::Result;
 use crate::grid::Grid;
-use crate::kernel::Signature;
+use crate::kernel::{Kernel, Signature};
 use crate::node_id::NodeId;
 
 /// What a graph knows of one node.
@@ -142,7 +142,7 @@ impl Graph {
     pub fn kernel_node<S: Signature>(
         &self,
         node: impl Into<NodeId>,
-        _kernel: &crate::Kernel<S>,
+        _kernel: &Kernel<S>,
     ) -> Result<KernelNode<S>> {
         self.typed_node(node.into(), &[NodeKind::Kernel])
     }

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::action::Subject;
 use super::{Action, Exec, Graph, KernelNode, NodeKind};
+use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::{Extent, Grid};
 use crate::kernel::{Bound, Function, Kernel, Param, ParamAt, Signature, TaskFn, TaskResult};
@@ -168,7 +169,7 @@ impl Exec {
     pub(crate) fn edit(
         &mut self,
         id: NodeId,
-        change: impl FnOnce(&Action, &crate::Device) -> Result<Action>,
+        change: impl FnOnce(&Action, &Device) -> Result<Action>,
     ) -> Result<()> {
         self.replace(id, |old, device| {
             Ok(Action { is_enabled: old.is_enabled, ..change(old, device)? })

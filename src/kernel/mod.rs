@@ -7,15 +7,17 @@ mod native;
 mod param;
 mod shared;
 mod signature;
+mod task_result;
 
 pub(crate) use bound::{Access, Bound};
 pub(crate) use function::Function;
-pub use function::{Kernel, TaskResult};
+pub use function::Kernel;
 pub use module::Module;
 pub(crate) use native::Native;
 pub use param::{BufferArg, Param, Value};
 pub use shared::{Number, Shared};
 pub use signature::{KernelFn, ParamAt, Signature, TaskFn};
+pub use task_result::TaskResult;
 
 /// What the public traits need, and users can neither name nor implement.
 mod sealed {
