@@ -25,22 +25,12 @@ mod sealed {
 
     pub trait Sealed {}
 
-    #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot be a kernel",
-        note = "a kernel is a `Fn + Send + Sync + 'static` that returns nothing, and takes `&Workgroup` and up to 16 parameters",
-        note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
-    )]
     pub trait CallKernel<S>: Send + Sync + 'static {
         /// # Safety
         /// `args` were bound for `S`, and no other call has the same workgroup.
         unsafe fn call(&self, group: &Workgroup, args: *const u8);
     }
 
-    #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot be a task or a host function",
-        note = "it must be a `FnMut + Send + 'static` that takes up to 16 parameters, and returns `()` or `Result<(), E>`",
-        note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
-    )]
     pub trait CallTask<S, R>: Send + 'static {
         /// # Safety
         /// `args` were bound for `S`.

@@ -37,11 +37,21 @@ pub trait ParamAt<const I: usize>: Signature {
 }
 
 /// A function or closure that takes a [`&Workgroup`](Workgroup), and then the [`Param`]s of `S`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel",
+    note = "a kernel is a `Fn + Send + Sync + 'static` that returns nothing, and takes `&Workgroup` and up to 16 parameters",
+    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
+)]
 pub trait KernelFn<S>: CallKernel<S> {}
 
 impl<S, F: CallKernel<S>> KernelFn<S> for F {}
 
 /// A `FnMut` that takes the [`Param`]s of `S`, and returns `R`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a task or a host function",
+    note = "it must be a `FnMut + Send + 'static` that takes up to 16 parameters, and returns `()` or `Result<(), E>`",
+    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
+)]
 pub trait TaskFn<S, R>: CallTask<S, R> {}
 
 impl<S, R, F: CallTask<S, R>> TaskFn<S, R> for F {}
