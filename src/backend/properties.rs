@@ -30,4 +30,8 @@ pub struct Properties {
     pub wall_clock_khz: u32,
     /// All its memory.
     pub total_bytes: usize,
+    /// Its PCI domain, bus, device and function, or zeros.
+    pub pci_address: [u32; 4],
+    /// The characters that follow `GPU-` in its id, or zeros.
+    pub uuid: [u8; 16],
 }

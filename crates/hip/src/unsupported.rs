@@ -43,6 +43,17 @@ extern "C" fn hipIpcOpenEventHandle() -> Code {
     hipIpcGetEventHandle()
 }
 
+/// AMD's library refuses these two as well.
+#[unsafe(no_mangle)]
+extern "C" fn hipProfilerStart() -> Code {
+    call(|_| Err(Code::NotSupported.because("run the whole program under `aqlgraph profile`")))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipProfilerStop() -> Code {
+    hipProfilerStart()
+}
+
 /// It has no result, so it says on standard error that the callback will never be called.
 #[unsafe(no_mangle)]
 extern "C" fn hipRegisterTracerCallback(callback: usize) {

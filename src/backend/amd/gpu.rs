@@ -24,8 +24,10 @@ mod agent {
     pub const DEVICE: u32 = 17;
     pub const COMPUTE_UNIT_COUNT: u32 = 0xA002;
     pub const MAX_CLOCK_FREQUENCY: u32 = 0xA003;
+    pub const BDFID: u32 = 0xA006;
     pub const PRODUCT_NAME: u32 = 0xA009;
     pub const HDP_FLUSH: u32 = 0xA00E;
+    pub const DOMAIN: u32 = 0xA00F;
     pub const UUID: u32 = 0xA011;
     pub const TIMESTAMP_FREQUENCY: u32 = 0xA016;
     pub const NEAREST_CPU: u32 = 0xA113;
@@ -204,6 +206,8 @@ impl Gpu {
                 compute_units: gpu.get(agent::COMPUTE_UNIT_COUNT)?,
                 memory_bytes: total_bytes as u64,
             };
+            let bdf: u32 = gpu.get(agent::BDFID)?;
+            let mut id = info.uuid.bytes().skip("GPU-".len());
             let properties = Properties {
                 name: info.name.clone(),
                 target: info.target.to_string(),
@@ -213,6 +217,13 @@ impl Gpu {
                 clock_khz: gpu.get::<u32>(agent::MAX_CLOCK_FREQUENCY)? * 1000,
                 wall_clock_khz: (gpu.get::<u64>(agent::TIMESTAMP_FREQUENCY)? / 1000) as u32,
                 total_bytes,
+                pci_address: [
+                    gpu.get(agent::DOMAIN)?,
+                    (bdf >> 8) & 0xFF,
+                    (bdf >> 3) & 0x1F,
+                    bdf & 7,
+                ],
+                uuid: std::array::from_fn(|_| id.next().unwrap_or(0)),
             };
             let hdp_registers: [usize; 2] = gpu.get(agent::HDP_FLUSH)?;
             Ok(Self {

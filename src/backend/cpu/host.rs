@@ -15,6 +15,8 @@ pub(super) fn properties(workers: usize) -> Properties {
         clock_khz: CLOCK_KHZ,
         wall_clock_khz: CLOCK_KHZ,
         total_bytes: physical_bytes().unwrap_or(usize::MAX),
+        pci_address: [0; 4],
+        uuid: [0; 16],
     }
 }
 

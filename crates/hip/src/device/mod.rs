@@ -2,6 +2,7 @@
 
 mod attributes;
 mod context;
+mod identity;
 mod preferences;
 mod properties;
 

@@ -114,8 +114,13 @@ impl Properties {
         let device = runtime.properties();
         let (shared, is_host) = (device.shared_bytes as usize, i32::from(device.target == "cpu"));
         let [major, minor] = version_of(&device.target);
+        let [pciDomainID, pciBusID, pciDeviceID, _] = device.pci_address.map(u32::cast_signed);
         Self {
             name: text(&device.name),
+            uuid: device.uuid,
+            pciDomainID,
+            pciBusID,
+            pciDeviceID,
             gcnArchName: text(&device.target),
             major,
             minor,

@@ -173,3 +173,37 @@ CASE(a_reset_makes_streams_events_and_memory_stale) {
     put(word, 2, hipStreamPerThread);
     CHECK_EQ(read(word), 2);
 }
+
+CASE(the_device_says_which_hardware_it_is) {
+    hipDeviceProp_t properties;
+    CHECK_HIP(hipGetDeviceProperties(&properties, 0));
+    // The simulated GPU is on bus 3, and its id is 1.
+    const bool is_cpu = std::string(properties.gcnArchName) == "cpu";
+    char address[13];
+    hipUUID uuid;
+    int value = -1;
+    CHECK_HIP(hipDeviceGetPCIBusId(address, sizeof address, 0));
+    CHECK_EQ(std::string(address), is_cpu ? "0000:00:00.0" : "0000:03:00.0");
+    CHECK_HIP(hipDeviceGetAttribute(&value, hipDeviceAttributePciBusId, 0));
+    CHECK(value == properties.pciBusID && value == (is_cpu ? 0 : 3));
+    CHECK_HIP(hipDeviceGetUuid(&uuid, 0));
+    CHECK_EQ(std::string(uuid.bytes, 16), is_cpu ? std::string(16, 0) : "0000000000000001");
+    CHECK_EQ(std::string(properties.uuid.bytes, 16), std::string(uuid.bytes, 16));
+
+    for (const char* known : {address, address + 5}) {
+        value = -1;
+        CHECK_HIP(hipDeviceGetByPCIBusId(&value, known));
+        CHECK_EQ(value, 0);
+    }
+    for (const char* unknown : {"0000:7f:00.0", "0:0:0:0.0", "bus", "", (const char*)nullptr})
+        CHECK_ERROR(hipDeviceGetByPCIBusId(&value, unknown), hipErrorInvalidValue);
+    CHECK_ERROR(hipDeviceGetPCIBusId(address, 12, 0), hipErrorInvalidValue);
+    CHECK_ERROR(hipDeviceGetPCIBusId(address, 13, 1), hipErrorInvalidDevice);
+    CHECK_ERROR(hipDeviceGetUuid(nullptr, 0), hipErrorInvalidValue);
+}
+
+CASE(the_profiler_switches_name_the_command) {
+    CHECK_ERROR(hipProfilerStart(), hipErrorNotSupported);
+    CHECK_ERROR(hipProfilerStop(), hipErrorNotSupported);
+    CHECK(strstr(aqlgraphGetLastErrorMessage(), "aqlgraph profile"));
+}

@@ -40,6 +40,8 @@ macro_rules! on_both_devices {
 }
 
 on_both_devices! {
+    the_device_says_which_hardware_it_is,
+    the_profiler_switches_name_the_command,
     nothing_runs_before_the_launch,
     the_modes_say_whose_calls_spoil_a_capture,
     only_a_relaxed_capture_ends_on_another_thread,

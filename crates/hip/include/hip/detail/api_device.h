@@ -54,6 +54,9 @@ hipError_t hipDeviceReset(void);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
 hipError_t hipDeviceGetName(char* name, int capacity, hipDevice_t device);
+hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t device);
+hipError_t hipDeviceGetPCIBusId(char* id, int capacity, int device);
+hipError_t hipDeviceGetByPCIBusId(int* device, const char* id);
 hipError_t hipDeviceComputeCapability(int* major, int* minor, hipDevice_t device);
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t device);
 
@@ -79,6 +82,8 @@ hipError_t hipCtxSetCurrent(hipCtx_t context);
 hipError_t hipCtxGetDevice(hipDevice_t* device);
 
 /* For tracing tools. */
+hipError_t hipProfilerStart(void);
+hipError_t hipProfilerStop(void);
 const char* hipApiName(uint32_t id);
 const char* hipGetCmdName(unsigned kind);
 void hipRegisterTracerCallback(int (*callback)(uint32_t domain, uint32_t operation, void* data));

@@ -1,0 +1,45 @@
+//! Which piece of hardware the device is. For the CPU, the answers are zeros.
+
+use std::ffi::c_char;
+
+use crate::call::call;
+use crate::error::{Code, require};
+use crate::pointer::{In, Out};
+use crate::runtime::check_device;
+
+/// Reads `domain:bus:device.function` in hexadecimal. The function, and then the domain, may be
+/// left out.
+fn parse_pci_address(text: &str) -> Option<[u32; 4]> {
+    let number = |digits| u32::from_str_radix(digits, 16).ok();
+    let (place, function) = text.split_once('.').unwrap_or((text, "0"));
+    let mut parts = place.rsplitn(3, ':');
+    let (device, bus, domain) = (parts.next()?, parts.next()?, parts.next().unwrap_or("0"));
+    Some([number(domain)?, number(bus)?, number(device)?, number(function)?])
+}
+
+/// Text that does not fit is cut short, and is an error.
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetPCIBusId(out: Out<c_char>, room: i32, device: i32) -> Code {
+    call(|runtime| {
+        check_device(device)?;
+        require(!out.is_null() && room > 0)?;
+        let [domain, bus, device, function] = runtime.properties().pci_address;
+        let text = format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}");
+        out.offer_text(room as usize, &text);
+        require(text.len() < room as usize)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetByPCIBusId(device: Out<i32>, text: In<c_char>) -> Code {
+    call(|runtime| {
+        let address = text.text()?.to_str().ok().and_then(parse_pci_address);
+        require(address == Some(runtime.properties().pci_address))?;
+        device.write(0)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Code {
+    call(|runtime| check_device(device).and_then(|()| uuid.write(runtime.properties().uuid)))
+}
