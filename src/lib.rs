@@ -4,6 +4,10 @@
 //! ready-made 64-byte AQL packets, and each launch on a [`Stream`] replays them over a fixed pool
 //! of queues with the fewest barriers.
 //!
+//! [`Device::cpu`] runs plain Rust functions as kernels on the CPU's cores, and [`Device::amd`] uses
+//! an AMD GPU. Both run compiled HIP kernels from a [`Module`]. The AMD device is tested on a
+//! simulated driver, and has not run on hardware.
+//!
 //! ```
 //! use aqlgraph::{Device, Graph, Grid, Workgroup};
 //!
@@ -31,7 +35,7 @@
 //! }
 //! ```
 //!
-//! [`Param`] lists what a kernel may take.
+//! [`Param`] lists what a kernel may take. The manual is in the `docs` directory of the source.
 //!
 //! # Errors
 //! Calls refuse bad input with an [`Error`] that names the cause, and do not panic on it. Besides
@@ -121,6 +125,7 @@ mod manual {
         errors = "../docs/errors.md",
         graphs = "../docs/graphs.md",
         kernels = "../docs/kernels.md",
+        porting = "../docs/porting.md",
         profiling = "../docs/profiling.md",
         settings = "../docs/settings.md",
         streams = "../docs/streams.md",
