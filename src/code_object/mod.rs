@@ -86,6 +86,7 @@ pub(crate) fn gpu_code<'a>(image: &'a [u8], gpu: &Target) -> Result<CodeObject<'
 }
 
 /// The CPU device's shared object in a bundle, or a bare one.
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
 pub(crate) fn host_code(image: &[u8]) -> Result<&[u8]> {
     let offers = offers(image)?;
     match offers.iter().find(|offer| matches!(offer.device, Offered::Cpu)) {

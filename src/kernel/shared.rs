@@ -81,7 +81,6 @@ numbers!(f32: AtomicU32, f64: AtomicU64 => |cell, value| Self::update(cell, |old
 /// assert_eq!(bins.to_vec()?, [1, 0, 3]);
 /// # Ok::<(), aqlgraph::Error>(())
 /// ```
-#[derive(Clone, Copy)]
 pub struct Shared<'a, T: Number>(&'a [T::Cell]);
 
 impl<T: Number> Shared<'_, T> {
@@ -122,6 +121,15 @@ impl<T: Number> Shared<'_, T> {
         T::update(&self.0[index], change)
     }
 }
+
+// Not derived, since that would ask the same of the atomics.
+impl<T: Number> Clone for Shared<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Number> Copy for Shared<'_, T> {}
 
 impl<T: Number> fmt::Debug for Shared<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

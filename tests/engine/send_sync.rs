@@ -19,6 +19,9 @@ const _: () = {
     crosses_threads::<(Graph, NodeId, KernelNode<Signature>)>();
     crosses_threads::<(Exec, Plan, Packet)>();
     crosses_threads::<(Stream, Ticket, Event, Flag)>();
+
+    const fn is_copied<T: Copy>() {}
+    is_copied::<(Shared<f32>, KernelNode<Signature>)>();
 };
 
 #[test]

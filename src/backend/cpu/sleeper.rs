@@ -41,7 +41,7 @@ impl Sleeper {
 
 #[cfg(target_os = "linux")]
 mod steering {
-    use std::os::unix::thread::JoinHandleExt;
+    use std::os::unix::thread::{JoinHandleExt, RawPthread};
     use std::sync::Mutex;
 
     use libc::{cpu_set_t, pthread_t};
@@ -52,7 +52,7 @@ mod steering {
 
     struct State {
         /// Until the thread is told to stop, after which it may be gone.
-        thread: Option<pthread_t>,
+        thread: Option<RawPthread>,
         /// A worker may answer its call before it has slept, and would then stay narrowed.
         is_asleep: bool,
         /// Its affinity before it was narrowed.
@@ -73,6 +73,8 @@ mod steering {
         pub fn avoid_this_core(&self) {
             let mut state = lock(&self.0);
             let Some(thread) = state.thread.filter(|_| state.is_asleep) else { return };
+            // With musl it is a pointer, which `State` could not hold and still be `Send`.
+            let thread = thread as pthread_t;
             // SAFETY: the thread has not been told to stop, and each set is as large as is said.
             unsafe {
                 let mut cores = state.full.unwrap_or(std::mem::zeroed());

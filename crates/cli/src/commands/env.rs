@@ -16,7 +16,7 @@ const OTHERS: &[(&str, Option<usize>, &str)] = &[
     ("ROCM_PATH", None, "Where ROCr and ROCm's device libraries are looked for first."),
     ("AQLGRAPH_DEVICE", None, "HIP programs run on cpu or amd. Unset: on a GPU if there is one."),
     ("AQLGRAPH_CHECK", Some(0), "HIP programs are refused work that uses freed or foreign memory."),
-    ("HIP_LAUNCH_BLOCKING", Some(0), "HIP programs wait for each launch."),
+    ("HIP_LAUNCH_BLOCKING", Some(0), "HIP programs wait for each kernel that they launch on a stream."),
     ("AQLGRAPH_CLANG", None, "The clang that aqlgraph-hipcc uses."),
     ("HIP_DEVICE_LIB_PATH", None, "Where aqlgraph-hipcc takes ROCm's device libraries from."),
     ("ROCM_TARGET_LST", None, "A file of targets, which `aqlgraph devices --targets` prints."),

@@ -54,6 +54,29 @@ fn latency_is_split_into_critical_path_waits_and_launching() {
     }
 }
 
+/// The first release wrote this trace. It stands for those that users keep, so never edit it.
+#[test]
+fn a_trace_of_version_1_is_read() {
+    let folder = Folder::with("t.json", include_str!("trace-version1.json"));
+    let mut command = folder.aqlgraph(&["report", "t.json", "--csv", "t.csv", "--html", "t.html"]);
+    let report = stdout(&mut command);
+    for line in [
+        "scale<\"f32\"> 6 781 µs 130 µs 78.7 µs 205 µs 80.8%",
+        "save 3 109 µs",
+        "copy 1 1.06 µs",
+        "Graph 16: 5 nodes, 3 launches",
+        "critical path 261 µs",
+        "lost to launching 78.2 µs",
+        "fill → slow branch → join → save",
+    ] {
+        assert_line(&report, line);
+    }
+    assert!(stderr(&mut command, 0).contains("lost 1 record"));
+    let row = r#"KERNEL_DISPATCH,7,0,0,0,2,12,"scale<""f32"">",1,14932885,14981619,0,0,0,0,0,64,1,1,128,1,1"#;
+    assert_line(&folder.read("t.csv"), row);
+    assert!(folder.read("t.html").contains("slow branch"));
+}
+
 #[test]
 fn a_stalled_launch_moves_the_mean_but_not_the_median() {
     let records = [10, 10, 70].map(|duration| [("k", 0, 0, 100 * duration, duration)]);
