@@ -83,11 +83,11 @@ impl Code {
     ///
     /// A kernel's own copy of this loop needs no indirect call for each packet.
     #[inline(always)]
-    pub fn repeat(
+    pub fn repeat<'a>(
         code: *const Self,
-        packets: &[Packet],
+        packets: &'a [Packet],
         is_failed: &AtomicBool,
-        run: impl Fn(&Packet, *const u8) -> Verdict,
+        mut run: impl FnMut(&'a Packet, *const u8) -> Verdict,
     ) -> (usize, Verdict) {
         let mut args = Self::args_of(&packets[0]);
         for (ran, pair) in (1..).zip(packets.windows(2)) {

@@ -105,13 +105,13 @@ impl Cpu {
         let desk = &self.desks[queue];
         let batch = match work {
             Work::Queue(_) => desk.try_hold().then_some(None)?,
-            Work::Groups(_) => Some(desk.share.take_last(self.places.len())?),
+            Work::Groups(_) => Some(desk.share.take(self.places.len(), place)?),
         };
         self.places.set_searching(place, false);
         self.offer();
         let ending = match batch {
             Some(batch) => {
-                self.run_shared(client, &desk.share, ring, batch);
+                self.run_shared(client, &desk.share, ring, (place, batch));
                 Ending::Stalled
             }
             // SAFETY: the queue was just taken.

@@ -1,7 +1,7 @@
 //! Sharing one dispatch's workgroups among threads.
 //!
-//! The queue's thread takes batches from the front and others from the back, so that from one
-//! dispatch to the next each tends to get the data that is already in its cache.
+//! Threads in even places take batches from the front and the others from the back, so that from
+//! one dispatch to the next each tends to get the data that is already in its cache.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -22,6 +22,8 @@ const WORTH_SHARING_NANOS: f32 = 4_000.0;
 /// This much shareable work, with no long gap in it, is worth waking a worker for.
 const WORTH_WAKING_NANOS: f32 = 40_000.0;
 const GAP_NANOS: u64 = 100_000;
+/// How long a worker runs a dispatch alone before it wakes another, which costs it several times that.
+const GRACE_NANOS: f32 = 3_000.0;
 /// The least work that is worth one contended update.
 const BATCH_NANOS: f32 = 1_000.0;
 
@@ -73,6 +75,10 @@ impl History {
     }
 }
 
+fn starts_at_front(place: usize) -> bool {
+    place.is_multiple_of(2)
+}
+
 fn unpack(untaken: u64) -> Range<u32> {
     (untaken >> 32) as u32..untaken as u32
 }
@@ -88,8 +94,8 @@ impl Share {
         self.helpers_wanted.load(Ordering::Relaxed) as usize
     }
 
-    fn take(&self, workers: usize, from_front: bool) -> Option<Range<u32>> {
-        let mut batch = 0..0;
+    pub fn take(&self, workers: usize, place: usize) -> Option<Range<u32>> {
+        let (mut batch, from_front) = (0..0, starts_at_front(place));
         let split = |untaken| {
             let Range { start, end } = Some(unpack(untaken)).filter(|left| !left.is_empty())?;
             let share = (end - start) / (2 * workers as u32);
@@ -104,10 +110,6 @@ impl Share {
         // Acquire: pairs with the store in `Turn::share`, and covers the packet.
         self.untaken.fetch_update(Ordering::Acquire, Ordering::Relaxed, split).ok()?;
         Some(batch)
-    }
-
-    pub fn take_last(&self, workers: usize) -> Option<Range<u32>> {
-        self.take(workers, false)
     }
 }
 
@@ -128,7 +130,7 @@ impl Cpu {
         client: &dyn Client,
         share: &Share,
         ring: &Ring<Launch>,
-        batch: Range<u32>,
+        (place, batch): (usize, Range<u32>),
     ) {
         // SAFETY: the dispatch cannot complete, or leave the ring, until the subtraction below.
         let (packet, launch) = unsafe {
@@ -136,7 +138,7 @@ impl Cpu {
         };
         let mut finished = 0;
         for batch in
-            [batch].into_iter().chain(std::iter::from_fn(|| share.take_last(self.places.len())))
+            [batch].into_iter().chain(std::iter::from_fn(|| share.take(self.places.len(), place)))
         {
             finished += batch.len();
             // SAFETY: as above, and the batch was taken by this thread alone.
@@ -188,18 +190,29 @@ impl Turn<'_> {
         share.unfinished.store(groups.into());
         share.least_batch.store(least_batch, Ordering::Relaxed);
         let helpers = if wakes { (groups - 1) / least_batch } else { 0 };
-        share.helpers_wanted.store(helpers, Ordering::Relaxed);
+        // A waiting thread takes place 0, and the one that launched this is often just about to.
+        let grace = if self.place > 0 { (GRACE_NANOS / group_nanos) as u32 } else { 0 };
+        share.helpers_wanted.store(if grace > 0 { 0 } else { helpers }, Ordering::Relaxed);
         // The first batch is kept back, so that this thread always learns the pace.
         let workers = self.cpu.places.len();
-        let first = (groups / (2 * workers as u32)).max(least_batch).min(groups);
+        let kept = (groups / (2 * workers as u32)).max(least_batch).min(groups);
+        let kept = if grace > 0 { kept.min(grace) } else { kept };
+        let (first, rest) = match starts_at_front(self.place) {
+            true => (0..kept, kept..groups),
+            false => (groups - kept..groups, 0..groups - kept),
+        };
         // Release: pairs with `Share::take`.
-        share.untaken.store(u64::from(first) << 32 | u64::from(groups), Ordering::Release);
+        share.untaken.store(u64::from(rest.start) << 32 | u64::from(rest.end), Ordering::Release);
         self.cpu.offer();
 
         let (began, mut finished) = (clock::ticks(), 0);
         for batch in
-            std::iter::once(0..first).chain(std::iter::from_fn(|| share.take(workers, true)))
+            std::iter::once(first).chain(std::iter::from_fn(|| share.take(workers, self.place)))
         {
+            if grace > 0 && finished == kept {
+                share.helpers_wanted.store(helpers, Ordering::Relaxed);
+                self.cpu.offer();
+            }
             finished += batch.end - batch.start;
             // SAFETY: the dispatch has not completed, and the batch was taken by this thread alone.
             unsafe { run_groups(self.client, self.launch, packet, batch) };

@@ -87,8 +87,16 @@ unsafe fn run(
 ) -> Verdict {
     let batch =
         Batch { packet, arguments, first: groups.start, end: groups.end, stack: stack::top };
-    // SAFETY: the caller's promise, and the kernel keeps its code loaded.
-    let message = unsafe { ((*code.cast::<Kernel>()).entry)(&batch) };
+    // SAFETY: the caller's promise.
+    unsafe { enter((*code.cast::<Kernel>()).entry, &batch) }
+}
+
+/// # Safety
+/// `entry` is loaded, and `batch` was made for it.
+#[inline(always)]
+unsafe fn enter(entry: Entry, batch: &Batch) -> Verdict {
+    // SAFETY: the caller's promise.
+    let message = unsafe { entry(batch) };
     // SAFETY: an entry's message is a string that lasts until the thread's next call.
     (!message.is_null()).then(|| unsafe { failure(message) })
 }
@@ -111,7 +119,14 @@ unsafe fn run_repeats(
     is_failed: &AtomicBool,
 ) -> (usize, Verdict) {
     // SAFETY: the contract of `Code`'s entries.
-    Code::repeat(code, packets, is_failed, |packet, args| unsafe { run(code, packet, args, 0..1) })
+    let entry = unsafe { (*code.cast::<Kernel>()).entry };
+    let (packet, arguments) = (&packets[0], std::ptr::null());
+    let mut batch = Batch { packet, arguments, first: 0, end: 1, stack: stack::top };
+    Code::repeat(code, packets, is_failed, |packet, arguments| {
+        (batch.packet, batch.arguments) = (packet, arguments);
+        // SAFETY: as above.
+        unsafe { enter(entry, &batch) }
+    })
 }
 
 unsafe fn run_groups(code: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
