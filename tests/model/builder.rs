@@ -128,7 +128,8 @@ impl Builder {
         for (node, new) in recipe.nodes.iter_mut().zip(ids) {
             match node {
                 Node::Leaf(leaf) if leaf.id.is_none() => {
-                    (leaf.id, leaf.typed) = (Some(new), graph.kernel_node(new, &self.mix).ok());
+                    let typed = graph.kernel_node(new, &self.mix).or(graph.function_node(new));
+                    (leaf.id, leaf.typed) = (Some(new), typed.ok());
                 }
                 Node::Nest { id: id @ None, .. } => *id = Some(new),
                 _ => {}
