@@ -11,7 +11,9 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Builds first, instead of `cargo run`, so that standard error holds only the example's words.
 fn example(name: &str) -> Command {
-    let built = CargoBuild::new().example(name).current_release().run().unwrap();
+    // With the features that `scripts/test` has built the dependencies for.
+    let build = CargoBuild::new().arg("--workspace").example(name).current_release();
+    let built = build.run().unwrap();
     let mut command = Command::new(built.path());
     command.timeout(TIMEOUT);
     command
