@@ -15,6 +15,14 @@ const LANE_NANOS: usize = 1000;
 
 /// The lanes after each of 200 passes of independent nodes, which take `node_nanos` of the pass.
 fn lanes_chosen(node_nanos: impl Fn(usize) -> usize) -> Vec<usize> {
+    lanes_chosen_on(|_| WORKERS, node_nanos)
+}
+
+/// The same, on a machine that has `free_cores` in the pass.
+fn lanes_chosen_on(
+    free_cores: impl Fn(usize) -> usize,
+    node_nanos: impl Fn(usize) -> usize,
+) -> Vec<usize> {
     let target = Target {
         indirect: true,
         cheap_waits: true,
@@ -36,7 +44,7 @@ fn lanes_chosen(node_nanos: impl Fn(usize) -> usize) -> Vec<usize> {
     let block = Block::new(shape, captured, first.tuner);
     let run = |nth| {
         let (lanes, each) = (block.plan().lanes, node_nanos(nth));
-        let whole = NODES * each / lanes.min(WORKERS) + (lanes - 1) * LANE_NANOS;
+        let whole = NODES * each / lanes.min(free_cores(nth)) + (lanes - 1) * LANE_NANOS;
         // SAFETY: nobody else has the block, and the pass has a time for each packet or none.
         unsafe {
             let pass = block.begin(QUEUES, &counters, false);
@@ -73,4 +81,18 @@ fn costly_nodes_stay_spread_and_never_try_one_lane() {
     let chosen = lanes_chosen(|_| 50_000);
     assert_settles_on(WORKERS, &chosen);
     assert!(!chosen.contains(&1), "{chosen:?}");
+}
+
+#[test]
+fn costly_nodes_take_one_lane_once_the_other_core_is_busy() {
+    let chosen = lanes_chosen_on(|pass| if pass < 50 { WORKERS } else { 1 }, |_| 50_000);
+    assert_settles_on(WORKERS, &chosen[..50]);
+    assert_settles_on(1, &chosen[58..]);
+}
+
+#[test]
+fn long_passes_are_spread_again_soon_after_the_other_core_is_free() {
+    let chosen = lanes_chosen_on(|pass| if pass < 40 { 1 } else { WORKERS }, |_| 5_000_000);
+    assert_settles_on(1, &chosen[..40]);
+    assert_settles_on(WORKERS, &chosen[50..]);
 }

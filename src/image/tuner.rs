@@ -20,6 +20,15 @@ const LANE_NANOS: f32 = 300.0;
 /// Below either of these, one lane gets a trial.
 const CHEAP_NODE_NANOS: f32 = 400.0;
 const CHEAP_BLOCK_NANOS: f32 = 20_000.0;
+/// So it does when a pass takes this share of its nodes' times, as when the other cores are busy.
+/// A lane on such a core gains nothing, and stalls the launch whenever its thread is preempted.
+const GAINLESS_SHARE: f32 = 0.9;
+
+/// Where one lane wins in doubt, the trials are repeated after the first number of passes, and then
+/// ever more seldom, but within the time if that is room for the last number.
+const FIRST_RETRY: u32 = 256;
+const LONGEST_RETRY_NANOS: f32 = 5e8;
+const SHORTEST_RETRY: u32 = 32;
 
 /// Costs count as different when this much of their sum has moved.
 const MOVED_SHARE: f32 = 0.25;
@@ -130,7 +139,7 @@ impl Tuner {
             passes: 0,
             varies: false,
             doubts_serial: false,
-            retry_after: 256,
+            retry_after: FIRST_RETRY,
             times: Vec::new(),
             latest: Vec::new(),
             least: Vec::new(),
@@ -203,6 +212,7 @@ impl Tuner {
             (true, Kind::Spread) => 1.15,
             (true, Kind::Wide) | (false, Kind::Wide) => 1.04,
             (false, Kind::Spread) => 1.01,
+            (_, Kind::Serial) if self.doubts_serial => 0.95,
             _ => 1.0,
         }
     }
@@ -241,6 +251,8 @@ impl Tuner {
         let is_cheap = work < cheap_nanos;
         // A busy machine can slow most of a survey's passes, and no drift would ever tell.
         let may_be_cheap = is_cheap || self.least.iter().sum::<f32>() < cheap_nanos;
+        let is_gainless = self.median(|s| s.nanos / s.work) > GAINLESS_SHARE;
+        self.enter(Kind::Serial, may_be_cheap || is_gainless, bench);
         let varies = !is_cheap && self.median(|s| s.moved) > MOVED_SHARE;
         let is_same = !self.planned.is_empty() && moved_share(&self.least, &self.planned) < 0.4;
         if is_same && varies == self.varies {
@@ -251,21 +263,18 @@ impl Tuner {
         self.varies = varies;
         self.doubts_serial = work > CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS / 4.0 * nodes);
         let is_uneven = self.doubts_serial && self.differs_from(&bench.shape().costs);
-        for kind in KINDS {
-            let is_entered = match kind {
-                Kind::Spread => true,
-                Kind::Serial => may_be_cheap,
-                Kind::Measured => !varies && is_uneven,
-                Kind::Wide => !is_cheap && self.max_lanes > self.workers,
-                Kind::Wider => varies && self.max_lanes > 4 * self.workers,
-            };
-            let known = self.candidates[kind as usize].variant;
-            let is_stale = is_entered && (known.is_none() || kind == Kind::Measured);
-            let plan = is_stale.then(|| self.plan(kind, bench.shape()));
-            let variant = plan.map(|plan| bench.adopt(plan, known)).or(known);
-            self.candidates[kind as usize] =
-                Candidate { variant, is_entered, ..Candidate::default() };
-        }
+        self.enter(Kind::Spread, true, bench);
+        self.enter(Kind::Measured, !varies && is_uneven, bench);
+        self.enter(Kind::Wide, !is_cheap && self.max_lanes > self.workers, bench);
+        self.enter(Kind::Wider, varies && self.max_lanes > 4 * self.workers, bench);
+    }
+
+    fn enter(&mut self, kind: Kind, is_entered: bool, bench: &mut impl Bench) {
+        let known = self.candidates[kind as usize].variant;
+        let is_stale = is_entered && (known.is_none() || kind == Kind::Measured);
+        let plan = is_stale.then(|| self.plan(kind, bench.shape()));
+        let variant = plan.map(|plan| bench.adopt(plan, known)).or(known);
+        self.candidates[kind as usize] = Candidate { variant, is_entered, ..Candidate::default() };
     }
 
     /// Whether the measured costs are out of proportion to the hints.
@@ -306,17 +315,11 @@ impl Tuner {
                 let by_score =
                     |a: &usize, b: &usize| candidate(*a).score.total_cmp(&candidate(*b).score);
                 let best = entered(0).min_by(by_score).expect("the first plan is always entered");
-                let retry_in =
-                    (KINDS[best] == Kind::Serial && self.doubts_serial).then_some(self.retry_after);
-                (
-                    best,
-                    Phase::Settled {
-                        nanos: candidate(best).nanos,
-                        strikes: 0,
-                        unsampled: 0,
-                        retry_in,
-                    },
-                )
+                let nanos = candidate(best).nanos;
+                let longest = SHORTEST_RETRY.max((LONGEST_RETRY_NANOS / nanos) as u32);
+                let is_in_doubt = KINDS[best] == Kind::Serial && self.doubts_serial;
+                let retry_in = is_in_doubt.then_some(self.retry_after.min(longest));
+                (best, Phase::Settled { nanos, strikes: 0, unsampled: 0, retry_in })
             }
         };
         let variant = candidate(trial).variant.expect("an entered plan is captured");
