@@ -113,7 +113,7 @@ impl Profile {
         if self.launches.last().is_none_or(|last| last.correlation != launch.correlation) {
             self.launches.push(launch.clone());
         }
-        let mut named = None;
+        let mut named = self.entries.last().map(|entry| entry.kernel);
         self.entries.extend(samples.iter().map(|sample| {
             let code = sample.code();
             if named.replace(code.id) != Some(code.id) {

@@ -251,8 +251,12 @@ impl Turn<'_> {
             if self.launch.is_failed() {
                 return Ok(None);
             }
-            let start = if self.show_promptly(packet) { None } else { start };
-            self.cursor.dispatched = start.unwrap_or_else(clock::ticks_in_order);
+            self.cursor.dispatched = match (self.show_promptly(packet), start) {
+                (false, Some(start)) => start,
+                (true, Some(start)) => clock::ticks().max(start),
+                // It may follow another thread's work, and must not seem to overlap that.
+                (_, None) => clock::ticks_in_order(),
+            };
         }
         self.dispatch(packet)?;
         let start = self.cursor.dispatched;
