@@ -88,7 +88,12 @@ CASE(each_thread_has_a_stream_that_outlives_it) {
 CASE(the_streams_of_ended_threads_are_released) {
     int* word = on_device();
     const auto use = [=] { CHECK_HIP(hipMemsetAsync_spt(word, 1, 4, nullptr)); };
-    CHECK(growth_over(2000, [=](int) { join(start_thread(use)); }) < 1 << 20);
+    // Without the wait, a stalled worker would keep many streams alive at once.
+    const auto round = [=](int) {
+        join(start_thread(use));
+        CHECK_HIP(hipDeviceSynchronize());
+    };
+    CHECK(growth_over(2000, round) < 1 << 20);
 }
 
 CASE(a_thread_that_ends_mid_capture_frees_the_others) {
