@@ -11,12 +11,13 @@ type Add = (&'static mut [u32], u32, u32);
 type Mix = (&'static mut [u32], &'static [u32], u32, u32);
 type Check = fn(&Gpu) -> Result<()>;
 
-pub const ALL: [(&str, Check); 8] = [
+pub const ALL: [(&str, Check); 9] = [
     ("fills and copies", fills_and_copies),
     ("pitched fills and copies", pitched),
     ("hidden arguments, private and shared memory", positions),
     ("a branching graph", branches),
     ("updates in flight", updates),
+    ("inputs that change between launches", inputs),
     ("host nodes and two streams", host_nodes),
     ("a loop", while_loop),
     ("events and profiles", times),
@@ -170,6 +171,26 @@ fn updates(gpu: &Gpu) -> Result<()> {
         gpu.stream.launch(&exec)?;
     }
     compare(&data.to_vec()?, &[3000 * 3001 / 2; 1000])
+}
+
+/// The buffers are small, so that the GPU's caches keep them from one launch to the next.
+fn inputs(gpu: &Gpu) -> Result<()> {
+    let (own, pinned) = (gpu.device.zeros(256)?, gpu.device.host_zeros(256)?);
+    let (out, mut graph) = (gpu.device.zeros(256)?, Graph::new(&gpu.device));
+    (0..100).try_for_each(|salt| {
+        [&own, &pinned].into_iter().try_for_each(|input| gpu.mix(&mut graph, &out, input, salt))
+    })?;
+    let (exec, mut expected) = (graph.instantiate()?, [0; 256]);
+    for step in 1..=12 {
+        let data = [[step; 256], [step * 1000; 256]];
+        for (buffer, data) in [&own, &pinned].into_iter().zip(&data) {
+            // By a kernel in the stream's order, or else by a copy engine or the host itself.
+            if step % 2 == 0 { gpu.stream.upload(buffer, data) } else { buffer.write(data) }?;
+        }
+        gpu.stream.launch(&exec)?;
+        (0..100).for_each(|salt| data.iter().for_each(|input| mix(&mut expected, input, salt)));
+    }
+    compare(&out.to_vec()?, &expected)
 }
 
 fn host_nodes(gpu: &Gpu) -> Result<()> {

@@ -12,6 +12,6 @@ gpu_test!(passes_where_the_kernels_do_their_work["MOCK_KFD_LOG" = ""], {
 });
 
 gpu_test!(fails_where_they_do_not ["MOCK_KFD_LOG" = "", "MOCK_KFD_HOOK" = ""], {
-    assert_eq!(amd_check::check_gpu(0).unwrap_err().to_string(), "8 of 8 checks failed");
+    assert_eq!(amd_check::check_gpu(0).unwrap_err().to_string(), "9 of 9 checks failed");
     Ok(())
 });

@@ -8,6 +8,7 @@ use aqlgraph::{Config, Device, ErrorKind, Graph, Grid, Result, Workgroup};
 
 use crate::harness::{repository, succeed};
 use crate::log::logged;
+use crate::mutate;
 use crate::rig::{Rig, compile, gpu_test, notes, paused, processor};
 
 /// Runs a fill, a copy, and a kernel that is compiled for `target`.
@@ -83,6 +84,21 @@ gpu_test!(what_the_device_cannot_run_is_refused_by_name, {
         ["gfx1030", "--offload-arch=gfx90a"],
     );
     refused(load(b"not code"), ErrorKind::InvalidCode, ["neither", "code object"]);
+    Ok(())
+});
+
+gpu_test!(damage_that_the_parser_lets_through_does_not_crash_rocr["MOCK_KFD_LOG" = ""], {
+    let code = compile(&["--offload-arch=gfx90a", "--no-gpu-bundle-output"]);
+    let (device, rounds, mut found) = (Device::amd(0)?, mutate::rounds(600), 0);
+    for seed in 0..rounds as u64 {
+        let image = mutate::mutated(&mut fastrand::Rng::with_seed(seed), &code);
+        // SAFETY: none of it runs.
+        if let Ok(module) = unsafe { raw::load(&device, &image) } {
+            let has_kernel = RawKernel::new(&module, "add").is_ok();
+            found += usize::from(has_kernel && raw::variable(&module, "table").is_ok());
+        }
+    }
+    assert!(rounds / 10 < found && found < rounds * 9 / 10, "{found} were loaded");
     Ok(())
 });
 

@@ -6,6 +6,8 @@ mod common;
 #[path = "../simulated_driver/harness.rs"]
 mod harness;
 mod log;
+#[path = "../../src/code_object/tests/mutate.rs"]
+mod mutate;
 mod rig;
 
 mod check;

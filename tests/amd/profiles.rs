@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use aqlgraph::{Config, Grid};
 
 use crate::log::logged;
-use crate::rig::{Rig, SLOW, gpu_test};
+use crate::rig::{Rig, SLOW, gpu_test, notes};
 
 gpu_test!(records_have_the_names_times_and_queues_of_their_own_nodes, {
     let rig = Rig::new()?;
@@ -64,6 +64,16 @@ gpu_test!(a_profiler_that_comes_after_instantiation_gets_every_kernel, {
         assert!(
             starts.windows(2).all(|pair| pair[0] <= pair[1] + 1000) && starts[0] < starts[4999]
         );
+    }
+    Ok(())
+});
+
+gpu_test!(a_batch_that_straddles_the_rings_end_has_all_its_records["MOCK_KFD_LOG" = ""], {
+    let rig = Rig::with(Config::new().queue_size(2048))?;
+    let exec = rig.chain(1000)?.instantiate()?;
+    for _ in 0..3 {
+        assert_eq!(rig.stream.profile(&exec)?.len(), 1000);
+        assert!(notes().into_iter().eq(0..1000));
     }
     Ok(())
 });

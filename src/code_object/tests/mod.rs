@@ -2,6 +2,7 @@
 
 #[path = "../../../tests/simulated_driver/harness.rs"]
 mod harness;
+mod mutate;
 
 use std::sync::LazyLock;
 
@@ -217,33 +218,13 @@ fn section_headers_that_would_crash_rocr_are_refused() {
     }
 }
 
-fn mutate(rng: &mut fastrand::Rng, image: &mut [u8]) {
-    // Headers and metadata come first, and the section table last.
-    let at = match rng.u8(..4) {
-        0 => rng.usize(..256),
-        1 => rng.usize(image.len() - 1024..image.len()),
-        _ => rng.usize(..image.len()),
-    };
-    let extremes = [0, 1, 64, image.len() as u64, i32::MAX as u64, u32::MAX.into(), u64::MAX];
-    match rng.u8(..3) {
-        0 => image[at] ^= 1 << rng.u8(..8),
-        1 => image[at] = rng.u8(..),
-        _ => {
-            let extreme = rng.choice(extremes).unwrap().to_le_bytes();
-            image[at & !3..].iter_mut().zip(extreme).for_each(|(place, byte)| *place = byte);
-        }
-    }
-}
-
-/// `AQLGRAPH_TEST_MUTATIONS` sets a longer run.
 #[test]
 fn a_mutated_file_is_refused_or_safe_to_use() {
-    let rounds = std::env::var("AQLGRAPH_TEST_MUTATIONS").map_or(4000, |n| n.parse().unwrap());
+    let rounds = mutate::rounds(4000);
     let seeds = [BARE.clone(), bundle_of(&[("hipv4-amdgcn-amd-amdhsa--gfx90a", &BARE)])];
     let (mut rng, gpu, mut refused) = (fastrand::Rng::with_seed(6), mi210(), 0);
     for round in 0..rounds {
-        let mut image = seeds[round % 2].clone();
-        (0..rng.u8(1..4)).for_each(|_| mutate(&mut rng, &mut image));
+        let image = mutate::mutated(&mut rng, &seeds[round % 2]);
         let Ok(code) = gpu_code(&image, &gpu) else {
             refused += 1;
             continue;
