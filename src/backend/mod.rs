@@ -181,8 +181,8 @@ pub(crate) trait Client: Send + Sync {
     /// `packet` of `launch`, which has not completed yet, failed.
     fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure);
 
-    /// The device can run nothing more. `halt` stops its queues, and is called once nothing
-    /// can be published to them.
+    /// The device can run nothing more. `halt` stops its queues and frees their rings. It is
+    /// called at most once, when nothing will touch those again.
     fn lose(&self, error: Error, halt: &dyn Fn());
 
     /// There has been nothing to do for a while.

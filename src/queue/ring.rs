@@ -119,7 +119,7 @@ impl<O> Ring<O> {
     /// The producers' side of a ring that hardware consumes. One slot always stays empty.
     ///
     /// # Safety
-    /// `slots`, a power of two of them, and both indices are valid for as long as `memory` lives.
+    /// `slots`, a power of two of them, and both indices are valid whenever the ring is used.
     pub(crate) unsafe fn lent(
         memory: Arc<dyn RingMemory>,
         slots: NonNull<[Packet]>,

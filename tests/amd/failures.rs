@@ -1,11 +1,14 @@
 //! Errors of the GPU's fail launches, and hang none.
 
 use std::sync::mpsc::channel;
+use std::time::Duration;
 
 use aqlgraph::{Config, Device, ErrorKind, Grid, Result};
 
 use crate::common::Gate;
-use crate::rig::{MEMORY_FAULT, QUEUE_ERROR, Rig, gpu_test, notes, paused};
+use crate::rig::{
+    MEMORY_FAULT, QUEUE_ERROR, Rig, SLOW, compile, control, eventually, gpu_test, notes, paused,
+};
 
 #[track_caller]
 fn assert_lost<T: std::fmt::Debug>(result: Result<T>, cause: &str) {
@@ -82,4 +85,37 @@ gpu_test!(a_memory_fault_fails_every_device_of_the_gpu_and_aborts_nothing, {
     assert_lost(rig.device.zeros::<u8>(1), CAUSE);
     assert_lost(Device::amd(0), CAUSE);
     Ok(())
+});
+
+gpu_test!(errors_of_other_queues_are_harmless_while_the_device_stops, {
+    let (device, code) = (Device::amd(0)?, compile(&["--offload-arch=gfx90a"]));
+    let rig = Rig::of(device, &code)?;
+    // SAFETY: that is its type.
+    unsafe { control::<extern "C" fn(u32)>("mock_kfd_parting_error")(0x4000_0000) };
+    rig.stream.kernel(&rig.note, Grid::single(), (QUEUE_ERROR,))?;
+    assert_lost(rig.stream.synchronize(), "queue");
+    // For ROCr's thread to act on them.
+    std::thread::sleep(Duration::from_millis(100));
+    // The queues are gone, and nothing looks at them.
+    let rig = Rig::of(rig.device, &code)?;
+    assert_lost(rig.stream.run(&rig.fan(2..6)?.instantiate_with(4)?), "queue");
+    Ok(())
+});
+
+gpu_test!(calls_that_wait_inside_rocr_return_after_a_memory_fault, {
+    let (device, code) = (Device::amd(0)?, compile(&["--offload-arch=gfx90a"]));
+    let rig = Rig::of(device.clone(), &code)?;
+    std::thread::scope(|scope| {
+        let calls = scope.spawn(|| {
+            eventually(|| notes() == [1]);
+            let loading = scope.spawn(|| Rig::of(device.clone(), &code).map(drop));
+            [device.zeros::<u8>(1).map(drop), loading.join().unwrap()]
+        });
+        // The GPU does nothing else between these, so the fault comes while both calls wait.
+        let ids = [1, SLOW + 200_000, MEMORY_FAULT];
+        let launch = |id| rig.stream.kernel(&rig.note, Grid::single(), (id,));
+        paused(|| ids.into_iter().try_for_each(launch))?;
+        calls.join().unwrap().into_iter().for_each(|result| assert_lost(result, "memory fault"));
+        Ok(())
+    })
 });

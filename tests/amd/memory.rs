@@ -6,7 +6,7 @@ use aqlgraph::{Device, ErrorKind, Graph, Result};
 use crate::common::Rng;
 use crate::harness::{repository, succeed};
 use crate::log::{headers, logged};
-use crate::rig::{Rig, gpu_test, paused};
+use crate::rig::{Rig, control, gpu_test, paused};
 
 fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
     let words: Vec<u64> = (0..len.div_ceil(8)).map(|_| rng.next_u64()).collect();
@@ -156,6 +156,9 @@ gpu_test!(kernels_reach_registered_memory_and_the_host_reaches_variables, {
     // SAFETY: the vector outlives the registration and the copy.
     unsafe {
         let registration = Registration::new(&rig.device, start..start + 16)?;
+        // Otherwise a kernel and the host would not see each other's writes while it runs.
+        let coherent = control::<extern "C" fn() -> usize>("mock_kfd_last_coherent")();
+        assert_eq!(coherent, start / 4096 * 4096);
         let region = |address, kind| Region { address, pitch: [0; 2], kind: Some(kind) };
         let target = region(registration.device_address(), MemoryKind::Pinned);
         let source = region(table.start, MemoryKind::Device);
@@ -182,6 +185,24 @@ gpu_test!(a_small_upload_returns_once_it_is_staged, {
     })?;
     ticket.wait()?;
     assert!(buffer.to_vec()? == vec![5; 1 << 20]);
+    Ok(())
+});
+
+gpu_test!(steady_uploads_reuse_their_pinned_memory, {
+    let device = Device::amd(0)?;
+    let (stream, buffer, data) = (device.stream()?, device.zeros(100_000)?, vec![5u8; 100_000]);
+    let allocations_after_a_burst = || -> Result<u64> {
+        paused(|| (0..60).try_for_each(|_| stream.upload(&buffer, &data)))?;
+        stream.synchronize()?;
+        // Whoever retires them may still be giving their memory back.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        // SAFETY: that is its type.
+        Ok(unsafe { control::<extern "C" fn() -> u64>("mock_kfd_allocations")() })
+    };
+    let warm = allocations_after_a_burst()?;
+    let mut counts = vec![warm];
+    (0..4).try_for_each(|_| allocations_after_a_burst().map(|count| counts.push(count)))?;
+    assert!(warm >= 60 && counts.windows(2).any(|pair| pair[0] == pair[1]), "{counts:?}");
     Ok(())
 });
 

@@ -57,6 +57,18 @@ gpu_test!(all_fences_have_system_scope_on_request["AMD_OPT_FLUSH" = "0"], {
     Ok(())
 });
 
+gpu_test!(every_dispatch_acquires_at_system_scope_on_gfx12["MOCK_KFD_GFX" = "120001"], {
+    let rig = Rig::new()?;
+    let (a, b, mut graph) = (rig.device.zeros(4)?, rig.device.zeros(4)?, rig.graph());
+    rig.add(&mut graph, &a, 1)?;
+    rig.add(&mut graph, &a, 2)?;
+    graph.copy(&b, &a)?;
+    graph.fill(&a, 0)?;
+    let exec = graph.instantiate()?;
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [FIRST, FIRST, COPY, FIRST, CLOSING]);
+    Ok(())
+});
+
 gpu_test!(each_lane_acquires_once_and_every_signal_has_a_waiter, {
     let rig = Rig::new()?;
     let exec = rig.fan(2..18)?.instantiate_with(4)?;
@@ -191,5 +203,23 @@ gpu_test!(a_graph_passes_through_a_small_ring_in_order["MOCK_KFD_KERNEL_NS" = "2
     rig.stream.launch(&exec)?;
     rig.stream.run(&exec)?;
     assert!(notes().into_iter().eq((0..1000).chain(0..1000)));
+    Ok(())
+});
+
+gpu_test!(threads_that_share_two_small_rings_lose_no_packet["MOCK_KFD_LOG" = ""], {
+    let rig = Rig::with(Config::new().queues(2).queue_size(64).max_signals(8))?;
+    let replay = |first: u32| -> Result<()> {
+        let (stream, exec) =
+            (rig.device.stream()?, rig.fan(first..first + 9)?.instantiate_with(2)?);
+        (0..50).try_for_each(|_| stream.launch(&exec).map(drop))?;
+        stream.synchronize()
+    };
+    std::thread::scope(|scope| {
+        let threads = [2, 11, 20, 29].map(|first| scope.spawn(move || replay(first)));
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })?;
+    let mut runs = [0; 38];
+    notes().into_iter().for_each(|id| runs[id as usize] += 1);
+    assert!(runs[..2] == [200; 2] && runs[2..] == [50; 36], "{runs:?}");
     Ok(())
 });

@@ -68,6 +68,10 @@ fn a_missing_runtime_or_gpu_is_a_clear_error() {
         open(&|c| _ = c.env("GPU_MAX_HW_QUEUES", "0")),
         "InvalidSetting: GPU_MAX_HW_QUEUES",
     );
+    assert_says(
+        open(&|c| _ = c.env("HSA_ALLOCATE_QUEUE_DEV_MEM", "1")),
+        "Unsupported: the AMD device needs its queues in the host's memory",
+    );
     assert_says(open(&|c| _ = c.env("MOCK_KFD_BUSY_OPENS", "6")), "Ok(())");
 
     let library = driver.file("rocr/libhsa-runtime64.so.1").canonicalize().unwrap();

@@ -52,7 +52,9 @@ impl Executable {
                     refuse!(InvalidCode, "ROCr refuses the code object ({})", rocr.describe(status))
                 }
             }
-            rocr.check((rocr.hsa_executable_freeze)(this.handle, null()), "load a code object")?;
+            let handle = this.handle;
+            let freeze = move || (rocr.hsa_executable_freeze)(handle, null());
+            rocr.check(gpu.unless_faulted(freeze)?, "load a code object")?;
         }
         Ok(this)
     }

@@ -2,12 +2,13 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
+use std::time::Duration;
 
 use bytemuck::Zeroable;
 
 use super::GpuInfo;
-use super::rocr::{Handle, Rocr};
+use super::rocr::{Handle, Rocr, Status};
 use super::service::Service;
 use crate::backend::Properties;
 use crate::code_object::Target;
@@ -261,6 +262,27 @@ impl Gpu {
 
     pub fn check_fault(&self) -> Result<()> {
         self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Makes a call of ROCr's that waits for the GPU, and so would never return after a fault.
+    /// It gets a thread of its own, which is then left behind.
+    pub fn unless_faulted(
+        &self,
+        call: impl FnOnce() -> Status + Copy + Send + 'static,
+    ) -> Result<Status> {
+        const PATIENCE: Duration = Duration::from_millis(10);
+        self.check_fault()?;
+        let (sender, answer) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("aql-rocr".into());
+        if thread.spawn(move || sender.send(call())).is_err() {
+            return Ok(call());
+        }
+        loop {
+            match answer.recv_timeout(PATIENCE) {
+                Ok(status) => return Ok(status),
+                Err(_) => self.check_fault()?,
+            }
+        }
     }
 
     /// Has `service` told of any fault from now on.

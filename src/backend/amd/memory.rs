@@ -59,17 +59,20 @@ impl Memory {
     }
 
     pub fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
-        self.gpu.check_fault()?;
-        let (rocr, words) = (self.gpu.rocr, bytes.div_ceil(4));
-        // SAFETY: `allocate` gave the pages that many words.
-        rocr.check(unsafe { (rocr.hsa_amd_memory_fill)(pages.address(), 0, words) }, "zero memory")
+        let (rocr, start, words) = (self.gpu.rocr, pages.address(), bytes.div_ceil(4));
+        // SAFETY: `allocate` gave the pages that many words, and after a fault nothing is freed.
+        let fill = move || unsafe { (rocr.hsa_amd_memory_fill)(start, 0, words) };
+        rocr.check(self.gpu.unless_faulted(fill)?, "zero memory")
     }
 
+    /// As fine-grained memory, like all that is pinned. The grain that `hsa_amd_memory_lock` gives
+    /// varies with ROCr's version, and is coarse in 6.2.
     pub fn pin(&self, range: Range<usize>) -> Result<usize> {
-        let rocr = self.gpu.rocr;
+        let Gpu { rocr, agent, pinned_pool, .. } = self.gpu;
+        let lock = rocr.hsa_amd_memory_lock_to_pool;
         // SAFETY: it only maps the range, for the one agent that it is given.
         rocr.get("pin the host's memory", |address| unsafe {
-            (rocr.hsa_amd_memory_lock)(range.start, range.len(), &self.gpu.agent, 1, address)
+            lock(range.start, range.len(), agent, 1, *pinned_pool, 0, address)
         })
     }
 
@@ -78,6 +81,10 @@ impl Memory {
             // SAFETY: ROCr checks the address. If it refuses, the range stays pinned.
             let _ = unsafe { (self.gpu.rocr.hsa_amd_memory_unlock)(address) };
         }
+    }
+
+    pub fn is_on_gpu(&self, address: usize) -> Result<bool> {
+        Ok(matches!(self.end(address)?, End::Gpu(_)))
     }
 
     fn end(&self, address: usize) -> Result<End> {

@@ -27,7 +27,7 @@ use self::gpu::Gpu;
 use self::heap::Heap;
 use self::kernargs::Kernargs;
 use self::memory::Memory;
-use self::module::{Context, Module};
+use self::module::{Context, Fences, Module};
 use self::names::Names;
 use self::queue::Queue;
 use self::service::Service;
@@ -36,10 +36,10 @@ use super::{
     Alarm, Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties,
     Queues, Timer,
 };
-use crate::aql::{Packet, Scope};
+use crate::aql::Packet;
 use crate::clock;
 use crate::config::Settings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::image::{Code, Tag};
 use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
@@ -73,13 +73,24 @@ impl Amd {
         let count = if gpu.has_atomics { settings.queues.min(gpu.most_queues) } else { 1 };
         let queues = (0..count).map(|_| Queue::new(&service, settings.queue_size));
         let queues = queues.collect::<Result<Vec<_>>>()?;
+        // The host's stores to such a ring may arrive in any order.
+        if memory.is_on_gpu(queues[0].ring_address())? {
+            refuse!(
+                Unsupported,
+                "the AMD device needs its queues in the host's memory: unset HSA_ALLOCATE_QUEUE_DEV_MEM"
+            );
+        }
         let smallest = queues.iter().map(|queue| queue.size()).min().expect("there is a queue");
         let context = Context {
             gpu,
             names,
             heap: Heap::new(Arc::clone(&memory), settings.heap_size),
-            queue: Arc::clone(&queues[0]),
-            scope: if settings.agent_fences { Scope::Agent } else { Scope::System },
+            queue_arguments: queues[0].hidden_arguments(),
+            fences: match settings.agent_fences {
+                false => Fences::System,
+                true if gpu.info.target.processor().starts_with("gfx12") => Fences::SystemAcquire,
+                true => Fences::Agent,
+            },
         };
         Ok(Self {
             rings: Arc::new(Queues::of(queues.iter().map(Queue::ring).collect(), smallest)),
@@ -155,8 +166,7 @@ impl Backend for Amd {
     }
 
     fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {
-        let packet = self.builtins.dispatch(builtin, tag, groups, kernarg);
-        if self.context.scope == Scope::System { packet.with_fences(Scope::System) } else { packet }
+        self.context.fences.apply(self.builtins.dispatch(builtin, tag, groups, kernarg))
     }
 
     fn timer(&self) -> Option<&dyn Timer> {
@@ -177,7 +187,9 @@ impl Backend for Amd {
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
         let amd = Arc::clone(&self);
-        let serve = move || amd.service.run(&*client, &|| amd.queues.iter().for_each(|q| q.halt()));
+        // SAFETY: `Client::lose` promises what `halt` asks.
+        let halt = |amd: &Self| amd.queues.iter().for_each(|queue| unsafe { queue.halt() });
+        let serve = move || amd.service.run(&*client, &|| halt(&amd));
         let join =
             thread::Builder::new().name("aql-service".into()).spawn(serve).map_err(|why| {
                 Error::new(ErrorKind::System, format!("cannot start the device's thread: {why}"))

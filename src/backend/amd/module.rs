@@ -10,7 +10,6 @@ use super::gpu::Gpu;
 use super::heap::Heap;
 use super::kernargs;
 use super::names::Names;
-use super::queue::Queue;
 use crate::aql::{Packet, Scope};
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
 use crate::code_object::{ArgKind, CodeObject, Hidden, HiddenArg, KernelInfo, Role, gpu_code};
@@ -30,10 +29,29 @@ pub(super) struct Context {
     pub gpu: &'static Gpu,
     pub names: Names,
     pub heap: Heap,
-    /// The queue that hidden arguments name. Packets are captured before their own is known.
-    pub queue: Arc<Queue>,
-    /// Of the fences of kernels.
-    pub scope: Scope,
+    /// The first queue's hidden arguments. Packets are captured before their own queue is known.
+    pub queue_arguments: [u64; 3],
+    pub fences: Fences,
+}
+
+/// The narrowest fences that a dispatch may have.
+#[derive(Clone, Copy)]
+pub(super) enum Fences {
+    Agent,
+    /// AMD's HIP gives these to every dispatch on gfx12.
+    SystemAcquire,
+    System,
+}
+
+impl Fences {
+    /// Widens those of a dispatch, which are of agent scope at least.
+    pub fn apply(self, packet: Packet) -> Packet {
+        match self {
+            Self::Agent => packet,
+            Self::SystemAcquire => packet.with_acquire(Scope::System),
+            Self::System => packet.with_fences(Scope::System),
+        }
+    }
 }
 
 pub(super) struct Module {
@@ -124,7 +142,7 @@ impl LoadedCode for Module {
                 kernargs::ALIGN
             );
         }
-        let [queue, private_base, shared_base] = self.context.queue.hidden_arguments();
+        let [queue, private_base, shared_base] = self.context.queue_arguments;
         let mut constants = Vec::new();
         for arg in &info.hidden {
             let value = match arg.kind {
@@ -191,6 +209,6 @@ impl NativeKernel for Kernel {
     }
 
     fn adapt(&self, packet: Packet) -> Packet {
-        packet.with_dimensions(DIMENSIONS).with_fences(self.module.context.scope)
+        self.module.context.fences.apply(packet.with_dimensions(DIMENSIONS))
     }
 }

@@ -1,7 +1,7 @@
 //! Blocks of one of ROCr's memory pools.
 //!
 //! An allocation of ROCr's takes several system calls and at least a page. So small blocks are cut
-//! from chunks, and a few larger ones are kept for reuse.
+//! from chunks, and some larger ones are kept for reuse.
 
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::gpu::Gpu;
 use super::rocr::Handle;
 use crate::error::{Result, refuse};
+use crate::limits::MAX_STAGED_BYTES;
 use crate::pages::{Lender, Pages};
 use crate::sync::lock;
 
@@ -20,6 +21,8 @@ const CHUNK: usize = 256 << 10;
 const LARGEST_KEPT: usize = 4 << 20;
 /// Of each size that is not cut from a chunk.
 const MOST_KEPT: usize = 4;
+/// Of each size that uploads are staged in. A stream gives 50 back at a time, by default.
+const MOST_STAGES_KEPT: usize = 64;
 
 pub(super) struct Pool {
     gpu: &'static Gpu,
@@ -108,7 +111,8 @@ impl Lender for Pool {
         }
         if let Some(shelves) = self.shelves.as_ref().filter(|_| bytes <= LARGEST_KEPT) {
             let free = &mut lock(shelves).free[bytes.ilog2() as usize];
-            if bytes <= LARGEST_CUT || free.len() < MOST_KEPT {
+            let most = if bytes <= MAX_STAGED_BYTES { MOST_STAGES_KEPT } else { MOST_KEPT };
+            if bytes <= LARGEST_CUT || free.len() < most {
                 return free.push(base.addr().get());
             }
         }

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{NonNull, with_exposed_provenance_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::gpu::Gpu;
 use super::rocr::{self, Handle, Status};
@@ -18,6 +19,8 @@ pub(super) struct Queue {
     doorbell: Handle,
     /// ROCr tells it of errors until the queue is destroyed.
     service: Arc<Service>,
+    /// Relaxed, with no partner: only the service thread sets it, and `drop` comes after that.
+    is_halted: AtomicBool,
 }
 
 // SAFETY: ROCr's calls on a queue may come from any thread.
@@ -62,15 +65,21 @@ impl Queue {
         let raw = NonNull::new(raw).expect("it was created");
         // SAFETY: ROCr's queues are `amd_queue_t`s.
         let doorbell = unsafe { (*raw.as_ptr()).doorbell };
-        let queue = Arc::new(Self { gpu, raw, doorbell, service: Arc::clone(service) });
+        let (service, is_halted) = (Arc::clone(service), AtomicBool::new(false));
+        let queue = Arc::new(Self { gpu, raw, doorbell, service, is_halted });
         // Always on, since a profiler may come at any time, and events need it too.
         // SAFETY: the queue is ROCr's.
         let status = unsafe { (rocr.hsa_amd_profiling_set_profiler_enabled)(raw.as_ptr(), 1) };
         rocr.check(status, "time a queue's packets").map(|()| queue)
     }
 
+    pub fn ring_address(&self) -> usize {
+        // SAFETY: the field never changes, and is read only while the device is being made.
+        unsafe { (*self.raw.as_ptr()).base_address as usize }
+    }
+
     pub fn size(&self) -> usize {
-        // SAFETY: the field never changes.
+        // SAFETY: as in `ring_address`.
         unsafe { (*self.raw.as_ptr()).size as usize }
     }
 
@@ -78,16 +87,16 @@ impl Queue {
     /// private and of shared memory, which are the same for all queues.
     pub fn hidden_arguments(&self) -> [u64; 3] {
         let raw = self.raw.as_ptr();
-        // SAFETY: the fields never change.
+        // SAFETY: as in `ring_address`.
         unsafe { [raw.addr() as u64, (*raw).private_aperture.into(), (*raw).group_aperture.into()] }
     }
 
     pub fn ring<O>(self: &Arc<Self>) -> Ring<O> {
         let raw = self.raw.as_ptr();
-        // SAFETY: the slots, a power of two of them, and the indices last as long as the queue.
+        // SAFETY: the slots, a power of two of them, and the indices last as long as the queue, or
+        // until it is halted, after which the timeline does not touch the ring.
         unsafe {
-            let start =
-                NonNull::new_unchecked(with_exposed_provenance_mut((*raw).base_address as usize));
+            let start = NonNull::new_unchecked(with_exposed_provenance_mut(self.ring_address()));
             let indices = [&raw mut (*raw).write_index, &raw mut (*raw).read_index];
             let slots = NonNull::slice_from_raw_parts(start, self.size());
             Ring::lent(
@@ -98,10 +107,19 @@ impl Queue {
         }
     }
 
-    /// Aborts its packets. Its doorbell must not be rung again.
-    pub fn halt(&self) {
-        // SAFETY: the queue is ROCr's.
-        if unsafe { (self.gpu.rocr.hsa_queue_inactivate)(self.raw.as_ptr()) } != Status::SUCCESS {
+    /// Aborts its packets by destroying it. After a fault, the driver has stopped it already.
+    ///
+    /// `hsa_queue_inactivate` would keep the ring, but frees what ROCr's thread uses to handle an
+    /// error, and a kernel that has failed in one queue often fails in the others too.
+    ///
+    /// # Safety
+    /// It is called once, and nothing touches the ring again.
+    pub unsafe fn halt(&self) {
+        self.is_halted.store(true, Ordering::Relaxed);
+        let (rocr, raw) = (self.gpu.rocr, self.raw.as_ptr().expose_provenance());
+        // SAFETY: the caller's promise.
+        let destroy = move || unsafe { (rocr.hsa_queue_destroy)(with_exposed_provenance_mut(raw)) };
+        if self.gpu.unless_faulted(destroy).ok() != Some(Status::SUCCESS) {
             self.gpu.unsettle();
         }
     }
@@ -109,16 +127,17 @@ impl Queue {
 
 impl RingMemory for Queue {
     fn ring_doorbell(&self, last_index: u64) {
-        // SAFETY: the doorbell lasts as long as the queue.
+        // SAFETY: the doorbell lasts as long as the ring.
         unsafe { (self.gpu.rocr.hsa_signal_store_screlease)(self.doorbell, last_index as i64) }
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        let is_halted = *self.is_halted.get_mut();
         // SAFETY: nothing else has the queue.
         let destroy = || unsafe { (self.gpu.rocr.hsa_queue_destroy)(self.raw.as_ptr()) };
-        if !self.gpu.may_free() || destroy() != Status::SUCCESS {
+        if !self.gpu.may_free() || !is_halted && destroy() != Status::SUCCESS {
             std::mem::forget(Arc::clone(&self.service));
         }
     }

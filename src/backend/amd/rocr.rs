@@ -104,7 +104,7 @@ functions! {
     hsa_amd_memory_pool_allocate(Handle, usize, u32, *mut *mut u8) -> Status;
     hsa_amd_memory_pool_free(*mut u8) -> Status;
     hsa_amd_agents_allow_access(u32, *const Handle, *const u32, *const u8) -> Status;
-    hsa_amd_memory_lock(usize, usize, *const Handle, c_int, *mut usize) -> Status;
+    hsa_amd_memory_lock_to_pool(usize, usize, *const Handle, c_int, Handle, u32, *mut usize) -> Status;
     hsa_amd_memory_unlock(usize) -> Status;
     hsa_amd_memory_fill(usize, u32, usize) -> Status;
     hsa_amd_memory_async_copy(usize, Handle, usize, Handle, usize, u32, *const Handle, Handle) -> Status;
@@ -120,7 +120,6 @@ functions! {
     hsa_queue_create(
         Handle, u32, u32, unsafe extern "C" fn(Status, *mut Queue, *mut c_void), *mut c_void,
         u32, u32, *mut *mut Queue) -> Status;
-    hsa_queue_inactivate(*mut Queue) -> Status;
     hsa_queue_destroy(*mut Queue) -> Status;
     hsa_amd_profiling_set_profiler_enabled(*mut Queue, c_int) -> Status;
     hsa_amd_profiling_get_dispatch_time(Handle, Handle, *mut [u64; 2]) -> Status;

@@ -100,12 +100,13 @@ fn open() -> Result<Vec<Gpu>> {
 unsafe extern "C" fn on_event(event: *const SystemEvent, _: *mut c_void) -> Status {
     const MEMORY_FAULT: u32 = 0;
     const HARDWARE_EXCEPTION: u32 = 1;
-    // SAFETY: ROCr passes an event, and every kind begins with its agent.
+    // SAFETY: ROCr passes an event, and both kinds begin with their agent.
     let event = unsafe { &*event };
     let message = match event.kind {
         MEMORY_FAULT => format!("the GPU had a memory fault at {:#x}", event.address),
         HARDWARE_EXCEPTION => "the GPU hung or was reset".into(),
-        _ => "the GPU reported a memory error".into(),
+        // Such as memory that it cannot free. The GPU goes on running, so nothing may be failed.
+        _ => return Status::SUCCESS,
     };
     for gpu in opened().iter().filter(|gpu| gpu.agent == event.agent) {
         gpu.set_fault(Error::new(ErrorKind::DeviceLost, &message));

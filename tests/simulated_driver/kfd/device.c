@@ -102,7 +102,7 @@ static int kfd_ioctl(unsigned long request, void *arg)
         ARGS(unmap_memory_from_gpu)->n_success = ARGS(unmap_memory_from_gpu)->n_devices;
         return 0;
     CASE(SVM):
-        return ARGS(svm)->op == KFD_IOCTL_SVM_OP_SET_ATTR ? 0 : EINVAL;
+        return describe_range(arg);
     CASE(SET_XNACK_MODE):
         if (ARGS(set_xnack_mode)->xnack_enabled > 0)
             return EPERM;

@@ -10,7 +10,7 @@ struct buffer {
 };
 
 int memory_fd = -1;
-static uint64_t memory_end;
+static uint64_t memory_end, allocations, last_coherent;
 
 /* Guards what a small BAR hides. Without protection keys it is -1, and every thread has access. */
 static int device_key = -1;
@@ -44,6 +44,7 @@ int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
         args->mmap_offset = DOORBELL_BYTES;
     }
     args->handle = (uintptr_t)buffer;
+    __atomic_fetch_add(&allocations, 1, __ATOMIC_RELAXED);
     return 0;
 }
 
@@ -66,6 +67,20 @@ int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args)
     return 0;
 }
 
+/* This is how ROCr pins the host's own memory. */
+int describe_range(const struct kfd_ioctl_svm_args *args)
+{
+    if (args->op != KFD_IOCTL_SVM_OP_SET_ATTR)
+        return EINVAL;
+    uint32_t flags = 0;
+    for (uint32_t i = 0; i < args->nattr; i++)
+        if (args->attrs[i].type == KFD_IOCTL_SVM_ATTR_SET_FLAGS)
+            flags |= args->attrs[i].value;
+    if (flags == KFD_IOCTL_SVM_FLAG_COHERENT)
+        STORE(&last_coherent, args->start_addr);
+    return 0;
+}
+
 int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
 {
     if (args->num_of_nodes)
@@ -82,3 +97,9 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
     args->num_of_nodes = 1;
     return 0;
 }
+
+/* ---- Controls for tests ---- */
+
+uint64_t mock_kfd_allocations(void) { return LOAD(&allocations); }
+
+uint64_t mock_kfd_last_coherent(void) { return LOAD(&last_coherent); }

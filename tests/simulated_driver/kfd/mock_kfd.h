@@ -64,6 +64,7 @@ extern int memory_fd;
 int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args);
 int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args);
 int map_memory(struct kfd_ioctl_map_memory_to_gpu_args *args);
+int describe_range(const struct kfd_ioctl_svm_args *args);
 void start_memory(void);
 void reach_device_memory(void);
 int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args);

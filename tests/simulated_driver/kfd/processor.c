@@ -49,10 +49,20 @@ static void (*dispatch_hook)(uint32_t, const hsa_kernel_dispatch_packet_t *);
 static uint32_t raised_error;
 static uint64_t raised_fault;
 
+/* What each queue raises as it is destroyed, if not 0. */
+static uint32_t parting_error;
+
 static void interrupt(const amd_signal_t *signal)
 {
     if (signal->event_mailbox_ptr)
         change_event(signal->event_id, EVENT_SET);
+}
+
+static void report_error(uint32_t id, uint32_t code)
+{
+    amd_signal_t *inactive = PTR(queues[id].shared->queue_inactive_signal.handle);
+    STORE(&inactive->value, code);
+    interrupt(inactive);
 }
 
 /* An error stops its queue. A memory fault stops them all. */
@@ -60,13 +70,10 @@ static void stop_for_hook(uint32_t id)
 {
     for (uint32_t other = 0; other < queue_slots; other++)
         queues[other].suspended |= other == id || raised_fault;
-    if (raised_fault) {
+    if (raised_fault)
         raise_memory_fault(raised_fault);
-    } else {
-        amd_signal_t *inactive = PTR(queues[id].shared->queue_inactive_signal.handle);
-        STORE(&inactive->value, raised_error);
-        interrupt(inactive);
-    }
+    else
+        report_error(id, raised_error);
     raised_error = raised_fault = 0;
 }
 
@@ -260,12 +267,15 @@ int change_queue(uint32_t id, bool suspend, bool destroy)
     if (id >= MAX_QUEUES)
         return EINVAL;
     pthread_mutex_lock(&queue_lock);
-    int error = queues[id].shared ? 0 : EINVAL;
+    if (!queues[id].shared)
+        die("queue %u is used after it was destroyed", id);
     queues[id].suspended = suspend;
+    if (destroy && LOAD(&parting_error))
+        report_error(id, parting_error);
     if (destroy)
         queues[id].shared = NULL;
     pthread_mutex_unlock(&queue_lock);
-    return error;
+    return 0;
 }
 
 /* ---- Controls for the dispatch hook. Its dispatch then never completes. ---- */
@@ -284,6 +294,9 @@ void mock_kfd_pause(int pause)
     pthread_mutex_lock(&queue_lock); /* waits out a sweep in progress */
     pthread_mutex_unlock(&queue_lock);
 }
+
+/* Has each queue raise `code` as it is destroyed, like a kernel that fails at the last moment. */
+void mock_kfd_parting_error(uint32_t code) { STORE(&parting_error, code); }
 
 /* Waits until every packet written so far has completed. */
 void mock_kfd_drain(void)
