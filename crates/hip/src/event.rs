@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::call::call;
 use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Table, lock};
+use crate::memory::pool;
 use crate::pointer::Out;
 use crate::runtime::Runtime;
 use crate::stream::capture::{self, Fork};
@@ -100,7 +101,7 @@ extern "C" fn hipEventSynchronize(event: Handle) -> Code {
     call(|runtime| {
         let event = Event::recorded(event)?;
         capture::check_unsafe_call()?;
-        runtime.waited(event.inner.wait())
+        runtime.waited(event.inner.wait()).inspect(|()| pool::trim_if_due())
     })
 }
 

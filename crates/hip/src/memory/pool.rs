@@ -1,5 +1,6 @@
 //! Allocating and freeing in a stream's order, from the device's one pool.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -19,8 +20,9 @@ use crate::stream::{Stream, capture};
 
 const DEFAULT_POOL: Handle = Handle(1);
 
-/// How many of the latest freed blocks an allocation looks at.
-const SEARCHED: usize = 64;
+/// Blocks are never split or joined, so those of sizes that do not recur would pile up. Whatever
+/// the threshold, the pool does not grow past this multiple of the most that has been in use.
+const MOST_RESERVED_PER_USED: usize = 4;
 
 const RELEASE_THRESHOLD: u32 = 4;
 const RESERVED_NOW: u32 = 5;
@@ -28,13 +30,20 @@ const RESERVED_MOST: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_MOST: u32 = 8;
 
-static POOL: Mutex<Pool> =
-    Mutex::new(Pool { freed: Vec::new(), threshold: 0, used: Gauge::ZERO, reserved: Gauge::ZERO });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    freed: BTreeMap::new(),
+    frees: 0,
+    threshold: 0,
+    used: Gauge::ZERO,
+    reserved: Gauge::ZERO,
+});
 /// Relaxed, with no partner: it only says whether the lock is worth taking.
 static HAS_FREED: AtomicBool = AtomicBool::new(false);
 
 struct Pool {
-    freed: Vec<Freed>,
+    /// By size, and then by age.
+    freed: BTreeMap<(usize, u64), Freed>,
+    frees: u64,
     /// How much it keeps reserved across synchronisations.
     threshold: usize,
     used: Gauge,
@@ -43,7 +52,6 @@ struct Pool {
 
 struct Freed {
     memory: Arc<Memory>,
-    bytes: usize,
     /// Which may use it again at once. Others must wait for the ticket.
     stream: Handle,
     ticket: Ticket,
@@ -51,9 +59,12 @@ struct Freed {
 
 impl Pool {
     fn trim_to(&mut self, bytes: usize) {
-        self.freed.retain(|freed| {
+        if self.reserved.now <= bytes {
+            return;
+        }
+        self.freed.retain(|(size, _), freed| {
             let goes = self.reserved.now > bytes && freed.ticket.is_done();
-            self.reserved.now -= if goes { freed.bytes } else { 0 };
+            self.reserved.now -= if goes { *size } else { 0 };
             !goes
         });
         HAS_FREED.store(!self.freed.is_empty(), Ordering::Relaxed);
@@ -83,19 +94,17 @@ pub(super) fn note_freed(block: &Block) {
 
 fn allocate(runtime: &Runtime, stream: &Stream, bytes: usize) -> Result<usize> {
     let mut pool = lock(&POOL);
-    let suits = |freed: &Freed| {
-        (bytes..=bytes.saturating_mul(2)).contains(&freed.bytes)
-            && (freed.stream == stream.handle || freed.ticket.is_done())
-    };
-    let (memory, size) = match pool.freed.iter().rev().take(SEARCHED).position(suits) {
-        Some(from_end) => {
-            let at = pool.freed.len() - 1 - from_end;
-            let freed = pool.freed.remove(at);
-            (freed.memory, freed.bytes)
-        }
+    let sizes = (bytes, 0)..=(bytes.saturating_mul(2), u64::MAX);
+    let is_usable = |freed: &Freed| freed.stream == stream.handle || freed.ticket.is_done();
+    let reused = pool.freed.extract_if(sizes, |_, freed| is_usable(freed)).next();
+    let (memory, size) = match reused {
+        Some(((size, _), freed)) => (freed.memory, size),
         None => {
+            let most_used = pool.used.most.max(pool.used.now.saturating_add(bytes));
+            let limit = most_used.saturating_mul(MOST_RESERVED_PER_USED) - bytes;
+            let kept = limit.min(pool.threshold);
+            pool.trim_to(kept);
             drop(pool);
-            trim_if_due();
             let memory = Arc::new(obtain(runtime, MemoryKind::Device, bytes)?);
             pool = lock(&POOL);
             pool.reserved.raise(bytes);
@@ -159,7 +168,8 @@ extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
         let pool = &mut *lock(&POOL);
         pool.used.now -= bytes;
         let memory = Arc::clone(memory);
-        pool.freed.push(Freed { memory, bytes: *bytes, stream: stream.handle, ticket });
+        pool.frees += 1;
+        pool.freed.insert((*bytes, pool.frees), Freed { memory, stream: stream.handle, ticket });
         HAS_FREED.store(true, Ordering::Relaxed);
         Ok(())
     })

@@ -223,11 +223,46 @@ CASE(the_pool_keeps_memory_up_to_its_threshold) {
     CHECK_EQ(pool_bytes(hipMemPoolAttrUsedMemHigh), 1 << 20);
 }
 
+CASE(waiting_for_an_event_trims_the_pool) {
+    void* memory;
+    hipEvent_t event = new_event();
+    CHECK_HIP(hipMallocAsync(&memory, 4096, nullptr));
+    CHECK_HIP(hipFreeAsync(memory, nullptr));
+    CHECK_HIP(hipEventRecord(event, nullptr));
+    CHECK_HIP(hipEventSynchronize(event));
+    CHECK_EQ(pool_bytes(hipMemPoolAttrReservedMemCurrent), 0);
+}
+
+static void keep_all_in_the_pool() {
+    uint64_t all = UINT64_MAX;
+    CHECK_HIP(hipMemPoolSetAttribute(default_pool(), hipMemPoolAttrReleaseThreshold, &all));
+}
+
+CASE(a_step_that_is_repeated_takes_no_more_from_the_pool) {
+    keep_all_in_the_pool();
+    void* blocks[200];
+    for (int step = 0; step < 5; ++step) {
+        for (int nth = 0; nth < 200; ++nth)
+            CHECK_HIP(hipMallocAsync(&blocks[nth], nth < 100 ? 4096 : 256, nullptr));
+        for (void* block : blocks) CHECK_HIP(hipFreeAsync(block, nullptr));
+    }
+    CHECK_EQ(pool_bytes(hipMemPoolAttrReservedMemHigh), 100 * (4096 + 256));
+}
+
+CASE(outgrown_blocks_do_not_pile_up_in_the_pool) {
+    keep_all_in_the_pool();
+    for (int length = 1; length <= 100; ++length) {
+        void* block;
+        CHECK_HIP(hipMallocAsync(&block, length * 1024, nullptr));
+        CHECK_HIP(hipFreeAsync(block, nullptr));
+    }
+    CHECK(pool_bytes(hipMemPoolAttrReservedMemHigh) <= 4 * 100 * 1024);
+}
+
 CASE(idle_pool_memory_gives_way_when_memory_runs_out) {
-    uint64_t keep_all = UINT64_MAX;
     size_t total;
     void* memory;
-    CHECK_HIP(hipMemPoolSetAttribute(default_pool(), hipMemPoolAttrReleaseThreshold, &keep_all));
+    keep_all_in_the_pool();
     CHECK_HIP(hipMallocAsync(&memory, 1 << 20, nullptr));
     CHECK_HIP(hipFreeAsync(memory, nullptr));
     CHECK_HIP(hipDeviceTotalMem(&total, 0));
