@@ -8,7 +8,9 @@ mod structure;
 mod work;
 
 pub use memory::{Memory, Registration, copy, load, properties, read_word, variable};
-pub use order::{check_may_wait, check_process, follow, outcome, wake_ups};
+pub use order::{
+    check_may_wait, check_process, follow, outcome, wait_for_room, wake_ups, without_waiting,
+};
 pub use structure::{
     add_if, add_switch, add_while, clone_apart, dependencies, dependents, has_edge, set_child,
     unjoined,

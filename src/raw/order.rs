@@ -1,5 +1,6 @@
 //! Order between streams, and between them and the caller.
 
+use crate::backend::UserCode;
 use crate::device::Device;
 use crate::error::Result;
 use crate::stream::Stream;
@@ -23,6 +24,18 @@ pub fn wake_ups(device: &Device) -> u64 {
 /// Refuses a thread that no wait would be allowed on.
 pub fn check_may_wait() -> Result<()> {
     timeline::check_may_wait(u64::MAX, "the call")
+}
+
+/// Runs `calls`, any of which is refused with `WouldDeadlock` if it would wait.
+#[inline]
+pub fn without_waiting<R>(calls: impl FnOnce() -> R) -> R {
+    let _may_not_wait = UserCode::enter();
+    calls()
+}
+
+/// Returns at a moment when a submission to `stream` would not wait.
+pub fn wait_for_room(stream: &Stream) -> Result<()> {
+    stream.wait_for_room()
 }
 
 /// Refuses a device that was inherited through `fork`.

@@ -137,6 +137,10 @@ impl Stream {
         }
     }
 
+    pub(crate) fn wait_for_room(&self) -> Result<()> {
+        self.device.0.wait_for_room(self.slot)
+    }
+
     /// The ticket of all that has been submitted so far.
     pub fn ticket(&self) -> Result<Ticket> {
         self.refuse_under_capture("ticket")?;

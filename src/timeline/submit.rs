@@ -65,6 +65,14 @@ impl Timeline {
         self.conclude(&mark)
     }
 
+    /// Returns at a moment when the stream may take more work.
+    pub fn wait_for_room(&self, slot: StreamSlot) -> Result<()> {
+        let mut chores = Chores::default();
+        drop(self.lock_with_room(slot, &mut chores, &mut None)?);
+        chores.run(self);
+        Ok(())
+    }
+
     /// Takes the lock at a moment when the stream may take more work. To wait, it lets go of `hold`.
     #[inline(always)]
     fn lock_with_room(

@@ -207,8 +207,22 @@ impl Exec {
 
     #[inline]
     pub fn launch(&self, runtime: &Runtime, stream: &Stream) -> Result {
-        let mut guard = self.lock();
-        let version = &mut *guard;
+        // A full stream is waited for with no lock held, since its work may need this exec.
+        let (ticket, reads_back) = loop {
+            match raw::without_waiting(|| self.submit(runtime, stream)) {
+                Err(why) if why.code == Code::IllegalState => stream.wait_for_room()?,
+                submitted => break submitted?,
+            }
+        };
+        // As on a stream, and as programs that were written for AMD's runtime expect.
+        let waits = reads_back && raw::check_may_wait().is_ok();
+        if waits { runtime.waited(ticket.wait()) } else { Ok(()) }
+    }
+
+    /// Also says whether the launch copies to pageable memory.
+    #[inline]
+    fn submit(&self, runtime: &Runtime, stream: &Stream) -> Result<(Ticket, bool)> {
+        let version = &mut *self.lock();
         if runtime.settings.checks_memory {
             version.check_memory()?;
         }
@@ -225,10 +239,7 @@ impl Exec {
             let ticket = graph_owned::take_steps(&version.kept.steps, frees_leftovers, launch)?;
             version.last.insert(ticket).clone()
         };
-        // As on a stream, and as programs that were written for AMD's runtime expect.
-        let waits = version.read_backs > 0 && raw::check_may_wait().is_ok();
-        drop(guard);
-        if waits { runtime.waited(ticket.wait()) } else { Ok(()) }
+        Ok((ticket, version.read_backs > 0))
     }
 
     pub fn set(

@@ -128,6 +128,10 @@ impl Stream {
         }
     }
 
+    pub fn wait_for_room(&self) -> Result {
+        Ok(raw::wait_for_room(&self.inner)?)
+    }
+
     /// Waits for this stream and, if it is the null stream, for all that it follows.
     #[inline]
     pub fn synchronize(&self, runtime: &Runtime) -> Result {

@@ -191,6 +191,26 @@ CASE(a_copy_in_an_exec_moves_between_kinds_of_memory) {
     }
 }
 
+CASE(an_exec_changes_while_its_launch_waits_for_room) {
+    constexpr int ROOM = 1000;
+    int* word = on_device();
+    hipGraph_t graph = graph_that_puts(word, 1);
+    hipGraphExec_t exec = instantiate(graph);
+    Counter launches{0};
+    Gate gate;
+    gate.hold(nullptr);
+    pthread_t launcher = start_thread([&] {
+        for (; launches <= ROOM; ++launches) CHECK_HIP(hipGraphLaunch(exec, nullptr));
+    });
+    await([&] { return launches == ROOM - 1; });
+    settle();
+    update(exec, graph_that_puts(word, 2));
+    CHECK_EQ(launches.load(), ROOM - 1);
+    gate.open();
+    join(launcher);
+    CHECK_EQ(read(word), 2);
+}
+
 CASE(a_disabled_node_stays_so_through_updates) {
     int* word = on_device();
     hipGraph_t graph = graph_that_puts(word, 1);

@@ -77,6 +77,7 @@ on_both_devices! {
     a_condition_must_be_the_devices_memory,
     fills_and_host_nodes_change_in_an_exec,
     a_copy_in_an_exec_moves_between_kinds_of_memory,
+    an_exec_changes_while_its_launch_waits_for_room,
     a_disabled_node_stays_so_through_updates,
     a_child_changes_in_the_graph_and_in_an_exec,
     copies_of_one_node_change_apart_in_an_exec,
