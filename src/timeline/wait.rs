@@ -1,6 +1,6 @@
 //! Blocking until a ticket is done.
 
-use std::thread;
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::watch::Wake;
@@ -12,6 +12,7 @@ use crate::error::{Result, refuse};
 /// How long a thread that may not help keeps looking before it sleeps.
 const SPIN_NANOS: u64 = 2_000;
 const YIELD_NANOS: u64 = 50_000;
+const POLL_PERIOD: Duration = Duration::from_micros(100);
 
 /// Refuses a wait that could never end. `loans` had begun when the awaited work was submitted.
 #[inline(always)]
@@ -32,6 +33,14 @@ pub(crate) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
     let is_refused =
         UserCode::is_running() || lend::outermost_loan().is_some_and(|loan| loans >= loan);
     if is_refused { refusal(what) } else { Ok(()) }
+}
+
+/// Returns whether `goal` was reached by the deadline.
+fn poll(goal: Goal<'_>, deadline: Option<Instant>) -> bool {
+    while !goal.is_reached() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        thread::sleep(POLL_PERIOD);
+    }
+    goal.is_reached()
 }
 
 impl Timeline {
@@ -63,8 +72,12 @@ impl Timeline {
 
     #[cold]
     fn sleep(&self, goal: Goal<'_>, deadline: Option<Instant>) -> bool {
-        let (point, wake) =
-            (Point { track: goal.stream, number: goal.number }, Wake::Thread(thread::current()));
+        thread_local!(static THIS_THREAD: Thread = thread::current());
+        // The destructor of a pthread key may wait, when its thread can no longer be parked.
+        let Ok(wake) = THIS_THREAD.try_with(|this| Wake::Thread(this.clone())) else {
+            return poll(goal, deadline);
+        };
+        let point = Point { track: goal.stream, number: goal.number };
         let watch = self.locked(|locked| locked.watch(point, wake));
         while !goal.is_reached() {
             match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {

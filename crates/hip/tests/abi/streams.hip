@@ -96,6 +96,22 @@ CASE(the_streams_of_ended_threads_are_released) {
     CHECK(growth_over(2000, round) < 1 << 20);
 }
 
+CASE(a_threads_last_destructor_may_wait) {
+    static Counter calls{0};
+    static const auto wait_long = [](void*) {
+        CHECK_HIP(hipLaunchHostFunc(hipStreamPerThread, [](void*) { settle(), ++calls; }, nullptr));
+        CHECK_HIP(hipStreamSynchronize(hipStreamPerThread));
+    };
+    join(start_thread([] {
+        wait_long(nullptr);
+        // Destructors run in the order of their keys, and only key 0 is left below the library's.
+        pthread_key_t key = 0;
+        while (key == 0) CHECK_EQ(pthread_key_create(&key, wait_long), 0);
+        CHECK_EQ(pthread_setspecific(key, &calls), 0);
+    }));
+    CHECK_EQ(calls.load(), 2);
+}
+
 CASE(a_thread_that_ends_mid_capture_frees_the_others) {
     join(start_thread([] { begin_capture(hipStreamPerThread); }));
     CHECK_EQ(read(on_device()), 0);

@@ -116,6 +116,7 @@ on_both_devices! {
     waiting_for_the_null_stream_waits_for_blocking_streams,
     each_thread_has_a_stream_that_outlives_it,
     the_streams_of_ended_threads_are_released,
+    a_threads_last_destructor_may_wait,
     a_thread_that_ends_mid_capture_frees_the_others,
     a_wait_is_for_the_record_of_its_time,
     events_time_what_is_between_them,
