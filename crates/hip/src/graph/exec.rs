@@ -14,7 +14,7 @@ use crate::error::{Code, Error, Result, require};
 use crate::handle::{Handle, Table, lock};
 use crate::memory::graph_owned::{self, Step};
 use crate::runtime::Runtime;
-use crate::stream::Stream;
+use crate::stream::{Stream, release_after};
 
 pub const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
@@ -63,10 +63,8 @@ impl Kept {
     }
 
     fn release_after(self, last: Option<&Ticket>) {
-        if let Some(last) = last.filter(|last| !self.is_empty() && !last.is_done()) {
-            // If nothing can run later, it is better leaked than freed under a launch.
-            let kept = std::mem::ManuallyDrop::new(self);
-            drop(last.on_complete(move |_| drop(std::mem::ManuallyDrop::into_inner(kept))));
+        if let Some(last) = last.filter(|_| !self.is_empty()) {
+            release_after(last, move || drop(self));
         }
     }
 }

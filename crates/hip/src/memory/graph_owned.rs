@@ -15,6 +15,7 @@ use crate::error::{Code, Result, require};
 use crate::handle::{lock, read, write};
 use crate::pointer::{In, Out};
 use crate::runtime::{Runtime, check_device};
+use crate::stream::release_after;
 
 const USED_NOW: u32 = 0;
 const USED_MOST: u32 = 1;
@@ -89,7 +90,8 @@ impl GraphMemory {
 
     pub fn free_after(self: Arc<Self>, ticket: Ticket) -> Result {
         require(lock(&LEDGER).free(&self, Some(&ticket)))?;
-        Ok(ticket.on_complete(|_| drop(self))?)
+        release_after(&ticket, || drop(self));
+        Ok(())
     }
 }
 

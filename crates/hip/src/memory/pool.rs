@@ -16,7 +16,7 @@ use crate::graph::Params;
 use crate::handle::{Handle, lock};
 use crate::pointer::{In, Out};
 use crate::runtime::{Runtime, check_device};
-use crate::stream::{Stream, capture};
+use crate::stream::{Stream, capture, release_after};
 
 const DEFAULT_POOL: Handle = Handle(1);
 
@@ -163,7 +163,8 @@ extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
             |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
         let block = table::remove(address, is_allocated).ok_or(Code::InvalidValue)?;
         let Owner::Pool(memory, bytes) = &block.owner else {
-            return Ok(ticket.on_complete(move |_| table::release(runtime, block))?);
+            release_after(&ticket, move || table::release(runtime, block));
+            return Ok(());
         };
         let pool = &mut *lock(&POOL);
         pool.used.now -= bytes;

@@ -12,7 +12,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use aqlgraph::{Device, raw};
+use aqlgraph::{Device, Ticket, raw};
 
 pub use self::api::*;
 pub use self::callbacks::*;
@@ -160,11 +160,8 @@ impl Stream {
         let kept = Arc::new(kept);
         let streams = STREAMS.select(|_| true).into_iter().chain([runtime.null_stream.clone()]);
         for ticket in streams.filter_map(|stream| stream.inner.ticket().ok()) {
-            if !ticket.is_done() {
-                // If nothing can run later, it is better leaked than freed under the work.
-                let kept = ManuallyDrop::new(Arc::clone(&kept));
-                drop(ticket.on_complete(move |_| drop(ManuallyDrop::into_inner(kept))));
-            }
+            let kept = Arc::clone(&kept);
+            release_after(&ticket, move || drop(kept));
         }
     }
 
@@ -172,4 +169,14 @@ impl Stream {
         capture::abandon_all();
         STREAMS.take_all();
     }
+}
+
+/// Calls `release` once `ticket` is done, without waiting for that.
+pub fn release_after(ticket: &Ticket, release: impl FnOnce() + Send + 'static) {
+    if ticket.is_done() {
+        return release();
+    }
+    // If nothing can run later, what it holds is better leaked than freed under the work.
+    let release = ManuallyDrop::new(release);
+    drop(ticket.on_complete(move |_| ManuallyDrop::into_inner(release)()));
 }

@@ -282,3 +282,23 @@ CASE(ordinary_memory_freed_in_order_outlasts_its_work) {
     gate.open();
     CHECK_EQ(read(seen), 7);
 }
+
+CASE(a_host_function_frees_more_than_a_stream_can_note) {
+    static std::vector<int*> blocks;
+    while (blocks.size() < 1000) blocks.push_back(pinned());
+    blocks.push_back(on_device(1 << 20));
+    static hipStream_t stream = new_stream();
+    hipStream_t other = new_stream();
+    int* seen = pinned();
+    Gate gate;
+    gate.hold(stream);
+    put(blocks.back(), 7, stream);
+    copy(seen, blocks.back(), stream);
+    const auto free_all = [](void*) {
+        for (int* block : blocks) CHECK_HIP(hipFreeAsync(block, stream));
+    };
+    CHECK_HIP(hipLaunchHostFunc(other, free_all, nullptr));
+    CHECK_HIP(hipStreamSynchronize(other));
+    gate.open();
+    CHECK_EQ(read(seen), 7);
+}

@@ -110,6 +110,7 @@ on_both_devices! {
     outgrown_blocks_do_not_pile_up_in_the_pool,
     idle_pool_memory_gives_way_when_memory_runs_out,
     ordinary_memory_freed_in_order_outlasts_its_work,
+    a_host_function_frees_more_than_a_stream_can_note,
     the_null_stream_and_blocking_streams_follow_each_other,
     other_streams_are_independent,
     a_graph_on_the_null_stream_orders_blocking_streams,
