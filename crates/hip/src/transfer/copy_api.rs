@@ -37,6 +37,8 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Mem
         // The program may reuse pageable memory as soon as the call returns.
         let unhurried = match (when, copy.regions.map(|region| region.kind.is_none())) {
             (When::Now(_), _) | (_, [true, _]) => None,
+            // A copy within the host reads its source in the stream's order.
+            (_, [false, true]) if copy.regions[0].is_on_host() => None,
             (_, [false, true]) => copy.staged(runtime)?,
             (_, [false, false]) => return stream.run(runtime, params),
         };

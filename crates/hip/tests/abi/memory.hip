@@ -137,6 +137,11 @@ CASE(copies_on_the_host_follow_the_stream) {
     CHECK_HIP(hipMemcpyAsync(&pageable, second, 4, hipMemcpyHostToHost, stream));
     CHECK_EQ(pageable, 7);
     join(opener);
+
+    const auto store_late = [](void* word) { settle(), *static_cast<int*>(word) = 8; };
+    CHECK_HIP(hipLaunchHostFunc(stream, store_late, &pageable));
+    CHECK_HIP(hipMemcpyAsync(first, &pageable, 4, hipMemcpyHostToHost, stream));
+    CHECK_EQ(read(first), 8);
 }
 
 CASE(sizes_that_do_not_fit_are_refused) {
