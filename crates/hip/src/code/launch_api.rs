@@ -20,7 +20,7 @@ use crate::stream::{Stream, capture};
 const MOST_NESTED: usize = 16;
 
 /// What is between a launch's `<<<` and `>>>`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Configuration(Dim3, Dim3, usize, Handle);
 
 // With no destructor, so that static destructors can launch too.
@@ -38,9 +38,12 @@ extern "C" fn __hipPushCallConfiguration(
 ) -> Code {
     guarded(|| {
         PUSHED.with(|pushed| {
-            let free = pushed.iter().find(|place| place.get().is_none());
-            free.ok_or(Code::InvalidConfiguration)?
-                .set(Some(Configuration(grid, block, shared, stream)));
+            let free = pushed.iter().find(|place| place.get().is_none()).unwrap_or_else(|| {
+                // A launch whose arguments throw is never popped, so the oldest gives way.
+                pushed.windows(2).for_each(|pair| pair[0].swap(&pair[1]));
+                &pushed[MOST_NESTED - 1]
+            });
+            free.set(Some(Configuration(grid, block, shared, stream)));
             Ok(())
         })
     })
@@ -56,11 +59,13 @@ extern "C" fn __hipPopCallConfiguration(
     guarded(|| {
         let last =
             PUSHED.with(|pushed| pushed.iter().take_while(|at| at.get().is_some()).last()?.take());
-        let last = last.ok_or(Code::MissingConfiguration)?;
-        grid.write(last.0)
-            .and(block.write(last.1))
-            .and(shared.write(last.2))
-            .and(stream.write(last.3))
+        // The compiler's stub launches whatever this returns, so it gets a grid that is refused.
+        let given = last.unwrap_or_default();
+        grid.write(given.0)
+            .and(block.write(given.1))
+            .and(shared.write(given.2))
+            .and(stream.write(given.3))
+            .and(Code::MissingConfiguration.unless(last.is_some()))
     })
 }
 

@@ -88,6 +88,33 @@ CASE(a_bad_launch_is_refused_and_does_not_stick) {
     CHECK_EQ(read(word), 0);
 }
 
+static int throws() { throw 0; }
+
+CASE(launches_whose_arguments_throw_leave_later_ones_alone) {
+    int* sum = on_device();
+    for (int nth = 0; nth < 100; ++nth) {
+        try {
+            increase<<<2, 1>>>(sum, throws());
+        } catch (int) {
+            increase<<<1, 1>>>(sum, 1);
+        }
+    }
+    CHECK_EQ(read(sum), 100);
+}
+
+// Launches `depth` kernels, each within the arguments of the last.
+static int nest(int* sum, int depth) {
+    if (depth > 0) increase<<<1, 1>>>(sum, nest(sum, depth - 1));
+    return 1;
+}
+
+CASE(a_launch_that_has_lost_its_configuration_is_refused) {
+    int* sum = on_device();
+    nest(sum, 17);
+    CHECK_ERROR(hipGetLastError(), hipErrorInvalidConfiguration);
+    CHECK_EQ(read(sum), 16);
+}
+
 CASE(a_blocking_launch_returns_its_own_outcome) {
     int* word = pinned();
     hipStream_t stream = new_stream();

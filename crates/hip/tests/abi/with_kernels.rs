@@ -33,6 +33,8 @@ support::cases! {
         every_kind_of_wait_reports_a_failure,
         a_callback_after_a_failure_gets_the_error,
         a_bad_launch_is_refused_and_does_not_stick,
+        launches_whose_arguments_throw_leave_later_ones_alone,
+        a_launch_that_has_lost_its_configuration_is_refused,
         a_blocking_launch_returns_its_own_outcome("HIP_LAUNCH_BLOCKING" = "1"),
         the_check_names_the_node_that_uses_freed_memory("AQLGRAPH_CHECK" = "1"),
         the_check_refuses_work_on_streams_too("AQLGRAPH_CHECK" = "1"),
