@@ -115,13 +115,14 @@ impl Place {
             let is_whole = |block: &Arc<table::Block>| {
                 condition.is_multiple_of(4) && block.range.end - condition >= 4
             };
-            if table::find(condition).filter(is_whole).is_none() {
+            let Some(block) = table::find(condition).filter(is_whole) else {
                 let why = "a condition must be an `unsigned` in device, pinned or managed memory";
                 return Err(Code::InvalidValue.because(why));
-            }
+            };
             let bodies = bodies()?.into_iter().map(Graph::of).collect::<Result<Vec<_>>>()?;
-            let params = Params::Conditional(condition);
-            graph.add_nested(after, &bodies, params, |graph, bodies| nest(graph, condition, bodies))
+            let (params, address) =
+                (Params::Conditional(condition), block.device_address(condition));
+            graph.add_nested(after, &bodies, params, |graph, bodies| nest(graph, address, bodies))
         })
     }
 }
