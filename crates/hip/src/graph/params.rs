@@ -14,11 +14,12 @@ use crate::memory::graph_owned::{self, GraphMemory, Step};
 use crate::runtime::Runtime;
 use crate::transfer::{Memcpy, Memset};
 
+/// Every node has one, so what is larger than a kernel's is boxed.
 #[derive(Clone)]
 pub enum Params {
     Empty,
     Kernel(Launch),
-    Copy(Memcpy),
+    Copy(Box<Memcpy>),
     Fill(Memset),
     Host(HostFn, usize),
     Record(Arc<Event>),
@@ -32,6 +33,10 @@ pub enum Params {
 }
 
 impl Params {
+    pub fn copy(copy: Memcpy) -> Self {
+        Self::Copy(Box::new(copy))
+    }
+
     pub fn host(params: HostParams) -> Result<Self> {
         Ok(Self::Host(params.function.ok_or(Code::InvalidValue)?, params.data))
     }
@@ -117,8 +122,9 @@ impl Params {
 
     /// Whether it copies the device's memory to the host's pageable memory.
     pub fn reads_back(&self) -> bool {
-        matches!(self, Self::Copy(Memcpy { regions: [target, source], .. })
-            if target.kind.is_none() && !source.is_on_host())
+        let Self::Copy(copy) = self else { return false };
+        let [target, source] = copy.regions;
+        target.kind.is_none() && !source.is_on_host()
     }
 
     /// HIP lets a node be added, but not changed, to copy memory to itself.

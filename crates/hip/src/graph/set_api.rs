@@ -65,9 +65,9 @@ node_functions! {
     hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams:
         |runtime, params: In<KernelParams>| kernel(runtime, params.read()?);
     hipGraphAddMemcpyNode, hipGraphMemcpyNodeSetParams, hipGraphExecMemcpyNodeSetParams:
-        |_, params: In<CopyParams>| Memcpy::boxed(params.read()?).map(Params::Copy);
+        |_, params: In<CopyParams>| Memcpy::boxed(params.read()?).map(Params::copy);
     hipDrvGraphAddMemcpyNode, hipDrvGraphMemcpyNodeSetParams, hipDrvGraphExecMemcpyNodeSetParams:
-        |_, params: In<DriverCopyParams>| Memcpy::from_driver(params.read()?).map(Params::Copy);
+        |_, params: In<DriverCopyParams>| Memcpy::from_driver(params.read()?).map(Params::copy);
     hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D, hipGraphExecMemcpyNodeSetParams1D:
         |_, target: usize, source: usize, bytes: usize, direction: Direction|
             one_row(Memcpy::linear(target, source, bytes, direction));
@@ -95,7 +95,7 @@ fn kernel(runtime: &Runtime, params: KernelParams) -> Result<Params> {
 }
 
 fn one_row(copy: Result<Memcpy>) -> Result<Params> {
-    copy?.for_node().map(Params::Copy)
+    copy?.for_node().map(Params::copy)
 }
 
 fn driver_fill(params: In<DriverFillParams>) -> Result<Params> {
@@ -129,7 +129,7 @@ pub(super) fn tagged(runtime: &Runtime, params: Out<Tagged<()>>) -> Result<Param
         node_type::KERNEL => kernel(runtime, params.member().read()?),
         // Its parameters come after four words of flags.
         node_type::COPY => {
-            Memcpy::boxed(params.member::<Tagged<_>>().read()?.params).map(Params::Copy)
+            Memcpy::boxed(params.member::<Tagged<_>>().read()?.params).map(Params::copy)
         }
         node_type::FILL => Memset::for_node(params.member().read()?).map(Params::Fill),
         node_type::HOST => Params::host(params.member().read()?),

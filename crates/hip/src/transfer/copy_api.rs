@@ -31,7 +31,7 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Mem
         }
         let copy = if is_void { None } else { Some(describe(runtime)?) };
         let Some(copy) = copy.filter(|copy| !copy.is_void()) else { return Ok(()) };
-        let offered = capture::offer(runtime, &stream, Params::Copy(copy))?;
+        let offered = capture::offer(runtime, &stream, Params::copy(copy))?;
         let Some(params @ Params::Copy(copy)) = &offered else { return Ok(()) };
         crate::check::of_call(runtime, params)?;
         // The program may reuse pageable memory as soon as the call returns.
@@ -43,7 +43,7 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Mem
             (_, [false, false]) => return stream.run(runtime, params),
         };
         match unhurried {
-            Some(staged) => stream.run(runtime, &Params::Copy(staged)),
+            Some(staged) => stream.run(runtime, &Params::copy(staged)),
             None => {
                 raw::check_may_wait()?;
                 stream.run(runtime, params)?;
