@@ -64,6 +64,32 @@ CASE(variables_are_copied_by_calls_and_by_nodes) {
     CHECK(sum == 25 && other == 10 + 20 + 3 + 10);
 }
 
+CASE(every_form_reaches_a_variable) {
+    int *value = pinned(), *seen = pinned();
+    const auto in = hipMemcpyHostToDevice, out = hipMemcpyDeviceToHost;
+    hipGraph_t graph = new_graph();
+    hipGraphNode_t writes = add_copy(graph, {}, on_device(), value),
+                   reads = add_copy(graph, {writes}, seen, on_device());
+    const void* symbol = &total;
+    for (*value = 1; *value <= 4; ++*value) {
+        if (*value == 1) {
+            CHECK_HIP(hipMemcpyToSymbolAsync(total, value, 4, 0, in));
+            CHECK_HIP(hipMemcpyFromSymbolAsync(seen, total, 4, 0, out));
+        } else if (*value == 2) {
+            CHECK_HIP(hipMemcpyToSymbol_spt(symbol, value, 4, 0, in));
+            CHECK_HIP(hipMemcpyFromSymbol_spt(seen, symbol, 4, 0, out));
+        } else if (*value == 3) {
+            CHECK_HIP(hipMemcpyToSymbolAsync_spt(symbol, value, 4, 0, in, nullptr));
+            CHECK_HIP(hipMemcpyFromSymbolAsync_spt(seen, symbol, 4, 0, out, nullptr));
+        } else {
+            CHECK_HIP(hipGraphMemcpyNodeSetParamsToSymbol(writes, symbol, value, 4, 0, in));
+            CHECK_HIP(hipGraphMemcpyNodeSetParamsFromSymbol(reads, seen, symbol, 4, 0, out));
+            run(instantiate(graph));
+        }
+        CHECK_EQ(read(seen), *value);
+    }
+}
+
 CASE(both_sides_see_a_managed_variable) {
     int value = 0;
     shared = 7;

@@ -9,6 +9,7 @@ static LIBRARY: Program = Program::new(&["abi/loadable.hip"], &["-shared", "-fPI
 support::cases! {
     PROGRAM:
         variables_are_copied_by_calls_and_by_nodes,
+        every_form_reaches_a_variable,
         both_sides_see_a_managed_variable;
     elsewhere:
         static_constructors_and_destructors_launch,

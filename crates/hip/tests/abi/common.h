@@ -45,13 +45,16 @@ template <typename F> void on_threads(int count, F body) {
     for (pthread_t thread : threads) join(thread);
 }
 
-inline long resident_bytes() {
-    long size = 0, pages = 0;
+inline long process_bytes(bool only_resident) {
+    long pages[2] = {};
     FILE* file = std::fopen("/proc/self/statm", "r");
-    CHECK_EQ(std::fscanf(file, "%ld %ld", &size, &pages), 2);
+    CHECK_EQ(std::fscanf(file, "%ld %ld", &pages[0], &pages[1]), 2);
     std::fclose(file);
-    return pages * getpagesize();
+    return pages[only_resident] * getpagesize();
 }
+
+inline long mapped_bytes() { return process_bytes(false); }
+inline long resident_bytes() { return process_bytes(true); }
 
 // How much the process grows over `rounds` calls, after a quarter as many to warm up.
 template <typename F> long growth_over(int rounds, F round) {

@@ -1,5 +1,7 @@
 // Graphs of kernels: the faults that other engines have had in replaying and updating them.
 #include <hip/hip_ext.h>
+#include <malloc.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include <algorithm>
@@ -34,6 +36,19 @@ CASE(parameters_that_were_read_back_can_be_set_again) {
     CHECK_EQ(read(word), 30);
 }
 
+CASE(kernel_nodes_keep_their_attributes) {
+    const Nodes nodes = nodes_of(chain_of(2, store, on_device(), 1));
+    hipKernelNodeAttrValue value = {};
+    value.priority = -1;
+    CHECK_HIP(hipGraphKernelNodeSetAttribute(nodes[0], hipKernelNodeAttributePriority, &value));
+    value.priority = 9;
+    CHECK_ERROR(hipGraphKernelNodeSetAttribute(nodes[0], hipKernelNodeAttributePriority, &value),
+                hipErrorInvalidValue);
+    CHECK_HIP(hipGraphKernelNodeCopyAttributes(nodes[0], nodes[1]));
+    CHECK_HIP(hipGraphKernelNodeGetAttribute(nodes[1], hipKernelNodeAttributePriority, &value));
+    CHECK_EQ(value.priority, -1);
+}
+
 CASE(each_captured_graph_has_its_own_arguments) {
     int* words = on_device(8);
     hipGraphExec_t execs[8];
@@ -65,6 +80,35 @@ CASE(updates_take_no_more_memory) {
         update(exec, graph);
     };
     CHECK(growth_over(2000, round) < 1 << 20);
+}
+
+CASE(an_update_that_runs_out_of_memory_changes_nothing) {
+    // Other threads' arenas would have room to spare.
+    mallopt(M_ARENA_MAX, 1);
+    int* word = pinned();
+    Bulk one = {}, two = {};
+    one.values[499] = 1, two.values[499] = 2;
+    hipGraph_t other = chain_of(4000, store_last, word, two);
+    hipGraphExec_t exec = instantiate(chain_of(4000, store_last, word, one));
+    run(exec);
+
+    // The new arguments need 8 MB.
+    rlimit usual, tight;
+    CHECK_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+    tight = {rlim_t(mapped_bytes() + (3 << 20)), usual.rlim_max};
+    CHECK_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+    hipGraphNode_t culprit;
+    hipGraphExecUpdateResult result;
+    CHECK_ERROR(hipGraphExecUpdate(exec, other, &culprit, &result), hipErrorOutOfMemory);
+    CHECK_EQ(result, hipGraphExecUpdateError);
+    CHECK_EQ(setrlimit(RLIMIT_AS, &usual), 0);
+
+    *word = 0;
+    run(exec);
+    CHECK_EQ(*word, 1);
+    update(exec, other);
+    run(exec);
+    CHECK_EQ(*word, 2);
 }
 
 CASE(an_update_reaches_only_later_launches) {
@@ -127,20 +171,21 @@ CASE(a_host_node_sees_what_a_kernel_wrote) {
 }
 
 CASE(a_deep_graph_needs_little_stack) {
-    constexpr int LENGTH = 30'000;
+    constexpr int LENGTH = 200'000;
     int* sum = on_device();
     const auto use = [=] {
         hipGraph_t graph = chain_of(LENGTH, increase, sum, 1), clone;
         CHECK_HIP(hipGraphClone(&clone, graph));
         hipGraphExec_t exec = instantiate(clone);
-        update(exec, graph);
+        // Every node changes. If that took quadratic time, the case would time out.
+        update(exec, chain_of(LENGTH, increase, sum, 2));
         run(exec);
         CHECK_HIP(hipGraphDestroy(graph));
         CHECK_HIP(hipGraphDestroy(clone));
         CHECK_HIP(hipGraphExecDestroy(exec));
     };
     join(start_thread(use, 256 << 10));
-    CHECK_EQ(read(sum), LENGTH);
+    CHECK_EQ(read(sum), 2 * LENGTH);
 }
 
 CASE(threads_share_one_small_ring) {
@@ -174,6 +219,29 @@ CASE(launches_of_a_forked_exec_never_overlap) {
         for (int nth = 0; nth < 1000; ++nth) CHECK_HIP(hipGraphLaunch(exec, hipStreamPerThread));
     });
     CHECK_EQ(read(words), 2000);
+}
+
+// The test caps the signals, and runs this with and without a trace.
+CASE(a_forked_graph_replays_with_few_signals) {
+    const int replays = std::atoi(std::getenv("REPLAYS"));
+    int* sum = on_device();
+    hipGraph_t graph = chain_of(1, increase, sum, 1);
+    const Nodes root = nodes_of(graph);
+    for (int nth = 0; nth < 2; ++nth) add_kernel(graph, root, increase, sum, 1);
+    hipGraphExec_t exec = instantiate(graph);
+    for (int nth = 0; nth < replays; ++nth) CHECK_HIP(hipGraphLaunch(exec, nullptr));
+    CHECK_EQ(read(sum), 3 * replays);
+}
+
+// The test counts the records of this, on a small ring.
+CASE(a_thousand_kernels_take_turns) {
+    int* turn = on_device();
+    hipGraphExec_t exec = instantiate(captured([=](hipStream_t stream) {
+        store_slowly<<<1, 1, 0, stream>>>(turn, 0);
+        for (int nth = 0; nth < 1000; ++nth) take_turn<<<1, 1, 0, stream>>>(turn, nth);
+    }));
+    run(exec);
+    CHECK_EQ(read(turn), 1000);
 }
 
 static __global__ void mix(unsigned* values, int to, int a, int b) {

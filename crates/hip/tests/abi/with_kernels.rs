@@ -1,8 +1,9 @@
 //! Replays, failures and settings, on the CPU device.
 
-use crate::support::{self, Program};
+use crate::support::{self, Command, Program};
 
-static PROGRAM: Program = Program::new(&["abi/replay.hip", "abi/failures.hip"], &["-O0"]);
+static PROGRAM: Program =
+    Program::new(&["abi/replay.hip", "abi/failures.hip", "abi/idioms.hip"], &["-O0"]);
 
 support::cases! {
     PROGRAM:
@@ -10,6 +11,11 @@ support::cases! {
         parameters_that_were_read_back_can_be_set_again,
         each_captured_graph_has_its_own_arguments,
         updates_take_no_more_memory,
+        a_capture_and_an_update_for_each_token,
+        threads_capture_on_side_streams_while_others_work,
+        a_hundred_thousand_updates_take_no_more_memory,
+        kernel_nodes_keep_their_attributes,
+        an_update_that_runs_out_of_memory_changes_nothing,
         an_update_reaches_only_later_launches,
         order_holds_through_a_disabled_node("DEBUG_HIP_FORCE_GRAPH_QUEUES" = "4"),
         each_replay_reads_its_own_step,
@@ -45,6 +51,8 @@ support::cases! {
     elsewhere:
         a_graph_built_in_any_order_gives_one_result,
         ten_replays_of_three_branches,
+        a_forked_graph_replays_with_few_signals,
+        a_thousand_kernels_take_turns,
         exit_with_work_in_flight,
         exit_with_work_that_never_ends,
         no_call_works_with_a_bad_setting,
@@ -73,9 +81,35 @@ fn the_trace_and_the_log_have_each_kernel_that_ran() {
     }
 }
 
+/// Runs a case with every packet going through the rings. Counts the kernel's lines in its trace.
+fn traced_through_rings(mut command: Command, kernel: &str) -> usize {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    command.env("AQLGRAPH_INDIRECT", "0").env("AQLGRAPH_TRACE", trace.path()).assert().success();
+    std::fs::read_to_string(trace).unwrap().lines().filter(|line| line.contains(kernel)).count()
+}
+
+#[test]
+fn replays_never_run_out_of_signals() {
+    let replaying = |replays| {
+        let mut command = PROGRAM.case("a_forked_graph_replays_with_few_signals");
+        command.env("DEBUG_HIP_FORCE_GRAPH_QUEUES", "2").env("AQLGRAPH_MAX_SIGNALS", "4096");
+        command.env("REPLAYS", replays);
+        command
+    };
+    replaying("100000").env("AQLGRAPH_INDIRECT", "0").assert().success();
+    assert_eq!(traced_through_rings(replaying("10000"), "increase"), 30_000);
+}
+
+#[test]
+fn a_traced_graph_wraps_around_a_small_ring() {
+    let mut command = PROGRAM.case("a_thousand_kernels_take_turns");
+    command.env("ROC_AQL_QUEUE_SIZE", "64");
+    assert_eq!(traced_through_rings(command, "take_turn"), 1000);
+}
+
 #[test]
 fn work_in_flight_finishes_at_exit() {
-    for _ in 0..50 {
+    for _ in 0..200 {
         PROGRAM.case("exit_with_work_in_flight").assert().success().stdout("goodbye").stderr("");
     }
 }

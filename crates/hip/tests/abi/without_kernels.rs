@@ -6,6 +6,7 @@ use crate::support::{self, Program};
 static PROGRAM: Program = Program::new(
     &[
         "abi/capture.hip",
+        "abi/forms.hip",
         "abi/graph_memory.hip",
         "abi/graphs.hip",
         "abi/habits.hip",
@@ -128,4 +129,12 @@ on_both_devices! {
     a_stream_waits_for_a_value,
     wide_values_use_all_their_bits,
     many_threads_use_everything_at_once,
+    every_form_of_copy_and_fill_writes_its_bytes,
+    the_per_thread_forms_do_not_use_the_null_stream,
+    the_per_thread_forms_capture,
+    every_form_of_node_is_added_and_changed,
+    nodes_give_back_what_they_were_given,
+    an_array_keeps_a_box,
+    streams_and_memory_say_what_they_are,
+    what_is_not_there_is_refused,
 }
