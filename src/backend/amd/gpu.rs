@@ -272,17 +272,17 @@ impl Gpu {
     ) -> Result<Status> {
         const PATIENCE: Duration = Duration::from_millis(10);
         self.check_fault()?;
-        let (sender, answer) = mpsc::channel();
+        let (running, ended) = mpsc::channel::<()>();
         let thread = std::thread::Builder::new().name("aql-rocr".into());
-        if thread.spawn(move || sender.send(call())).is_err() {
-            return Ok(call());
+        let work = move || {
+            let _running = running;
+            call()
+        };
+        let Ok(thread) = thread.spawn(work) else { return Ok(call()) };
+        while ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            self.check_fault()?;
         }
-        loop {
-            match answer.recv_timeout(PATIENCE) {
-                Ok(status) => return Ok(status),
-                Err(_) => self.check_fault()?,
-            }
-        }
+        Ok(thread.join().expect("a call of ROCr's does not panic"))
     }
 
     /// Has `service` told of any fault from now on.
