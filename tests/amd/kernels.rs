@@ -213,6 +213,12 @@ gpu_test!(gfx942_keeps_arguments_on_the_host_without_a_large_bar["MOCK_KFD_GFX" 
     Ok(())
 });
 
+gpu_test!(gfx942_needs_no_flush_over_xgmi ["MOCK_KFD_GFX" = "90402", "MOCK_KFD_SMALL_BAR" = "0",
+    "MOCK_KFD_XGMI" = "1"], {
+    assert_eq!(flushes(Config::new())?, [0; 3]);
+    Ok(())
+});
+
 gpu_test!(gfx1030_needs_an_hdp_flush ["MOCK_KFD_GFX" = "100300", "MOCK_KFD_SMALL_BAR" = "0",
     "HIP_FORCE_DEV_KERNARG" = "1"], {
     assert_eq!(flushes(Config::new())?, [0; 3]);

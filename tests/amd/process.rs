@@ -94,6 +94,15 @@ gpu_test!(a_device_has_hips_defaults_and_takes_what_the_gpu_grants, {
     (0..40).try_for_each(|_| Device::amd_with(0, Config::new().queue_size(64)).map(drop))
 });
 
+gpu_test!(without_atomics_a_device_has_one_queue["MOCK_KFD_NO_ATOMICS" = "1"], {
+    let rig = Rig::new()?;
+    let exec = rig.fan(2..6)?.instantiate_with(4)?;
+    let packets = logged(|| rig.stream.run(&exec))?;
+    assert!(packets.iter().all(|packet| packet.get("q") == packets[0].get("q")));
+    assert_eq!((rig.device.workers(), notes().len()), (1, 6));
+    Ok(())
+});
+
 /// The context switches and the processor's nanoseconds of each thread of this name.
 fn threads_named(name: &str) -> Vec<(String, String)> {
     let read = |task: &Path, file| std::fs::read_to_string(task.join(file)).unwrap_or_default();

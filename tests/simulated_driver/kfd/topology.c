@@ -14,10 +14,12 @@ static bool print_topology_file(FILE *out, const char *name)
 {
     static const char bank[] = "heap_type %d\nsize_in_bytes %llu\nflags 0\nwidth 64\n"
                                "mem_clk_max 1600\n";
-    static const char link[] = "type 2\nnode_from %d\nnode_to %d\nweight 20\nflags 1\n";
+    static const char link[] = "type %d\nnode_from %d\nnode_to %d\nweight 20\nflags %d\n";
     static const char cache[] = "processor_id_low 2147487744\nlevel %d\nsize %d\n"
                                 "cache_line_size 64\ntype 9\nsibling_map 1\n";
     const unsigned capability = 2u << 12 /* AQL doorbells */ | 1u << 27 /* SVM API */;
+    const int link_type = env_number("MOCK_KFD_XGMI", 0) ? 11 : 2;
+    const int link_flags = 1 /* enabled */ | (env_number("MOCK_KFD_NO_ATOMICS", 0) ? 3 << 2 : 0);
 
     if (!strcmp(name, "generation_id"))
         fputs("1\n", out);
@@ -31,7 +33,7 @@ static bool print_topology_file(FILE *out, const char *name)
     else if (!strcmp(name, "nodes/0/mem_banks/0/properties"))
         fprintf(out, bank, 0, (unsigned long long)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES);
     else if (!strcmp(name, "nodes/0/io_links/0/properties"))
-        fprintf(out, link, 0, 1);
+        fprintf(out, link, link_type, 0, 1, link_flags);
     else if (!strcmp(name, "nodes/1/gpu_id"))
         fprintf(out, "%d\n", GPU_ID);
     else if (!strcmp(name, "nodes/1/properties"))
@@ -47,7 +49,7 @@ static bool print_topology_file(FILE *out, const char *name)
     else if (!strcmp(name, "nodes/1/mem_banks/0/properties"))
         fprintf(out, bank, has_small_bar() ? 2 : 1, VRAM_BYTES);
     else if (!strcmp(name, "nodes/1/io_links/0/properties"))
-        fprintf(out, link, 1, 0);
+        fprintf(out, link, link_type, 1, 0, link_flags);
     else if (!strcmp(name, "nodes/1/caches/0/properties"))
         fprintf(out, cache, 1, 16);
     else if (!strcmp(name, "nodes/1/caches/1/properties"))
