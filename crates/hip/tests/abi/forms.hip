@@ -274,6 +274,30 @@ CASE(streams_and_memory_say_what_they_are) {
     CHECK_HIP(hipFreeHost(on_host));
 }
 
+CASE(hints_about_managed_memory_are_checked) {
+    int* words;
+    hipStream_t stream = new_stream();
+    CHECK_HIP(hipMallocManaged(&words, 8));
+    CHECK_HIP(hipMemPrefetchAsync(words, 8, hipCpuDeviceId, stream));
+    CHECK_HIP(hipMemAdvise(words + 1, 4, hipMemAdviseSetAccessedBy, 0));
+    CHECK_HIP(hipStreamAttachMemAsync(stream, words));
+    CHECK_ERROR(hipMemPrefetchAsync(words + 1, 8, 0, stream), hipErrorInvalidValue);
+    CHECK_ERROR(hipMemAdvise(words, 8, hipMemAdviseSetAccessedBy, 1), hipErrorInvalidDevice);
+    CHECK_ERROR(hipStreamAttachMemAsync(stream, on_device()), hipErrorInvalidValue);
+}
+
+CASE(a_graph_is_drawn_to_a_file) {
+    hipGraph_t graph = graph_that_puts(on_device(), 1);
+    add_host(graph, nodes_of(graph), count, nullptr);
+    FILE* file = std::tmpfile();
+    const std::string path = "/proc/self/fd/" + std::to_string(fileno(file));
+    CHECK_HIP(hipGraphDebugDotPrint(graph, path.c_str(), 0));
+    char text[4096] = {};
+    CHECK(std::fread(text, 1, sizeof text - 1, file) > 0);
+    CHECK(std::strstr(text, "digraph") && std::strstr(text, "->") && std::strstr(text, "host"));
+    CHECK_ERROR(hipGraphDebugDotPrint(graph, (path + "/x").c_str(), 0), hipErrorOperatingSystem);
+}
+
 CASE(what_is_not_there_is_refused) {
     hipStream_t stream;
     hipEvent_t event = new_event();

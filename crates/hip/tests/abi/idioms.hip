@@ -85,3 +85,31 @@ CASE(a_hundred_thousand_updates_take_no_more_memory) {
     };
     CHECK(growth_over(80'000, step) < 1 << 20);
 }
+
+static __global__ void tiled(int* word) {
+    __shared__ volatile int tile[4096];
+    tile[*word] = 7;
+    *word = tile[*word];
+}
+
+// As a tuning library does, before it chooses a launch.
+CASE(a_kernel_says_how_it_fits_the_device) {
+    const void* kernel = reinterpret_cast<const void*>(tiled);
+    int shared, blocks;
+    CHECK_HIP(hipDeviceGetAttribute(&shared, hipDeviceAttributeMaxSharedMemoryPerBlock, 0));
+    CHECK_HIP(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 64, 0));
+    CHECK_EQ(blocks, shared / 16384);
+    CHECK_HIP(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, kernel, 64, shared));
+    CHECK_EQ(blocks, 0);
+    const auto dynamic = hipFuncAttributeMaxDynamicSharedMemorySize;
+    CHECK_HIP(hipFuncSetAttribute(kernel, dynamic, shared - 16384));
+    CHECK_ERROR(hipFuncSetAttribute(kernel, dynamic, shared - 16383), hipErrorInvalidValue);
+    CHECK(std::strstr(hipKernelNameRefByPtr(kernel, nullptr), "tiled"));
+
+    int* word = on_device();
+    void* arguments[] = {&word};
+    begin_capture(hipStreamPerThread);
+    CHECK_HIP(hipLaunchKernel_spt(kernel, 1, 1, arguments, shared - 16384, nullptr));
+    run(instantiate(end_capture(hipStreamPerThread)));
+    CHECK_EQ(read(word), 7);
+}

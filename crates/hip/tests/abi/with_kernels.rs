@@ -14,6 +14,7 @@ support::cases! {
         a_capture_and_an_update_for_each_token,
         threads_capture_on_side_streams_while_others_work,
         a_hundred_thousand_updates_take_no_more_memory,
+        a_kernel_says_how_it_fits_the_device,
         kernel_nodes_keep_their_attributes,
         an_update_that_runs_out_of_memory_changes_nothing,
         an_update_reaches_only_later_launches,

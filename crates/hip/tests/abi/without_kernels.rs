@@ -136,5 +136,7 @@ on_both_devices! {
     nodes_give_back_what_they_were_given,
     an_array_keeps_a_box,
     streams_and_memory_say_what_they_are,
+    hints_about_managed_memory_are_checked,
+    a_graph_is_drawn_to_a_file,
     what_is_not_there_is_refused,
 }
