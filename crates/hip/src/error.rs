@@ -178,6 +178,13 @@ impl From<aqlgraph::Error> for Error {
             ErrorKind::System => Code::OperatingSystem,
             _ => Code::InvalidValue,
         };
-        code.because(error)
+        // The engine knows kernels by their symbols, which it puts between backticks.
+        code.because(error.to_string().split('`').map(demangled).collect::<Vec<_>>().join("`"))
     }
+}
+
+/// `name` as C++ spells it, if it is a mangled one.
+pub fn demangled(name: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
 }

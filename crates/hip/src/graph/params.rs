@@ -7,7 +7,7 @@ use aqlgraph::raw::Work;
 
 use crate::abi::{AllocParams, HostFn, HostParams, node_type};
 use crate::code::Launch;
-use crate::error::{Code, Result, require};
+use crate::error::{Code, Result, demangled, require};
 use crate::event::Event;
 use crate::handle::Handle;
 use crate::memory::graph_owned::{self, GraphMemory, Step};
@@ -77,10 +77,7 @@ impl Params {
     pub fn name(&self) -> String {
         match self {
             Self::Kernel(launch) => {
-                let symbol = launch.function.name.to_string_lossy();
-                let demangled =
-                    cpp_demangle::Symbol::new(&*symbol).ok().and_then(|s| s.demangle().ok());
-                format!("kernel `{}`", demangled.as_deref().unwrap_or(&symbol))
+                format!("kernel `{}`", demangled(&launch.function.name.to_string_lossy()))
             }
             Self::Empty => "empty".into(),
             Self::Copy(_) => "memcpy".into(),

@@ -94,6 +94,7 @@ fn a_failed_assert_fails_the_launch_and_says_where() {
     let outcome = PROGRAM.case("a_failed_assert_fails_the_launch").assert().success();
     let said = String::from_utf8_lossy(&outcome.get_output().stderr);
     assert!(said.contains("libc.hip:") && said.contains("threadIdx.x < limit"), "{said}");
+    assert!(!said.contains("_Z"), "{said}");
 }
 
 /// Nothing runs the result.
