@@ -80,8 +80,6 @@ fn fault_at(address: usize, must_be_known: bool, liveness: Liveness<'_>) -> Opti
     let block = table::find(address).or_else(|| table::find(address.wrapping_sub(1)));
     match block {
         Some(block) => (!is_allocated(&block)).then_some(FREED),
-        None => {
-            (must_be_known && table::find_by_device_address(address).is_none()).then_some(FOREIGN)
-        }
+        None => (must_be_known && table::resolve(address).is_none()).then_some(FOREIGN),
     }
 }

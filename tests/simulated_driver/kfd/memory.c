@@ -42,6 +42,10 @@ int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
             buffer->hidden = PTR(args->va_addr);
     } else if (args->flags & KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP) {
         args->mmap_offset = DOORBELL_BYTES;
+    } else if (args->flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR && args->va_addr != args->mmap_offset) {
+        /* Without SVM, the GPU has the host's pages at another address. Only shared ones can be
+         * mapped twice, so any others fault when a kernel touches them. */
+        mremap(PTR(args->mmap_offset), 0, args->size, MREMAP_MAYMOVE | MREMAP_FIXED, PTR(args->va_addr));
     }
     args->handle = (uintptr_t)buffer;
     __atomic_fetch_add(&allocations, 1, __ATOMIC_RELAXED);

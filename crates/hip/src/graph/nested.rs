@@ -112,16 +112,15 @@ impl Place {
         nest: impl FnOnce(&mut aqlgraph::Graph, usize, &[&aqlgraph::Graph]) -> aqlgraph::Result<NodeId>,
     ) -> Code {
         self.add(|_, graph, after| {
-            let is_whole = |block: &Arc<table::Block>| {
-                condition.is_multiple_of(4) && block.range.end - condition >= 4
+            let is_whole = |(block, at): &(Arc<table::Block>, usize)| {
+                at.is_multiple_of(4) && block.range.end - at >= 4
             };
-            let Some(block) = table::find(condition).filter(is_whole) else {
+            let Some((block, at)) = table::resolve(condition).filter(is_whole) else {
                 let why = "a condition must be an `unsigned` in device, pinned or managed memory";
                 return Err(Code::InvalidValue.because(why));
             };
             let bodies = bodies()?.into_iter().map(Graph::of).collect::<Result<Vec<_>>>()?;
-            let (params, address) =
-                (Params::Conditional(condition), block.device_address(condition));
+            let (params, address) = (Params::Conditional(condition), block.device_address(at));
             graph.add_nested(after, &bodies, params, |graph, bodies| nest(graph, address, bodies))
         })
     }

@@ -35,17 +35,19 @@ extern "C" fn hipPointerGetAttributes(attributes: Out<PointerAttributes>, addres
     call(|_| {
         require(address != 0)?;
         let unknown = PointerAttributes { device: NO_DEVICE, ..PointerAttributes::default() };
-        attributes.write(table::find(address).map_or(unknown, |block| PointerAttributes {
-            memory_type: match block.kind {
-                MemoryKind::Device => memory_type::DEVICE,
-                MemoryKind::Pinned => memory_type::HOST,
-                MemoryKind::Managed => memory_type::MANAGED,
-            },
-            device: 0,
-            device_address: block.device_address(address),
-            host_address: if block.kind == MemoryKind::Device { 0 } else { address },
-            is_managed: (block.kind == MemoryKind::Managed).into(),
-            flags: block.flags,
+        attributes.write(table::resolve(address).map_or(unknown, |(block, address)| {
+            PointerAttributes {
+                memory_type: match block.kind {
+                    MemoryKind::Device => memory_type::DEVICE,
+                    MemoryKind::Pinned => memory_type::HOST,
+                    MemoryKind::Managed => memory_type::MANAGED,
+                },
+                device: 0,
+                device_address: block.device_address(address),
+                host_address: if block.kind == MemoryKind::Device { 0 } else { address },
+                is_managed: (block.kind == MemoryKind::Managed).into(),
+                flags: block.flags,
+            }
         }))
     })
 }

@@ -15,6 +15,7 @@ const MOST_QUARANTINED: usize = 16_384;
 
 static TABLE: RwLock<Blocks> = RwLock::new(Blocks {
     by_start: BTreeMap::new(),
+    aliases: BTreeMap::new(),
     device_bytes: 0,
     quarantine: BTreeMap::new(),
     quarantined: VecDeque::new(),
@@ -22,6 +23,8 @@ static TABLE: RwLock<Blocks> = RwLock::new(Blocks {
 
 struct Blocks {
     by_start: BTreeMap<usize, Arc<Block>>,
+    /// Registered blocks that a GPU has at another address, by that address.
+    aliases: BTreeMap<usize, Arc<Block>>,
     device_bytes: usize,
     /// Freed blocks by their starts, whose addresses are kept from being used again.
     quarantine: BTreeMap<usize, Arc<Block>>,
@@ -60,6 +63,10 @@ impl Block {
         Region { address: self.device_address(address), pitch, kind: Some(self.kind) }
     }
 
+    fn alias(&self) -> Option<usize> {
+        Some(self.device_address(self.range.start)).filter(|&alias| alias != self.range.start)
+    }
+
     /// Graph memory takes none until it is launched, and is counted by itself.
     fn device_bytes(&self) -> usize {
         let counts = self.kind == MemoryKind::Device && !matches!(self.owner, Owner::Graph(_));
@@ -74,7 +81,9 @@ pub fn insert(block: Block) -> bool {
     let is_free = before.is_none_or(|(_, other)| other.range.end <= block.range.start);
     if is_free {
         table.device_bytes += block.device_bytes();
-        table.by_start.insert(block.range.start, Arc::new(block));
+        let block = Arc::new(block);
+        table.aliases.extend(block.alias().map(|alias| (alias, Arc::clone(&block))));
+        table.by_start.insert(block.range.start, block);
     }
     is_free
 }
@@ -83,7 +92,10 @@ pub fn insert(block: Block) -> bool {
 pub fn remove(address: usize, is_right: impl FnOnce(&Block) -> bool) -> Option<Arc<Block>> {
     let table = &mut *write(&TABLE);
     table.by_start.get(&address).filter(|block| is_right(block))?;
-    table.by_start.remove(&address).inspect(|block| table.device_bytes -= block.device_bytes())
+    let block = table.by_start.remove(&address)?;
+    table.device_bytes -= block.device_bytes();
+    block.alias().and_then(|alias| table.aliases.remove(&alias));
+    Some(block)
 }
 
 /// The block that has the byte at `address`.
@@ -93,12 +105,15 @@ pub fn find(address: usize) -> Option<Arc<Block>> {
     block.range.contains(&address).then(|| Arc::clone(block))
 }
 
-/// The block of registered memory that kernels find at `address`.
-pub fn find_by_device_address(address: usize) -> Option<Arc<Block>> {
-    let has_it = |block: &&Arc<Block>| {
-        address.wrapping_sub(block.device_address(block.range.start)) < block.range.len()
-    };
-    read(&TABLE).by_start.values().find(has_it).cloned()
+/// Like [`find`], but `address` may also be from `hipHostGetDevicePointer`. Adds the host's address
+/// of the same byte.
+pub fn resolve(address: usize) -> Option<(Arc<Block>, usize)> {
+    find(address).map(|block| (block, address)).or_else(|| {
+        let table = read(&TABLE);
+        let (alias, block) = table.aliases.range(..=address).next_back()?;
+        let offset = address - alias;
+        (offset < block.range.len()).then(|| (Arc::clone(block), block.range.start + offset))
+    })
 }
 
 pub fn device_bytes() -> usize {

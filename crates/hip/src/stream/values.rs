@@ -15,14 +15,16 @@ use crate::runtime::Runtime;
 const FIRST_PAUSE: Duration = Duration::from_micros(1);
 const LONGEST_PAUSE: Duration = Duration::from_micros(500);
 
-fn block_of(address: usize, bytes: usize) -> Result<Arc<Block>> {
+/// With the host's address of the word.
+fn block_of(address: usize, bytes: usize) -> Result<(Arc<Block>, usize)> {
     require(address.is_multiple_of(bytes))?;
-    Ok(table::find(address).filter(|b| address + bytes <= b.range.end).ok_or(Code::InvalidValue)?)
+    let found = table::resolve(address).filter(|(block, at)| at + bytes <= block.range.end);
+    Ok(found.ok_or(Code::InvalidValue)?)
 }
 
 fn write(stream: Handle, address: usize, value: &[u8]) -> Code {
     call(|runtime| {
-        let block = block_of(address, value.len())?;
+        let (block, address) = block_of(address, value.len())?;
         let stream = Stream::of(runtime, stream)?;
         capture::refuse(&stream)?;
         // SAFETY: the word is the device's, and freeing it waits for the stream.
@@ -41,13 +43,13 @@ fn wait(runtime: &Runtime, stream: Handle, word: Word, value: u64, test: u32, ma
         3 => |word, value, mask| !(word | value) & mask != 0,
         _ => return Err(Code::InvalidValue.into()),
     };
-    let block = block_of(word.address, word.bytes)?;
+    let (block, address) = block_of(word.address, word.bytes)?;
     let stream = Stream::of(runtime, stream)?;
     capture::refuse(&stream)?;
     let device = runtime.device.clone();
     let work = Work::host(&runtime.device, "wait for a value", move || {
         // SAFETY: the block is kept, and has this aligned word.
-        let read = || unsafe { raw::read_word(&device, block.kind, word.address, word.bytes) };
+        let read = || unsafe { raw::read_word(&device, block.kind, address, word.bytes) };
         let mut pause = FIRST_PAUSE;
         // A device that cannot be read is lost, and fails the stream's later work.
         while read().is_ok_and(|word| !is_met(word, value, mask)) {

@@ -38,8 +38,8 @@ fn locate(
     pitch: [usize; 2],
     size: [usize; 3],
 ) -> Result<(Region, usize)> {
+    let (block, start) = table::resolve(start).map_or((None, start), |(it, at)| (Some(it), at));
     let address = start.checked_add(offset).filter(|_| start != 0).ok_or(Code::InvalidValue)?;
-    let block = table::find(start);
     let region = Region { address, pitch, kind: block.as_ref().map(|block| block.kind) };
     let end = region.end(size).ok_or(Code::InvalidValue)?;
     require(block.as_ref().is_none_or(|block| end <= block.range.end))?;

@@ -21,7 +21,7 @@ impl Memset {
         let size = [width.saturating_mul(element_bytes as usize), height, depth];
         require(height.max(depth) <= 1 || pitch >= size[0])?;
         require(depth <= 1 || rows_per_slice >= height)?;
-        let block = table::find(target).ok_or(Code::InvalidValue)?;
+        let (block, target) = table::resolve(target).ok_or(Code::InvalidValue)?;
         let region = block.region(target, [pitch, pitch.saturating_mul(rows_per_slice)]);
         let room = block.range.end - target;
         require(region.end(size).is_some_and(|end| end - region.address <= room))?;

@@ -1,4 +1,6 @@
 // What programs that were written for AMD's library count on, beyond HIP's documentation.
+#include <sys/mman.h>
+
 #include "common.h"
 
 static void dawdle(void*) { settle(); }
@@ -34,6 +36,29 @@ CASE(the_same_memory_may_be_registered_again) {
     CHECK_HIP(hipHostRegister(words, sizeof words, 0));
     CHECK_ERROR(hipHostRegister(words + 1, 4, 0), hipErrorHostMemoryAlreadyRegistered);
     CHECK_HIP(hipHostUnregister(words));
+}
+
+CASE(registered_memory_may_be_named_by_its_device_address) {
+    // Shared, so that the simulated driver can give these pages a second address.
+    const size_t bytes = 4096;
+    auto words = static_cast<int*>(
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    int *mapped, *word = on_device(), seen = 0;
+    hipPointerAttribute_t attributes;
+    CHECK_HIP(hipHostRegister(words, bytes, hipHostRegisterMapped));
+    CHECK_HIP(hipHostGetDevicePointer(reinterpret_cast<void**>(&mapped), words, 0));
+    put(mapped + 1, 5, nullptr);
+    copy(word, mapped + 1, nullptr);
+    copy(mapped + 2, word, nullptr);
+    CHECK_HIP(hipStreamWriteValue32(nullptr, mapped + 3, 6, 0));
+    CHECK_HIP(hipStreamWaitValue32(nullptr, mapped + 3, 6, hipStreamWaitValueEq));
+    CHECK_HIP(hipMemcpy(&seen, mapped + 3, 4, hipMemcpyDeviceToHost));
+    CHECK(words[0] == 0 && words[1] == 5 && words[2] == 5 && seen == 6);
+    CHECK_HIP(hipPointerGetAttributes(&attributes, mapped + 1));
+    CHECK(attributes.hostPointer == words + 1 && attributes.devicePointer == mapped + 1);
+    CHECK_ERROR(hipMemset(mapped + 1, 0, bytes), hipErrorInvalidValue);
+    CHECK_HIP(hipHostUnregister(words));
+    CHECK_ERROR(hipMemset(mapped, 0, 4), hipErrorInvalidValue);
 }
 
 CASE(an_event_with_no_record_is_reported_before_one_that_is_pending) {

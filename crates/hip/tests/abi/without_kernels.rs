@@ -18,11 +18,16 @@ static PROGRAM: Program = Program::new(
 );
 
 /// Where the host cannot touch the GPU's memory.
-fn run_on_amd(case: &str) {
+fn run_on_amd(case: &str, variables: &[(&str, &str)]) {
     let Some(driver) = SimulatedDriver::get() else { return };
     let mut command = driver.command(PROGRAM.path());
     command.env("MOCK_KFD_HOOK", driver.file("libhook.so")).env("MOCK_KFD_SMALL_BAR", "1");
-    succeed(command.env("AQLGRAPH_DEVICE", "amd").arg(case));
+    succeed(command.env("AQLGRAPH_DEVICE", "amd").envs(variables.iter().copied()).arg(case));
+}
+
+#[test]
+fn registered_memory_may_be_named_by_a_device_address_that_differs() {
+    run_on_amd("registered_memory_may_be_named_by_its_device_address", &[("HSA_USE_SVM", "0")]);
 }
 
 macro_rules! on_both_devices {
@@ -33,7 +38,7 @@ macro_rules! on_both_devices {
             $(
                 #[test]
                 fn $case() {
-                    super::run_on_amd(stringify!($case));
+                    super::run_on_amd(stringify!($case), &[]);
                 }
             )+
         }
@@ -86,6 +91,7 @@ on_both_devices! {
     a_launch_that_reads_back_to_pageable_memory_waits,
     a_fill_inside_an_allocation_waits,
     the_same_memory_may_be_registered_again,
+    registered_memory_may_be_named_by_its_device_address,
     an_event_with_no_record_is_reported_before_one_that_is_pending,
     a_copy_onto_itself_and_several_flags_are_refused,
     bad_streams_are_refused,
