@@ -12,6 +12,8 @@ mod share;
 mod simple_lane;
 mod sleeper;
 mod slice;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::num::NonZeroU32;
