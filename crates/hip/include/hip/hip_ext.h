@@ -29,4 +29,24 @@ void hipExtLaunchKernelGGL(void (*kernel)(Parameters...), dim3 grid, dim3 block,
   hipExtLaunchKernel((const void*)kernel, grid, block, addresses, sharedBytes, stream, start, stop,
                      (int)flags);
 }
+
+namespace __aqlgraph {
+template <class... Parameters>
+struct KernelTaking {
+  struct Pointer {
+    Pointer(void (*kernel)(Parameters...)) : address(kernel) {}
+    void (*address)(Parameters...);
+  };
+};
+}  // namespace __aqlgraph
+
+/* For a template or an overloaded name, the arguments choose the kernel. */
+template <class... Arguments>
+void hipExtLaunchKernelGGL(typename __aqlgraph::KernelTaking<Arguments...>::Pointer kernel,
+                           dim3 grid, dim3 block, uint32_t sharedBytes, hipStream_t stream,
+                           hipEvent_t start, hipEvent_t stop, uint32_t flags,
+                           Arguments... arguments) {
+  hipExtLaunchKernelGGL(kernel.address, grid, block, sharedBytes, stream, start, stop, flags,
+                        arguments...);
+}
 #endif

@@ -3,11 +3,13 @@
 
 /* Programs count on getting these from here. */
 #include <assert.h>
+#include <limits.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #ifdef __cplusplus
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +21,7 @@
 #include "detail/textures.h"
 #include "hip_runtime_api.h"
 #include "hip_vector_types.h"
+#include "library_types.h"
 
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_SYMBOL(variable) variable

@@ -47,6 +47,14 @@ fn each_header_stands_alone_in_c_and_all_agree_in_cpp() {
 }
 
 #[test]
+fn the_runtime_header_brings_what_programs_take_for_granted() {
+    let source = "#include <hip/hip_hcc.h>
+        std::array<int, CHAR_BIT> bits;
+        auto launch = hipExtModuleLaunchKernel;\n";
+    compiler("c++", "c++11").args(["-fsyntax-only", "-"]).write_stdin(source).assert().success();
+}
+
+#[test]
 fn the_per_thread_macro_selects_the_spt_functions() {
     let source = "#include <hip/hip_runtime_api.h>
         int main(void) { return hipMemset(0, 0, 0) || hipStreamQuery_spt(0); }\n";

@@ -30,14 +30,16 @@ CASE(every_launch_syntax_converts_its_arguments) {
 
 CASE(templates_are_kernels) {
     int* integer = shared_copy<int>({7});
-    double* real = shared_copy<double>({0.5, 0});
+    double* real = shared_copy<double>({0.5, 0, 0});
     scale<int, 3><<<1, 1>>>(integer);
     hipLaunchKernelGGL(HIP_KERNEL_NAME(scale<int, 5>), 1, 1, 0, 0, integer);
     hipLaunchKernelGGL((scale<double, 3>), 1, 1, 0, 0, real);
     add_all<<<1, 1>>>(real + 1, char(1), 20.0, short(300), 4000.0f, 50000ll, true);
+    hipExtLaunchKernelGGL(add_all, 1, 1, 0, 0, nullptr, nullptr, 0, real + 2, 1, 0.25f);
     finish();
     CHECK_EQ(*integer, 105);
     CHECK_EQ(real[0], 1.5);
+    CHECK_EQ(real[2], 1.25);
     CHECK_EQ(real[1], 54322);
 }
 
