@@ -14,22 +14,6 @@ typedef struct __align__(4) __hip_bfloat162_raw {
 #ifdef __cplusplus
 #include "detail/narrow_float.h"
 
-namespace __aqlgraph {
-
-struct BfloatFormat {
-  static __AQLGRAPH_ANYWHERE float widen(unsigned short bits) {
-    return bitCast<float>(unsigned(bits) << 16);
-  }
-
-  static __AQLGRAPH_ANYWHERE unsigned short nearest(float x) {
-    const unsigned bits = bitCast<unsigned>(x), quiet = 0x400000;
-    const bool isNan = (bits & 0x7fffffff) > 0x7f800000;
-    return (unsigned short)((isNan ? bits | quiet : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-  }
-};
-
-}  // namespace __aqlgraph
-
 struct __hip_bfloat16 {
   __AQLGRAPH_NARROW_MEMBERS(__hip_bfloat16, __hip_bfloat16_raw, __aqlgraph::BfloatFormat);
   __AQLGRAPH_NARROW_OPERATORS(__hip_bfloat16)
@@ -37,10 +21,19 @@ struct __hip_bfloat16 {
 
 struct alignas(4) __hip_bfloat162 {
   __AQLGRAPH_PAIR_MEMBERS(__hip_bfloat162, __hip_bfloat162_raw, __hip_bfloat16, __hip_bfloat16_raw);
+  __AQLGRAPH_ANYWHERE operator float2() const { return make_float2(x, y); }
   __AQLGRAPH_PAIR_OPERATORS(__hip_bfloat162)
 };
 
 __AQLGRAPH_NARROW_FUNCTIONS(__hip_bfloat16, __hip_bfloat162, __hip_bfloat16_raw)
 __AQLGRAPH_NARROW_CONVERSIONS(__hip_bfloat16, __hip_bfloat162, __hip_bfloat16_raw,
-                              __aqlgraph::BfloatFormat, bfloat16)
+                              __aqlgraph::BfloatFormat, bfloat16, __AQLGRAPH_SPARE)
+
+#define HIPRT_ZERO_BF16 __ushort_as_bfloat16(0)
+#define HIPRT_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
+#define HIPRT_MIN_DENORM_BF16 __ushort_as_bfloat16(1)
+#define HIPRT_ONE_BF16 __ushort_as_bfloat16(0x3f80)
+#define HIPRT_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
+#define HIPRT_INF_BF16 __ushort_as_bfloat16(0x7f80)
+#define HIPRT_NAN_BF16 __ushort_as_bfloat16(0x7fff)
 #endif

@@ -49,6 +49,10 @@
 #define __AQLGRAPH_DEVICE __device__ inline __attribute__((always_inline))
 #define __AQLGRAPH_ANYWHERE __host__ __device__ inline __attribute__((always_inline))
 
+/* Marks a function that HIP 6 lacks, so that programs often bring their own. As a template, ours
+ * gives way to theirs. */
+#define __AQLGRAPH_SPARE template <int = 0>
+
 #if defined(__HIP_DEVICE_COMPILE__) && __HIP_DEVICE_COMPILE__
 #define __AQLGRAPH_IN_KERNEL 1
 #else

@@ -15,7 +15,7 @@ class thread_group {
     return lanes_ ? __popcll(lanes_ & __lanemask_lt()) : rankInBlock();
   }
   __AQLGRAPH_DEVICE bool is_valid() const { return true; }
-  __AQLGRAPH_DEVICE void sync() const { lanes_ ? __syncwarp() : __syncthreads(); }
+  __AQLGRAPH_DEVICE void sync() const { lanes_ ? __aqlgraph::syncLanes() : __syncthreads(); }
 
  protected:
   static constexpr unsigned long long wholeBlock = 0;
@@ -74,31 +74,36 @@ class coalesced_group : public thread_group {
     return shfl(value, distance < size() - rank ? rank + distance : rank);
   }
 
-  __AQLGRAPH_DEVICE int any(int predicate) const { return __any_sync(lanes_, predicate); }
-  __AQLGRAPH_DEVICE int all(int predicate) const { return __all_sync(lanes_, predicate); }
+  __AQLGRAPH_DEVICE int any(int predicate) const { return (__ballot(predicate) & lanes_) != 0; }
+  __AQLGRAPH_DEVICE int all(int predicate) const { return !any(!predicate); }
   __AQLGRAPH_DEVICE unsigned long long ballot(int predicate) const {
     return ranksOf(__ballot(predicate));
   }
 
   template <class T>
   __AQLGRAPH_DEVICE unsigned long long match_any(T value) const {
-    return ranksOf(__match_any(value));
+    return ranksOf(__aqlgraph::lanesLike(value));
   }
 
   template <class T>
   __AQLGRAPH_DEVICE unsigned long long match_all(T value, int& all) const {
-    return ranksOf(__match_all_sync(lanes_, value, &all));
+    return ranksOf(__aqlgraph::lanesIfAllLike(lanes_, value, &all));
   }
 
  protected:
-  __AQLGRAPH_DEVICE coalesced_group() : thread_group(__activemask()) {}
+  __AQLGRAPH_DEVICE coalesced_group() : thread_group(__ballot(1)) {}
 
   // The caller's tile among those of `width` consecutive ranks. The last may be smaller.
   __AQLGRAPH_DEVICE coalesced_group(const thread_group& parent, unsigned width)
       : thread_group(parent.lanes_) {
     if (width == 0 || width > warpSize || (width & (width - 1)) != 0) {
+#ifdef __AQLGRAPH_CPU__
       __assert_fail("a tile's size is a power of two, and at most warpSize", __FILE__, __LINE__,
                     "tiled_partition");
+#else
+      // A message would need printf, for which a GPU would refuse the whole kernel.
+      __builtin_trap();
+#endif
     }
     tile_ = parent.thread_rank() / width;
     tiles_ = (parent.size() + width - 1) / width;
@@ -160,6 +165,21 @@ class thread_block_tile : public coalesced_group {
 
   static __AQLGRAPH_DEVICE constexpr unsigned size() { return width; }
   static __AQLGRAPH_DEVICE constexpr unsigned num_threads() { return width; }
+
+  // A block may end within its last tile. The missing ranks then read as zero, as inactive lanes
+  // do, so a sum by shuffles counts no member twice.
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl(T value, unsigned rank) const {
+    T read = coalesced_group::shfl(value, rank % width);
+    if (rank % width >= coalesced_group::size()) __builtin_memset((void*)&read, 0, sizeof(T));
+    return read;
+  }
+
+  template <class T>
+  __AQLGRAPH_DEVICE T shfl_down(T value, unsigned distance) const {
+    const unsigned rank = thread_rank();
+    return shfl(value, distance < width - rank ? rank + distance : rank);
+  }
 
   template <class T>
   __AQLGRAPH_DEVICE T shfl_xor(T value, unsigned flip) const {

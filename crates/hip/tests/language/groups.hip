@@ -84,3 +84,15 @@ CASE(a_tile_of_a_bad_size_fails_the_launch) {
         [=] __device__ { *width = cg::tiled_partition(cg::this_thread_block(), *width).size(); });
     CHECK_ERROR(hipDeviceSynchronize(), hipErrorAssert);
 }
+
+template <unsigned width> __device__ unsigned count_by_shuffles() {
+    const auto group = tile<width>();
+    unsigned count = 1;
+    for (unsigned step = width / 2; step > 0; step /= 2) count += group.shfl_down(count, step);
+    return group.shfl(count, 0);
+}
+
+CASE(a_tile_reads_zero_past_the_end_of_its_block) {
+    CHECK_THREADS(21, unsigned, count_by_shuffles<16>(), i < 16 ? 16 : 5);
+    CHECK_THREADS(21, unsigned, tile<16>().shfl_xor(i, 1), i < 20 ? i ^ 1 : 0);
+}

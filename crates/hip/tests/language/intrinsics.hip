@@ -39,6 +39,22 @@ inline unsigned picked_bytes(u64 n, unsigned selector) {
     return to[0] | to[1] << 8 | to[2] << 16 | unsigned(to[3]) << 24;
 }
 
+inline int nth_set_bit(u64 bits, int base, int n) {
+    std::vector<int> found;
+    for (int at = 0; at < 64; ++at) {
+        if (bits >> at & 1 && (n > 0 ? at >= base : n < 0 ? at <= base : at == base))
+            found.push_back(at);
+    }
+    const int count = found.size(), index = n < 0 ? count + n : std::max(n - 1, 0);
+    return index >= 0 && index < count ? found[index] : -1;
+}
+
+// `sum` plus the dot product of two words that each hold several T.
+template <class T> long long dot(unsigned a, unsigned b, long long sum) {
+    for (unsigned at = 0; at < 32; at += 8 * sizeof(T)) sum += 1ll * T(a >> at) * T(b >> at);
+    return sum;
+}
+
 CASE(bit_intrinsics_match_the_host) {
     const std::vector<u64> inputs = awkward_integers();
     CHECK_INTEGER(__popc(a), std::bitset<32>(a).count());
@@ -47,6 +63,9 @@ CASE(bit_intrinsics_match_the_host) {
     CHECK_INTEGER(__clzll(n), (digits<64>(n) + "1").find('1'));
     CHECK_INTEGER(__ffs(a), a ? 32 - digits<32>(a).rfind('1') : 0);
     CHECK_INTEGER(__ffsll(n), n ? 64 - digits<64>(n).rfind('1') : 0);
+    CHECK_INTEGER(int(__lastbit_u32_u64(n)), nth_set_bit(n, 0, 1));
+    CHECK_INTEGER(__fns64(n, c % 64, c % 7 - 3), nth_set_bit(n, c % 64, c % 7 - 3));
+    CHECK_INTEGER(__fns32(a, c % 32, c % 7 - 3), nth_set_bit(a, c % 32, c % 7 - 3));
     CHECK_INTEGER(__brev(a), reversed<32>(a));
     CHECK_INTEGER(__brevll(n), reversed<64>(n));
     CHECK_INTEGER(__byte_perm(a, b, c), picked_bytes(n, c));
@@ -75,6 +94,20 @@ CASE(integer_arithmetic_does_not_overflow) {
     CHECK_INTEGER(__umul24(a, b), a % (1 << 24) * (b % (1 << 24)));
     CHECK_INTEGER(__sad(x, y, c), unsigned(std::llabs(1ll * x - y) + c));
     CHECK_INTEGER(__usad(a, b, c), unsigned(std::llabs(1ll * a - b) + c));
+}
+
+CASE(dot_products_wrap_or_saturate) {
+    const std::vector<u64> inputs = awkward_integers();
+    CHECK_INTEGER(amd_mixed_dot(short2(a, a >> 16), short2(b, b >> 16), x, true),
+                  std::clamp<long long>(dot<short>(a, b, x), INT_MIN, INT_MAX));
+    CHECK_INTEGER(amd_mixed_dot(ushort2(a, a >> 16), ushort2(b, b >> 16), a, true),
+                  std::min<long long>(dot<ushort>(a, b, a), UINT_MAX));
+    CHECK_INTEGER(amd_mixed_dot(char4(a, a >> 8, a >> 16, a >> 24), char4(b), x, false),
+                  int(dot<signed char>(a, b % 256 * 0x01010101, x)));
+    CHECK_INTEGER(amd_mixed_dot(uchar4(a), uchar4(b), c, false),
+                  c + ullong(4) * uchar(a) * uchar(b));
+    CHECK_THREADS(1, int, amd_mixed_dot(0x700000f2, 0x20000033, 100, false), 100 + 14 - 3 + 6);
+    CHECK_THREADS(1, int, amd_mixed_dot(0x700000f2u, 0x20000033u, 100u, false), 100 + 14 + 45 + 6);
 }
 
 CASE(bits_are_reinterpreted) {

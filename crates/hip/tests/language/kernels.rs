@@ -39,14 +39,18 @@ support::cases!(PROGRAM:
     tiles_shuffle_and_vote_among_themselves,
     coalesced_threads_are_the_active_ones,
     a_tile_of_a_bad_size_fails_the_launch,
+    a_tile_reads_zero_past_the_end_of_its_block,
     bit_intrinsics_match_the_host,
     integer_arithmetic_does_not_overflow,
+    dot_products_wrap_or_saturate,
     bits_are_reinterpreted,
     conversions_round_as_they_say,
     narrowing_rounds_once_and_as_it_says,
     every_half_widens_alike_on_both_sides,
     narrow_arithmetic_is_correctly_rounded,
     halves_are_arguments_and_travel_between_threads,
+    halves_convert_and_compare_as_programs_expect,
+    the_older_bfloat16_rounds_or_truncates,
     vector_operators_are_elementwise,
     vectors_are_updated_in_place,
     a_programs_own_vector_operators_win,
@@ -69,6 +73,18 @@ support::cases!(PROGRAM:
     printf_keeps_each_line_whole,
     a_failed_assert_fails_the_launch,
 );
+
+mod stand_ins {
+    use super::*;
+
+    static PROGRAM: Program = Program::new(&["language/stand_ins.hip"], &["-O0"]);
+
+    support::cases!(PROGRAM:
+        a_programs_own_warp_functions_win,
+        a_programs_own_atomics_win,
+        a_programs_own_half_functions_win,
+    );
+}
 
 #[test]
 fn printf_formats_its_arguments() {
@@ -112,6 +128,21 @@ fn the_language_compiles_for_both_warp_sizes() {
         // This is how a function that the device libraries lack would appear.
         assert_eq!(assembly.lines().find(|line| line.starts_with("\t.hidden\t__")), None);
     }
+}
+
+/// A GPU refuses a kernel that prints, so a tile's check of its size must not.
+#[test]
+fn a_tile_sized_at_run_time_needs_no_service_on_a_gpu() {
+    let Some(libraries) = support::device_libraries() else { return };
+    let mut hipcc = support::hipcc();
+    hipcc.args(["--cuda-device-only", "--offload-arch=gfx90a", "-S", "-x", "hip", "-", "-o", "-"]);
+    hipcc.arg(format!("--rocm-device-lib-path={}", libraries.display()));
+    let assembly = support::stdout(hipcc.write_stdin(
+        "#include <hip/hip_cooperative_groups.h>
+        using namespace cooperative_groups;
+        __global__ void rank(int* n) { *n = tiled_partition(this_thread_block(), *n).size(); }",
+    ));
+    assert!(assembly.contains("s_trap") && !assembly.contains("hidden_hostcall_buffer"));
 }
 
 #[test]

@@ -47,7 +47,9 @@ CASE(the_last_block_sees_what_the_others_fenced) {
         __threadfence();
         if (atomicAdd(parts + 64, 1) != 63) return;
         __threadfence_system();
-        for (int i = 0; i < 64; ++i) parts[65] += __ldg(parts + i);
+        for (int i = 0; i < 64; i += 4)
+            parts[65] += __ldg(parts + i) + __ldca(parts + i + 1) + __ldcg(parts + i + 2) +
+                         __ldcs(parts + i + 3);
         __threadfence_block();
     });
     CHECK_EQ(parts[65], 63 * 32);

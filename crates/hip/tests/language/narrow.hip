@@ -1,5 +1,6 @@
 // Half and bfloat16, against rounding done in long double.
 #include <hip/hip_bf16.h>
+#include <hip/hip_bfloat16.h>
 #include <hip/hip_fp16.h>
 
 #include "language.h"
@@ -142,4 +143,46 @@ CASE(halves_are_arguments_and_travel_between_threads) {
     CHECK(out[0] == half2(-3.5, -2) && out[1] == half2(-2.5, -2));
     CHECK(__half22float2(out[2]) == make_float2(4, 6) && out[3] == half2(0, 16));
     CHECK(out[2].x < out[2].y && out[2].x != out[2].y);
+}
+
+template <class T> __device__ float sum_through_volatile(unsigned thread) {
+    __shared__ T storage[2];
+    volatile T* const slots = storage;
+    slots[thread] = T(thread + 1.5f);
+    __syncthreads();
+    return slots[0] + slots[1];
+}
+
+CASE(halves_convert_and_compare_as_programs_expect) {
+    static_assert(std::is_trivial_v<half> && std::is_trivial_v<__hip_bfloat162>);
+    CHECK_THREADS(2, float, sum_through_volatile<half>(i), 4);
+    CHECK_THREADS(2, float, sum_through_volatile<__hip_bfloat16>(i), 4);
+    CHECK_THREADS(2, float, half(_Float16(i + 0.25f)), i + 0.25f);
+    CHECK_THREADS(2, float, (half2(1, 2) * (i + 0.5f)).y, 2 * i + 1);
+    CHECK_THREADS(2, float, float2(__hip_bfloat162(0, i)).y, i);
+    CHECK_THREADS(2, bool, half(i) > 0 && half(2048) < 2048.5f, i == 1);
+    CHECK_THREADS(2, float, amd_mixed_dot(half2(1, 2), half2(3, 4), 0.5f, i), i ? 1 : 11.5f);
+
+    using Limits = std::numeric_limits<float>;
+    CHECK(identical(HIPRT_ZERO_BF16, 0) && identical(HIPRT_NEG_ZERO_BF16, -0.0));
+    CHECK(HIPRT_ONE_BF16 == 1 && HIPRT_MIN_DENORM_BF16 == 0x1p-133f);
+    CHECK(HIPRT_MAX_NORMAL_BF16 == bfloat_format.largest && HIPRT_INF_BF16 == Limits::infinity());
+    CHECK(__hisnan(HIPRT_NAN_BF16));
+}
+
+CASE(the_older_bfloat16_rounds_or_truncates) {
+    const std::vector<float> inputs = awkward<float>();
+    const float3* got = mapped<float3>(inputs, [] __device__(float x) {
+        const hip_bfloat16 nearest(x), truncated(x, hip_bfloat16::truncate);
+        return make_float3(nearest, truncated, nearest * hip_bfloat16(3));
+    });
+    for (const float x : inputs) {
+        const double nearest = bfloat_format.round(x);
+        CHECK(identical(got->x, nearest) && identical(got->y, bfloat_format.round(x, 1)));
+        CHECK(identical(got->z, bfloat_format.round(3 * nearest)));
+        const hip_bfloat16 on_host = hip_bfloat16::round_to_bfloat16(x);
+        CHECK(identical(on_host, nearest) && std::iszero(on_host) == (nearest == 0));
+        CHECK(std::isnan(on_host) == std::isnan(x) && std::isinf(on_host) == std::isinf(nearest));
+        ++got;
+    }
 }

@@ -39,10 +39,13 @@ fn host_functions_that_the_library_lacks() {
     assert_refused(
         "#include <hip/hiprtc.h>
         int main() {
+            void (*kernel)(int) = nullptr;
+            hipLaunchCooperativeKernel(kernel, 1, 1, nullptr, 0, nullptr);
             return hipCreateTextureObject(0, 0, 0, 0) + hiprtcVersion(0, 0) + hipArrayDestroy(0);
         }",
         &[
             "aqlgraph does not support textures",
+            "it cannot synchronise a whole grid, so use hipLaunchKernel",
             "aqlgraph has no run-time compiler",
             "aqlgraph lacks this function: use hipFreeArray",
         ],
@@ -56,11 +59,13 @@ fn groups_and_masks_that_do_not_fit_the_device() {
         using namespace cooperative_groups;
         __global__ void whole_grid() { this_grid().sync(); }
         __global__ void wide_tile() { tiled_partition<128>(this_thread_block()); }
-        __global__ void short_mask(int* x) { *x = __shfl_sync(0xffffffff, *x, 0); }",
+        __global__ void short_mask(int* x) { *x = __shfl_sync(0xffffffff, *x, 0); }
+        __global__ void unit(int* x) { *x = __smid(); }",
         &[
             "aqlgraph cannot synchronise a whole grid",
             "a tile's size must be a power of two, and at most warpSize",
             "a mask must be a 64-bit integer",
+            "aqlgraph does not number compute units",
         ],
     );
 }

@@ -7,6 +7,8 @@ CASE(warps_have_64_lanes) {
     CHECK_THREADS(130, u64, __activemask(), i < 128 ? ~0ull : 3);
     CHECK_THREADS(64, u64, __lanemask_lt(), (1ull << i) - 1);
     CHECK_THREADS(64, u64, __lanemask_gt(), ~((2ull << i) - 1));
+    CHECK_THREADS(64, unsigned, __mbcnt_hi(0xf, __mbcnt_lo(0x55555555, 100)),
+                  100 + (i < 32 ? (i + 1) / 2 : 16 + std::min(i - 32, 4u)));
 }
 
 CASE(shuffles_stay_within_their_segment) {

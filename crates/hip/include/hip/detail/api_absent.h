@@ -43,4 +43,13 @@ hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute attribute,
 
 __AQLGRAPH_END_C
 
+#ifdef __cplusplus
+template <class... Parameters>
+hipError_t hipLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                                      void** arguments, unsigned sharedBytes, hipStream_t stream) {
+  return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, sharedBytes,
+                                    stream);
+}
+#endif
+
 #undef __AQLGRAPH_ABSENT

@@ -78,8 +78,17 @@ __AQLGRAPH_DEVICE long long __clock64() { return clock64(); }
 __AQLGRAPH_DEVICE long long __clock() { return clock64(); }
 __AQLGRAPH_DEVICE long long clock() { return clock64(); }
 
-// The GPUs have no separate path for read-only data.
-template <class T>
-__AQLGRAPH_DEVICE T __ldg(const T* address) {
-  return *address;
-}
+// Loads with hints about caches, which the GPUs do not take.
+#define __AQLGRAPH_LOAD(name)                  \
+  template <class T>                           \
+  __AQLGRAPH_DEVICE T name(const T* address) { \
+    return *address;                           \
+  }
+__AQLGRAPH_LOAD(__ldg)
+__AQLGRAPH_LOAD(__ldca)
+__AQLGRAPH_LOAD(__ldcg)
+__AQLGRAPH_LOAD(__ldcs)
+#undef __AQLGRAPH_LOAD
+
+__attribute__((unavailable("aqlgraph does not number compute units: index by blockIdx")))
+__device__ unsigned __smid();

@@ -1,7 +1,11 @@
 // Integer intrinsics.
 #pragma once
 
-#include "../hip_common.h"
+#include "../hip_vector_types.h"
+#include "rounding.h"
+
+typedef unsigned char uchar;
+typedef unsigned long long ullong;
 
 __AQLGRAPH_DEVICE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
 __AQLGRAPH_DEVICE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -12,6 +16,23 @@ __AQLGRAPH_DEVICE unsigned __ffsll(long long x) { return __builtin_ffsll(x); }
 __AQLGRAPH_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 __AQLGRAPH_DEVICE unsigned long long __brevll(unsigned long long x) {
   return __builtin_bitreverse64(x);
+}
+
+// The position of the lowest bit that is set, or -1.
+__AQLGRAPH_DEVICE unsigned __lastbit_u32_u64(unsigned long x) { return __ffsll(x) - 1; }
+
+// The position of the nth set bit from `base` upward, or downward if n is negative; or -1.
+// If n is 0, only `base` counts.
+__AQLGRAPH_DEVICE int __fns64(unsigned long bits, unsigned base, int n) {
+  const int step = n < 0 ? -1 : 1;
+  if (n == 0) return base < 64 && bits >> base & 1 ? int(base) : -1;
+  for (unsigned at = base; at < 64; at += step) {
+    if (bits >> at & 1 && (n -= step) == 0) return int(at);
+  }
+  return -1;
+}
+__AQLGRAPH_DEVICE int __fns32(unsigned long bits, unsigned base, int n) {
+  return __fns64(unsigned(bits), base, n);
 }
 
 // Averages that cannot overflow. The r forms round up, and the others down.
@@ -88,3 +109,32 @@ __AQLGRAPH_DEVICE unsigned long __bitinsert_u64(unsigned long word, unsigned lon
                                                 unsigned offset, unsigned width) {
   return word ^ __bitextract_u64(word >> offset % 64 ^ field, 0, width) << offset % 64;
 }
+
+namespace __aqlgraph {
+
+// `sum` plus the dot product of the fields of two words, which are signed if Sum is.
+template <int bits, class Sum, class Word>
+__AQLGRAPH_DEVICE Sum dot(Word a, Word b, Sum sum, bool saturates) {
+  using Limits = std::numeric_limits<Sum>;
+  long long total = sum;
+  for (int above = 0; above < 32; above += bits) {
+    total += 1ll * (Sum(bitCast<unsigned>(a) << above) >> (32 - bits)) *
+             (Sum(bitCast<unsigned>(b) << above) >> (32 - bits));
+  }
+  if (saturates && total > Limits::max()) return Limits::max();
+  return saturates && total < Limits::min() ? Limits::min() : Sum(total);
+}
+
+}  // namespace __aqlgraph
+
+#define __AQLGRAPH_DOT(Word, bits, Sum)                                          \
+  __AQLGRAPH_DEVICE Sum amd_mixed_dot(Word a, Word b, Sum sum, bool saturates) { \
+    return __aqlgraph::dot<bits>(a, b, sum, saturates);                          \
+  }
+__AQLGRAPH_DOT(short2, 16, int)
+__AQLGRAPH_DOT(ushort2, 16, unsigned)
+__AQLGRAPH_DOT(char4, 8, int)
+__AQLGRAPH_DOT(uchar4, 8, unsigned)
+__AQLGRAPH_DOT(int, 4, int)
+__AQLGRAPH_DOT(unsigned, 4, unsigned)
+#undef __AQLGRAPH_DOT

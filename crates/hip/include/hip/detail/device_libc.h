@@ -19,7 +19,7 @@ __AQLGRAPH_DEVICE void* memset(void* to, int value, size_t bytes) {
 }
 
 [[noreturn]] __AQLGRAPH_DEVICE void abort() { __builtin_trap(); }
-[[noreturn]] __AQLGRAPH_DEVICE void __trap() { __builtin_trap(); }
+__AQLGRAPH_SPARE [[noreturn]] __AQLGRAPH_DEVICE void __trap() { __builtin_trap(); }
 
 #ifdef __AQLGRAPH_CPU__
 extern "C" __device__ __attribute__((noreturn)) void __aqlgraph_assert_fail(const char* expression,

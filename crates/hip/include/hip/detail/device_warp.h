@@ -29,11 +29,12 @@ __AQLGRAPH_DEVICE unsigned long long __lanemask_gt() {
   return ~1ull << __lane_id() & ~0ull >> (64 - warpSize);
 }
 
-// Each lane's release pairs with the acquire of every other active lane.
-__AQLGRAPH_DEVICE void __syncwarp() {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+// `base` plus the bits of `mask` that stand for lower lanes, among lanes 0 to 31 or 32 to 63.
+__AQLGRAPH_DEVICE unsigned __mbcnt_lo(unsigned mask, unsigned base) {
+  return __builtin_amdgcn_mbcnt_lo(mask, base);
+}
+__AQLGRAPH_DEVICE unsigned __mbcnt_hi(unsigned mask, unsigned base) {
+  return __builtin_amdgcn_mbcnt_hi(mask, base);
 }
 
 __AQLGRAPH_DEVICE unsigned long long __ballot(int predicate) {
@@ -42,11 +43,18 @@ __AQLGRAPH_DEVICE unsigned long long __ballot(int predicate) {
 }
 
 __AQLGRAPH_DEVICE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
-__AQLGRAPH_DEVICE unsigned long long __activemask() { return __ballot(1); }
+__AQLGRAPH_SPARE __AQLGRAPH_DEVICE unsigned long long __activemask() { return __ballot(1); }
 __AQLGRAPH_DEVICE int __any(int predicate) { return __ballot(predicate) != 0; }
 __AQLGRAPH_DEVICE int __all(int predicate) { return __ballot(!predicate) == 0; }
 
 namespace __aqlgraph {
+
+// Each lane's release pairs with the acquire of every other active lane.
+__AQLGRAPH_DEVICE void syncLanes() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
 
 // The type that a shuffle returns: small integers and enums travel as int, as in arithmetic.
 template <class T, bool = std::is_integral<T>::value ||
@@ -89,7 +97,7 @@ template <class T>
 __AQLGRAPH_DEVICE unsigned long long lanesLike(T value) {
   const Words<T> own(value);
   unsigned long long alike = 0;
-  for (unsigned long long left = __activemask(); left != 0;) {
+  for (unsigned long long left = __ballot(1); left != 0;) {
     const Words<T> first(readLane(value, __builtin_ctzll(left)));
     bool same = true;
     for (unsigned i = 0; i < own.count; ++i) same &= own.word[i] == first.word[i];
@@ -100,14 +108,25 @@ __AQLGRAPH_DEVICE unsigned long long lanesLike(T value) {
   return alike;
 }
 
-template <class Mask>
-__AQLGRAPH_DEVICE unsigned long long laneMask(Mask mask) {
-  static_assert(std::is_integral<Mask>::value && sizeof(Mask) == 8,
-                "a warp has up to 64 lanes, so a mask must be a 64-bit integer such as ~0ull");
-  return mask;
+// The active lanes in `mask` if their values are all alike, and else none.
+template <class T>
+__AQLGRAPH_DEVICE unsigned long long lanesIfAllLike(unsigned long long mask, T value, int* all) {
+  const unsigned long long members = __ballot(1) & mask;
+  *all = (lanesLike(value) & mask) == members;
+  return *all ? members : 0;
 }
 
+template <class Mask>
+using ifMask =
+    typename std::enable_if<std::is_integral<Mask>::value && sizeof(Mask) == 8, int>::type;
+
+struct ShortMask {
+  __device__ ShortMask(unsigned);
+};
+
 }  // namespace __aqlgraph
+
+__AQLGRAPH_SPARE __AQLGRAPH_DEVICE void __syncwarp() { __aqlgraph::syncLanes(); }
 
 // `width` is a power of two that splits the warp into segments, each shuffled by itself.
 template <class T>
@@ -142,55 +161,66 @@ __AQLGRAPH_DEVICE unsigned long long __match_any(T value) {
 
 template <class T>
 __AQLGRAPH_DEVICE unsigned long long __match_all(T value, int* all) {
-  const unsigned long long active = __activemask();
-  *all = __match_any(value) == active;
-  return *all ? active : 0;
+  return __aqlgraph::lanesIfAllLike(~0ull, value, all);
 }
 
 // In the forms below, the lanes in `mask` must all reach the same call.
 
-template <class Mask>
-__AQLGRAPH_DEVICE void __syncwarp(Mask mask) {
-  __aqlgraph::laneMask(mask);
-  __syncwarp();
+template <class Mask, __aqlgraph::ifMask<Mask> = 0>
+__AQLGRAPH_DEVICE void __syncwarp(Mask) {
+  __aqlgraph::syncLanes();
 }
 
-template <class Mask>
+template <class Mask, __aqlgraph::ifMask<Mask> = 0>
 __AQLGRAPH_DEVICE unsigned long long __ballot_sync(Mask mask, int predicate) {
-  return __ballot(predicate) & __aqlgraph::laneMask(mask);
+  return __ballot(predicate) & mask;
 }
 
-template <class Mask>
+template <class Mask, __aqlgraph::ifMask<Mask> = 0>
 __AQLGRAPH_DEVICE int __any_sync(Mask mask, int predicate) {
-  return __ballot_sync(mask, predicate) != 0;
+  return (__ballot(predicate) & mask) != 0;
 }
 
-template <class Mask>
+template <class Mask, __aqlgraph::ifMask<Mask> = 0>
 __AQLGRAPH_DEVICE int __all_sync(Mask mask, int predicate) {
-  return __ballot_sync(mask, !predicate) == 0;
+  return (__ballot(!predicate) & mask) == 0;
 }
 
-template <class Mask, class T>
+template <class Mask, class T, __aqlgraph::ifMask<Mask> = 0>
 __AQLGRAPH_DEVICE unsigned long long __match_any_sync(Mask mask, T value) {
-  return __match_any(value) & __aqlgraph::laneMask(mask);
+  return __aqlgraph::lanesLike(value) & mask;
 }
 
-template <class Mask, class T>
+template <class Mask, class T, __aqlgraph::ifMask<Mask> = 0>
 __AQLGRAPH_DEVICE unsigned long long __match_all_sync(Mask mask, T value, int* all) {
-  const unsigned long long members = __ballot_sync(mask, 1);
-  *all = __match_any_sync(mask, value) == members;
-  return *all ? members : 0;
+  return __aqlgraph::lanesIfAllLike(mask, value, all);
 }
 
-#define __AQLGRAPH_SYNC_FORM(shuffle, Offset)                                                 \
-  template <class Mask, class T>                                                              \
-  __AQLGRAPH_DEVICE __aqlgraph::shuffled<T> shuffle##_sync(Mask mask, T value, Offset offset, \
-                                                           int width = warpSize) {            \
-    __aqlgraph::laneMask(mask);                                                               \
-    return shuffle(value, offset, width);                                                     \
+#define __AQLGRAPH_SYNC_FORM(shuffle, Offset)                                            \
+  template <class Mask, class T, __aqlgraph::ifMask<Mask> = 0>                           \
+  __AQLGRAPH_DEVICE __aqlgraph::shuffled<T> shuffle##_sync(Mask, T value, Offset offset, \
+                                                           int width = warpSize) {       \
+    return shuffle(value, offset, width);                                                \
   }
 __AQLGRAPH_SYNC_FORM(__shfl, int)
 __AQLGRAPH_SYNC_FORM(__shfl_up, unsigned)
 __AQLGRAPH_SYNC_FORM(__shfl_down, unsigned)
 __AQLGRAPH_SYNC_FORM(__shfl_xor, int)
 #undef __AQLGRAPH_SYNC_FORM
+
+// These match worst in every argument, so a program's own forms with 32-bit masks are preferred.
+#define __AQLGRAPH_REFUSE_SHORT_MASK(name)                                                        \
+  __attribute__((                                                                                 \
+      unavailable("a warp has up to 64 lanes, so a mask must be a 64-bit integer such as ~0ull"))) \
+  __device__ int name(__aqlgraph::ShortMask, ...);
+__AQLGRAPH_REFUSE_SHORT_MASK(__syncwarp)
+__AQLGRAPH_REFUSE_SHORT_MASK(__ballot_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__any_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__all_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__match_any_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__match_all_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__shfl_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__shfl_up_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__shfl_down_sync)
+__AQLGRAPH_REFUSE_SHORT_MASK(__shfl_xor_sync)
+#undef __AQLGRAPH_REFUSE_SHORT_MASK

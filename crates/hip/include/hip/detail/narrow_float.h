@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../hip_runtime.h"
-#include "rounding.h"
+#include "narrow_formats.h"
 
 namespace __aqlgraph {
 
@@ -28,13 +28,29 @@ __AQLGRAPH_ANYWHERE double fused(double a, double b, double c) {
 }
 
 template <class T>
-using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::type;
+struct IsNumber : std::is_arithmetic<T> {};
+
+#ifdef __HIP__
+template <>
+struct IsNumber<_Float16> : std::true_type {};
+
+template <class Narrow>
+__AQLGRAPH_ANYWHERE unsigned short narrow(_Float16 x, Rounding mode) {
+  return narrow<Narrow>(HalfFormat::widen(bitCast<unsigned short>(x)), mode);
+}
+#endif
+
+template <class T>
+using ifNumber = typename std::enable_if<IsNumber<T>::value, int>::type;
+
+template <class T, class Wanted>
+using ifSame = typename std::enable_if<std::is_same<T, Wanted>::value, int>::type;
 
 }  // namespace __aqlgraph
 
 // clang-format off
 
-// The members of a 16-bit type T.
+// The members of a 16-bit type T. Those for volatile are templates, so that T stays trivial.
 #define __AQLGRAPH_NARROW_MEMBERS(T, Raw, Format)                                                  \
   T() = default;                                                                                   \
   __AQLGRAPH_ANYWHERE constexpr T(Raw raw) : __x(raw.x) {}                                         \
@@ -42,6 +58,9 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
   __AQLGRAPH_ANYWHERE T(From x) : __x(__aqlgraph::narrow<Format>(+x, __aqlgraph::rn)) {}           \
   __AQLGRAPH_ANYWHERE operator float() const { return Format::widen(__x); }                        \
   __AQLGRAPH_ANYWHERE constexpr operator Raw() const { return {__x}; }                             \
+  template <int = 0> __AQLGRAPH_ANYWHERE T(const volatile T& other) : __x(other.__x) {}            \
+  template <int = 0> __AQLGRAPH_ANYWHERE void operator=(T other) volatile { __x = other.__x; }     \
+  __AQLGRAPH_ANYWHERE operator Raw() const volatile { return {__x}; }                              \
   unsigned short __x
 
 // The members of T2, a pair of T.
@@ -54,7 +73,9 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
 
 #define __AQLGRAPH_BINARY(T, T2, name, name2, result)                                              \
   __AQLGRAPH_ANYWHERE T name(T left, T right) { const float a = left, b = right; return result; }  \
-  __AQLGRAPH_ANYWHERE T2 name2(T2 a, T2 b) { return {name(a.x, b.x), name(a.y, b.y)}; }
+  __AQLGRAPH_SPARE __AQLGRAPH_ANYWHERE T2 name2(T2 a, T2 b) {                                      \
+    return {name(a.x, b.x), name(a.y, b.y)};                                                       \
+  }
 
 // The `_sat` forms clamp to [0, 1], and turn NaN into 0.
 #define __AQLGRAPH_SATURATED(x) ((x) > 0 ? (x) < 1 ? (x) : 1.0f : 0.0f)
@@ -119,21 +140,22 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
   __AQLGRAPH_ANYWHERE T2 __lowhigh2highlow(T2 a) { return {a.y, a.x}; }                            \
   __AQLGRAPH_NARROW_DEVICE_FUNCTIONS(T, T2)
 
-// Functions that have the type's name, `half` or `bfloat16`, in theirs.
-#define __AQLGRAPH_NARROW_CONVERSIONS(T, T2, Raw, Format, name)                                    \
+// Functions that have the type's name, `half` or `bfloat16`, in theirs. `Head` starts those that
+// HIP 6 has only for half.
+#define __AQLGRAPH_NARROW_CONVERSIONS(T, T2, Raw, Format, name, Head)                              \
   __AQLGRAPH_ANYWHERE T __float2##name(float x) { return x; }                                      \
   __AQLGRAPH_ANYWHERE T __double2##name(double x) { return x; }                                    \
   __AQLGRAPH_ANYWHERE float __##name##2float(T x) { return x; }                                    \
-  __AQLGRAPH_EACH_ROUNDING(__AQLGRAPH_ROUNDED_CONVERSIONS, T, Raw, Format, name)                   \
+  __AQLGRAPH_EACH_ROUNDING(__AQLGRAPH_ROUNDED_CONVERSIONS, Head, T, Raw, Format, name)             \
   __AQLGRAPH_ANYWHERE short __##name##_as_short(T x) { return short(x.__x); }                      \
   __AQLGRAPH_ANYWHERE unsigned short __##name##_as_ushort(T x) { return x.__x; }                   \
   __AQLGRAPH_ANYWHERE T __short_as_##name(short x) { return Raw{(unsigned short)x}; }              \
   __AQLGRAPH_ANYWHERE T __ushort_as_##name(unsigned short x) { return Raw{x}; }                    \
-  __AQLGRAPH_ANYWHERE T2 make_##name##2(T low, T high) { return {low, high}; }                     \
+  Head __AQLGRAPH_ANYWHERE T2 make_##name##2(T low, T high) { return {low, high}; }                \
   __AQLGRAPH_ANYWHERE T2 __halves2##name##2(T low, T high) { return {low, high}; }                 \
   __AQLGRAPH_ANYWHERE T2 __##name##2##name##2(T both) { return {both, both}; }                     \
-  __AQLGRAPH_ANYWHERE T2 __float2##name##2_rn(float both) { return {both, both}; }                 \
-  __AQLGRAPH_ANYWHERE T2 __floats2##name##2_rn(float low, float high) { return {low, high}; }      \
+  Head __AQLGRAPH_ANYWHERE T2 __float2##name##2_rn(float both) { return {both, both}; }            \
+  Head __AQLGRAPH_ANYWHERE T2 __floats2##name##2_rn(float low, float high) { return {low, high}; } \
   __AQLGRAPH_ANYWHERE T2 __float22##name##2_rn(float2 a) { return {a.x, a.y}; }                    \
   __AQLGRAPH_ANYWHERE float2 __##name##22float2(T2 a) { return make_float2(a.x, a.y); }            \
   __AQLGRAPH_ANYWHERE T __low2##name(T2 a) { return a.x; }                                         \
@@ -143,48 +165,61 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
   __AQLGRAPH_ANYWHERE T2 __lows2##name##2(T2 a, T2 b) { return {a.x, b.x}; }                       \
   __AQLGRAPH_ANYWHERE T2 __highs2##name##2(T2 a, T2 b) { return {a.y, b.y}; }
 
-#define __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, Integer, integer)               \
-  __AQLGRAPH_ANYWHERE T __##integer##2##name##_##mode(Integer x) {                                 \
+#define __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, Integer, integer)         \
+  Head __AQLGRAPH_ANYWHERE T __##integer##2##name##_##mode(Integer x) {                            \
     return Raw{__aqlgraph::narrow<Format>(x, __aqlgraph::mode)};                                   \
   }                                                                                                \
-  __AQLGRAPH_ANYWHERE Integer __##name##2##integer##_##mode(T x) {                                 \
+  Head __AQLGRAPH_ANYWHERE Integer __##name##2##integer##_##mode(T x) {                            \
     return __aqlgraph::toInteger<Integer>(float(x), __aqlgraph::mode);                             \
   }
 
-#define __AQLGRAPH_ROUNDED_CONVERSIONS(mode, T, Raw, Format, name)                                 \
-  __AQLGRAPH_ANYWHERE T __float2##name##_##mode(float x) {                                         \
+#define __AQLGRAPH_ROUNDED_CONVERSIONS(mode, Head, T, Raw, Format, name)                           \
+  Head __AQLGRAPH_ANYWHERE T __float2##name##_##mode(float x) {                                    \
     return Raw{__aqlgraph::narrow<Format>(x, __aqlgraph::mode)};                                   \
   }                                                                                                \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, short, short)                         \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, unsigned short, ushort)               \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, int, int)                             \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, unsigned, uint)                       \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, long long, ll)                        \
-  __AQLGRAPH_INTEGER_CONVERSIONS(mode, T, Raw, Format, name, unsigned long long, ull)
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, short, short)                   \
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, unsigned short, ushort)         \
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, int, int)                       \
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, unsigned, uint)                 \
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, long long, ll)                  \
+  __AQLGRAPH_INTEGER_CONVERSIONS(mode, Head, T, Raw, Format, name, unsigned long long, ull)
 
-// Operators go in the class, as friends, so that they are no candidates for other types.
+// Operators go in the class, as friends, so that they are no candidates for other types. HIP 6 has
+// them only in kernels, so programs bring their own for the host.
+#define __AQLGRAPH_FRIEND __AQLGRAPH_SPARE friend __AQLGRAPH_ANYWHERE
+
 #define __AQLGRAPH_OPERATOR(T, op, result)                                                         \
-  friend __AQLGRAPH_ANYWHERE T operator op(T a, T b) { return result; }                            \
-  friend __AQLGRAPH_ANYWHERE T& operator op##=(T& a, T b) { return a = a op b; }
+  __AQLGRAPH_FRIEND T operator op(T a, T b) { return T(result); }                                  \
+  __AQLGRAPH_FRIEND T& operator op##=(T& a, T b) { return a = a op b; }
 
 #define __AQLGRAPH_STEP(T, op, by)                                                                 \
-  friend __AQLGRAPH_ANYWHERE T& operator op(T& a) { return a += by; }                              \
-  friend __AQLGRAPH_ANYWHERE T operator op(T& a, int) { const T before = a; op a; return before; }
+  __AQLGRAPH_FRIEND T& operator op(T& a) { return a += by; }                                       \
+  __AQLGRAPH_FRIEND T operator op(T& a, int) { const T before = a; op a; return before; }
 
-// Scalars compare through their conversion to float.
+// Only for two of a kind: a scalar compares with other numbers through its conversion to float.
+#define __AQLGRAPH_ORDER(T, op)                                                                    \
+  template <class Same, __aqlgraph::ifSame<Same, T> = 0>                                           \
+  friend __AQLGRAPH_ANYWHERE bool operator op(Same a, Same b) { return float(a) op float(b); }
+
 #define __AQLGRAPH_NARROW_OPERATORS(T)                                                             \
   __AQLGRAPH_OPERATOR(T, +, float(a) + float(b))                                                   \
   __AQLGRAPH_OPERATOR(T, -, float(a) - float(b))                                                   \
   __AQLGRAPH_OPERATOR(T, *, float(a) * float(b))                                                   \
   __AQLGRAPH_OPERATOR(T, /, float(a) / float(b))                                                   \
+  __AQLGRAPH_ORDER(T, ==)                                                                          \
+  __AQLGRAPH_ORDER(T, !=)                                                                          \
+  __AQLGRAPH_ORDER(T, <)                                                                           \
+  __AQLGRAPH_ORDER(T, <=)                                                                          \
+  __AQLGRAPH_ORDER(T, >)                                                                           \
+  __AQLGRAPH_ORDER(T, >=)                                                                          \
   __AQLGRAPH_STEP(T, ++, T(1.0f))                                                                  \
   __AQLGRAPH_STEP(T, --, T(-1.0f))                                                                 \
-  friend __AQLGRAPH_ANYWHERE T operator+(T a) { return a; }                                        \
-  friend __AQLGRAPH_ANYWHERE T operator-(T a) { return -float(a); }
+  __AQLGRAPH_FRIEND T operator+(T a) { return a; }                                                 \
+  __AQLGRAPH_FRIEND T operator-(T a) { return T(-float(a)); }
 
 // A pair is less than another, and so on, when both of its halves are.
 #define __AQLGRAPH_PAIR_ORDER(T2, op)                                                              \
-  friend __AQLGRAPH_ANYWHERE bool operator op(T2 a, T2 b) { return a.x op b.x && a.y op b.y; }
+  __AQLGRAPH_FRIEND bool operator op(T2 a, T2 b) { return a.x op b.x && a.y op b.y; }
 
 #define __AQLGRAPH_PAIR_OPERATORS(T2)                                                              \
   __AQLGRAPH_OPERATOR(T2, +, T2(float(a.x) + float(b.x), float(a.y) + float(b.y)))                 \
@@ -198,9 +233,9 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
   __AQLGRAPH_PAIR_ORDER(T2, <=)                                                                    \
   __AQLGRAPH_PAIR_ORDER(T2, >)                                                                     \
   __AQLGRAPH_PAIR_ORDER(T2, >=)                                                                    \
-  friend __AQLGRAPH_ANYWHERE bool operator!=(T2 a, T2 b) { return !(a == b); }                     \
-  friend __AQLGRAPH_ANYWHERE T2 operator+(T2 a) { return a; }                                      \
-  friend __AQLGRAPH_ANYWHERE T2 operator-(T2 a) { return T2(-float(a.x), -float(a.y)); }
+  __AQLGRAPH_FRIEND bool operator!=(T2 a, T2 b) { return !(a == b); }                              \
+  __AQLGRAPH_FRIEND T2 operator+(T2 a) { return a; }                                               \
+  __AQLGRAPH_FRIEND T2 operator-(T2 a) { return T2(-float(a.x), -float(a.y)); }
 
 #ifdef __HIP__
 #define __AQLGRAPH_NARROW_MATH(T, T2, name, result)                                                \
@@ -208,12 +243,14 @@ using ifNumber = typename std::enable_if<std::is_arithmetic<T>::value, int>::typ
   __AQLGRAPH_DEVICE T2 h2##name(T2 a) { return {h##name(a.x), h##name(a.y)}; }
 
 #define __AQLGRAPH_NARROW_ATOMIC(T, Bits, add)                                                     \
-  __AQLGRAPH_DEVICE T atomicAdd(T* address, T value) {                                             \
+  __AQLGRAPH_SPARE __AQLGRAPH_DEVICE T atomicAdd(T* address, T value) {                            \
     using namespace __aqlgraph;                                                                    \
     const auto next = [=](Bits old) { return bitCast<Bits>(add(bitCast<T>(old), value)); };        \
     return bitCast<T>(update<__HIP_MEMORY_SCOPE_AGENT>((Bits*)address, next));                     \
   }                                                                                                \
-  __AQLGRAPH_DEVICE T unsafeAtomicAdd(T* address, T value) { return atomicAdd(address, value); }
+  __AQLGRAPH_SPARE __AQLGRAPH_DEVICE T unsafeAtomicAdd(T* address, T value) {                      \
+    return atomicAdd<>(address, value);                                                            \
+  }
 
 #define __AQLGRAPH_NARROW_DEVICE_FUNCTIONS(T, T2)                                                  \
   __AQLGRAPH_NARROW_MATH(T, T2, ceil, ceilf(a))                                                    \
