@@ -12,7 +12,7 @@
 #include <string.h>
 
 // The low bits of a site. src/cpu/lockstep.rs repeats them.
-enum { EXCHANGE, ORDER, POLL, KIND_MASK };
+enum { EXCHANGE, ORDER, POLL, LOCK, KIND_MASK = 3 };
 // Frames are copied in whole chunks of this many bytes.
 enum { CHUNK = 64 };
 // Sites that are in no function.
@@ -27,7 +27,7 @@ typedef struct {
     // Its frames, within guard.heap. None until it first waits.
     size_t saved_at, capacity;
     uint32_t saved_bytes;
-    // The site that ends the last spin loop that it entered.
+    // The site that ends the last loop in which it tried for a lock.
     uint32_t spun_at;
     uint16_t item[3];
 } Fiber;
@@ -135,12 +135,13 @@ static inline INLINE uint64_t earliest(const Fiber* lanes, uint64_t among) {
     return found;
 }
 
-// Lanes that have left the spin loop at `site` may hold the lock that the others spin on.
+// Lanes that have left the loop at `site` may hold the lock that the others spin on. The loop that
+// they last tried in may also be one around it, or that of a second lock.
 static uint64_t past_spin_loop(const Fiber* lanes, uint64_t among, uint32_t site) {
     uint64_t past = 0;
     FOR_EACH_LANE(lane, among) {
         bool needs_no_peers = (lanes[lane].site & KIND_MASK) != EXCHANGE;
-        past |= (uint64_t)(lanes[lane].spun_at == site && needs_no_peers) << lane;
+        past |= (uint64_t)(lanes[lane].spun_at >= site && needs_no_peers) << lane;
     }
     return earliest(lanes, past);
 }
@@ -157,7 +158,8 @@ static OUTLINE void run_wave(Wave* wave, Fiber* lanes) {
         if (!wave->ready) return;
         wave->waiting &= ~wave->ready;
         uint64_t site = lanes[__builtin_ctzll(wave->ready)].site;
-        if ((site & KIND_MASK) == POLL) {
+        if ((site & KIND_MASK) == POLL) return;
+        if ((site & KIND_MASK) == LOCK) {
             wave->ready |= past_spin_loop(lanes, wave->waiting, site);
             wave->waiting &= ~wave->ready;
             return;

@@ -171,11 +171,62 @@ KERNEL count_under_lock(int* lock, volatile int* count) {
     }
 }
 
+KERNEL watch_then_lock(int* lock, volatile int* count) {
+    while (atomicExch(lock, 1) != 0) {
+        while (*(volatile int*)lock != 0) {
+        }
+    }
+    *count = *count + 1;
+    atomicExch(lock, 0);
+}
+
+__device__ __noinline__ bool try_lock(int* lock) { return atomicCAS(lock, 0, 1) == 0; }
+
+KERNEL loop_under_lock(int* lock, volatile int* count) {
+    while (!try_lock(lock)) {
+    }
+    for (int old = *count; *count == old;) *count = old + 1;
+    atomicExch(lock, 0);
+}
+
 CASE(lanes_of_a_wave_share_a_lock) {
-    int* count = zeros<int>(1);
-    count_under_lock<<<4, 130>>>(zeros<int>(1), count);
-    FINISH(count_under_lock, FIBERS);
-    CHECK_EQ(*count, 520);
+    for (auto kernel : {count_under_lock, watch_then_lock, loop_under_lock}) {
+        int* count = zeros<int>(1);
+        kernel<<<4, 130>>>(zeros<int>(1), count);
+        CHECK_HIP(hipDeviceSynchronize());
+        CHECK_EQ(*count, 520);
+    }
+}
+
+// As in a sparse matrix product with 32 lanes to a row.
+KERNEL sum_rows(const int* starts, const int* values, int* sums) {
+    __shared__ volatile int parts[128];
+    int t = threadIdx.x, lane = t % 32, row = t / 32;
+    parts[t] = 0;
+    for (int at = starts[row] + lane; at < starts[row + 1]; at += 32) parts[t] += values[at];
+    for (int distance = 16; distance > 0; distance /= 2)
+        if (lane < distance) parts[t] += parts[t + distance];
+    if (lane == 0) sums[row] = parts[t];
+}
+
+KERNEL probe_then_read(int* table, int* out) {
+    __shared__ volatile int slots[64];
+    int t = threadIdx.x, slot = 0;
+    slots[t] = -1;
+    while (atomicCAS(&table[slot], 0, t + 1) != 0) slot++;
+    slots[t] = slot;
+    out[t] = slots[63 - t];
+}
+
+CASE(lanes_that_leave_a_loop_early_wait_for_the_rest) {
+    int *starts = filled<int>(5, [](int row) { return 57 * row * row; }), *out = zeros<int>(64);
+    sum_rows<<<1, 128>>>(starts, filled<int>(starts[4], [](int) { return 1; }), out);
+    FINISH(sum_rows, FIBERS);
+    for (int row = 0; row < 4; row++) CHECK_EQ(out[row], starts[row + 1] - starts[row]);
+    int* table = zeros<int>(64);
+    probe_then_read<<<1, 64>>>(table, out);
+    FINISH(probe_then_read, FIBERS);
+    for (int t = 0; t < 64; t++) CHECK(out[t] >= 0 && table[out[t]] == 64 - t);
 }
 
 KERNEL delay(long long* starts, long long* ends) {

@@ -20,6 +20,8 @@ pub struct Effects {
     indirect: BTreeSet<String>,
     /// Functions that themselves read what another work-item may be about to change.
     polling: BTreeSet<String>,
+    /// Functions that may themselves take a lock.
+    swapping: BTreeSet<String>,
     /// Functions in which lanes of a wave themselves wait for each other.
     waiting: BTreeSet<String>,
 }
@@ -53,6 +55,7 @@ impl Effects {
             reach: reach.collect(),
             indirect,
             polling: those(&lockstep::is_poll),
+            swapping: those(&lockstep::is_swap),
             waiting: BTreeSet::from([EXCHANGE.to_owned()]),
         };
         let waiting = module.functions.iter().filter(|(_, it)| lockstep::waits(&it.body, &effects));
@@ -101,6 +104,10 @@ impl Reach<'_> {
 
     pub fn polls(self) -> bool {
         !self.symbols.is_disjoint(&self.effects.polling)
+    }
+
+    pub fn swaps(self) -> bool {
+        !self.symbols.is_disjoint(&self.effects.swapping)
     }
 
     pub fn needs_lockstep(self) -> bool {

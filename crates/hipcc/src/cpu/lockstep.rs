@@ -17,6 +17,8 @@ enum Kind {
     Order,
     /// The end of a loop that waits for something, where other waves get a turn.
     Poll,
+    /// The same in a loop that takes a lock, which a lane that has left the loop may hold.
+    Lock,
 }
 
 /// Reads something that may change without this work-item's doing.
@@ -25,6 +27,14 @@ pub fn is_poll(instruction: &Instruction) -> bool {
         "load" => !instruction.is_plain("load"),
         "atomicrmw" | "cmpxchg" => true,
         _ => instruction.calls(CLOCK),
+    }
+}
+
+/// An update of the kind that takes a lock.
+pub fn is_swap(instruction: &Instruction) -> bool {
+    match instruction.opcode() {
+        "atomicrmw" => instruction.has("xchg") || instruction.has("or"),
+        opcode => opcode == "cmpxchg",
     }
 }
 
@@ -48,6 +58,8 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
     let flow = &survey.flow;
     let spinning: Vec<_> =
         flow.loops.iter().filter(|it| survey.spins(it)).map(|it| it.header).collect();
+    let locking = flow.loops.iter().filter(|it| spinning.contains(&it.header) && survey.locks(it));
+    let locking: HashMap<_, _> = locking.map(|it| (it.header, it.blocks.clone())).collect();
     let has_site = |block: &usize| !sites[*block].is_empty() || spinning.contains(block);
     let waiting = flow.loops.iter().filter(|cycle| cycle.blocks.iter().any(has_site));
     // A last site that every pass goes through keeps the lanes together already.
@@ -73,9 +85,12 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
         let mut site = |kind| names.number() << 2 | kind as u32;
         let code = &mut body.blocks[block].code;
         if let Some(header) = headers.get(&block) {
-            let is_spinning = spinning.contains(header);
-            let site = site(if is_spinning { Kind::Poll } else { Kind::Order });
-            spins.extend(is_spinning.then_some((*header, site)));
+            let site = site(match spinning.contains(header) {
+                true if locking.values().any(|blocks| blocks.contains(header)) => Kind::Lock,
+                true => Kind::Poll,
+                false => Kind::Order,
+            });
+            spins.extend(locking.contains_key(header).then_some((*header, site)));
             body.blocks[block].insert_before_terminator(converge(site));
             continue;
         }
@@ -170,6 +185,23 @@ impl<'a> Survey<'a> {
             }
         }
         false
+    }
+
+    /// Whether each pass of the loop tries to take the same lock. One that probes a table does not.
+    fn locks(&self, cycle: &Loop) -> bool {
+        let code = |block: &usize| &self.body.blocks[*block].code;
+        let all = || cycle.blocks.iter().flat_map(code);
+        let inside: HashSet<_> = all().map(Instruction::name).collect();
+        let mut changing = all().filter(|it| it.is_phi()).map(|it| it.name().to_owned()).collect();
+        self.body.spread(&mut changing);
+        let is_fixed = |value: &str| !(inside.contains(value) && changing.contains(value));
+        let is_own = |block: &&usize| {
+            self.flow.innermost_loop(**block).is_some_and(|inner| inner.header == cycle.header)
+        };
+        cycle.blocks.iter().filter(is_own).flat_map(code).any(|it| match it.address() {
+            Some(address) => is_swap(it) && is_fixed(address) && !self.retries(it, &inside),
+            None => self.effects.of_call(it).swaps() && it.locals().all(is_fixed),
+        })
     }
 
     /// Whether the loop's course depends on what it polls, so that it may never end by itself.

@@ -1,6 +1,6 @@
 //! Blocks, and the control flow between them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::dominators::{Dominators, simple_fast};
 use petgraph::algo::kosaraju_scc;
@@ -80,6 +80,23 @@ impl Body {
 
     pub fn definitions(&self) -> HashMap<&str, &Instruction> {
         self.instructions().filter_map(|it| Some((it.result.as_deref()?, it))).collect()
+    }
+
+    /// Adds to `values` all that are computed from them.
+    pub fn spread(&self, values: &mut HashSet<String>) {
+        let mut users = HashMap::<&str, Vec<&String>>::new();
+        for instruction in self.instructions() {
+            instruction
+                .locals()
+                .for_each(|it| users.entry(it).or_default().extend(&instruction.result));
+        }
+        let mut pending = Vec::from_iter(values.iter().cloned());
+        while let Some(value) = pending.pop() {
+            let users = users.get(value.as_str()).into_iter().flatten();
+            pending.extend(
+                users.filter(|user| values.insert(user.to_string())).map(|it| it.to_string()),
+            );
+        }
     }
 
     /// Replaces uses of values or blocks.

@@ -167,24 +167,8 @@ fn varying_values(body: &Body, pieces: &[Piece], seeds: &[String]) -> HashSet<St
             may_have_stopped |= flow.successors(block).any(|next| after(&next).is_none());
         }
     }
-    spread(body, &mut varying);
+    body.spread(&mut varying);
     varying
-}
-
-/// Adds to `values` all that are computed from them.
-pub fn spread(body: &Body, values: &mut HashSet<String>) {
-    let mut users = HashMap::<&str, Vec<&String>>::new();
-    for instruction in body.instructions() {
-        instruction
-            .locals()
-            .for_each(|it| users.entry(it).or_default().extend(&instruction.result));
-    }
-    let mut pending = Vec::from_iter(values.iter().cloned());
-    while let Some(value) = pending.pop() {
-        let users = users.get(value.as_str()).into_iter().flatten();
-        pending
-            .extend(users.filter(|user| values.insert(user.to_string())).map(|it| it.to_string()));
-    }
 }
 
 fn remove_unused(body: &mut Body) {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Builder;
-use super::fission::{Fission, Items, spread};
+use super::fission::{Fission, Items};
 use super::runs::{Run, highest, index_type, predicate};
 use crate::cpu::ir::{Body, Flow, Instruction, Loop, ir};
 
@@ -133,7 +133,7 @@ fn consecutive_addresses<'a>(
     run: &'a Run,
 ) -> HashSet<&'a str> {
     let mut varying = HashSet::from([step.to_owned()]);
-    spread(piece, &mut varying);
+    piece.spread(&mut varying);
     let mut rising: HashSet<_> = run.firsts.keys().map(String::as_str).collect();
     for instruction in flow.order.iter().flat_map(|&block| &piece.blocks[block].code) {
         let inputs: Vec<_> =
