@@ -47,6 +47,8 @@ support::cases!(PROGRAM:
     a_trap_fails_the_launch,
     the_heap_and_virtual_calls_work_across_kernels,
     a_local_long_double_is_a_double,
+    vectors_need_no_alignment,
+    conversions_saturate_and_shift_counts_wrap,
     a_threads_fiber_stack_goes_with_it,
     functions_that_libm_lacks_are_accurate;
     elsewhere: prints_formats, prints_whole_lines, an_assertion_fails_the_launch,
@@ -108,6 +110,8 @@ fn what_cannot_run_is_refused_by_name() {
         ("VARIABLE", helper, "`elsewhere`, which this source does not define"),
         ("MEMBER", "`helper(int*)`", "long double"),
         ("ARGUMENT", "`wide(long double)`", "16 bytes"),
+        ("PACKED", "`struct Tight`", "`__int128` that is packed"),
+        ("ADDRESS", "`helper(int*)`", "from a 32-bit number"),
         ("SHARED", "`kernel(int*)`", "65540 bytes of shared memory"),
     ] {
         let stderr = stderr_of_failure(&mut build(choice));

@@ -29,6 +29,15 @@ __device__ void helper(int* out) {
     values[out[0]] = 1;
     out[1] = values[out[1]];
 }
+#elif defined(PACKED)
+#pragma pack(8)
+struct Tight {
+    long before;
+    __int128 wide;
+};
+__device__ void helper(int* out) { *out = reinterpret_cast<Tight*>(out)->wide; }
+#elif defined(ADDRESS)
+__device__ void helper(int* out) { *out = *(__attribute__((address_space(3))) int*)size_t(*out); }
 #elif defined(UNREACHED)
 __device__ int elsewhere(float);
 __device__ void unused() { asm("s_nop 0"); }

@@ -132,6 +132,43 @@ CASE(a_local_long_double_is_a_double) {
     CHECK_EQ(*out, 1.5);
 }
 
+__device__ __noinline__ void copy_vector(float4& to, const float4& from) { to = from; }
+
+KERNEL copy_vectors(float* out, const float* in) {
+    auto to = reinterpret_cast<float4*>(out + 1) + 2 * threadIdx.x;
+    auto from = reinterpret_cast<const float4*>(in + 3) + 2 * threadIdx.x;
+    to[0] = from[0];
+    copy_vector(to[1], from[1]);
+}
+
+CASE(vectors_need_no_alignment) {
+    float* out = zeros<float>(81);
+    copy_vectors<<<1, 10>>>(out, counting<float>(83));
+    FINISH(copy_vectors, LOOPS);
+    for (int at = 1; at <= 80; at++) CHECK_EQ(out[at], at + 2);
+}
+
+KERNEL out_of_range(const double* in, unsigned* out) {
+    unsigned t = threadIdx.x;
+    out[t] = int(float(in[t]));
+    out[64 + t] = unsigned(in[t]);
+    out[128 + t] = 1u << t;
+}
+
+CASE(conversions_saturate_and_shift_counts_wrap) {
+    const double in[] = {1e20, -INFINITY, NAN, -3.5, 0x1p31, 0x1p32 - 1.5, 0x1p32, 7.9};
+    const int as_signed[] = {INT32_MAX, INT32_MIN, 0, -3, INT32_MAX, INT32_MAX, INT32_MAX, 7};
+    const unsigned as_unsigned[] = {UINT32_MAX, 0, 0, 0, 1u << 31, UINT32_MAX - 1, UINT32_MAX, 7};
+    unsigned* out = zeros<unsigned>(192);
+    out_of_range<<<1, 64>>>(filled<double>(64, [&](int t) { return in[t % 8]; }), out);
+    FINISH(out_of_range, LOOPS);
+    for (int t = 0; t < 64; t++) {
+        CHECK_EQ(int(out[t]), as_signed[t % 8]);
+        CHECK_EQ(out[64 + t], as_unsigned[t % 8]);
+        CHECK_EQ(out[128 + t], 1u << t % 32);
+    }
+}
+
 KERNEL shuffle(int* out) { out[threadIdx.x] = __shfl(int(threadIdx.x), 1); }
 
 CASE(a_threads_fiber_stack_goes_with_it) {

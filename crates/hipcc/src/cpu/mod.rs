@@ -7,6 +7,7 @@ mod descriptor;
 mod effects;
 mod exports;
 mod ir;
+mod lenient;
 mod link;
 mod lockstep;
 mod loops;
@@ -49,10 +50,13 @@ pub fn build(job: &Job) -> Result<()> {
         return Ok(fs::write(job.output, [])?);
     }
     refuse::long_double(&source, &exports)?;
+    refuse::packed_int128(&source)?;
+    refuse::short_addresses(&source, &exports)?;
 
     let tools = Tools::new(job);
     let support = tools.support(link::needs_math(&source))?;
     let mut module = retarget::retarget(source.clone(), &exports);
+    lenient::define(&mut module);
     support.link_library(&mut module)?;
     let mut module = tools.inline(&module)?;
     refuse::unresolved(&module, &source, &exports)?;

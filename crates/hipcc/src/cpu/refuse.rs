@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Result, bail, ensure};
 
 use super::exports::{Exports, readable};
-use super::ir::lexer::bare;
+use super::ir::lexer::{bare, tokens};
+use super::ir::types::Types;
 use super::ir::{Instruction, Module};
 use super::retarget::{host_symbol, source_symbol};
 
@@ -45,6 +46,48 @@ pub fn long_double(source: &Module, exports: &Exports) -> Result<()> {
         if !accesses.filter_map(Instruction::address).all(is_local) {
             bail!("{} uses data that holds a `long double`, {WHY}", readable(symbol));
         }
+    }
+    Ok(())
+}
+
+/// LLVM puts an `i128` at a multiple of 8 for a GPU, and of 16 for the host. Clang's padding hides
+/// that, except under `#pragma pack(8)`.
+pub fn packed_int128(source: &Module) -> Result<()> {
+    if source.target.iter().flatten().any(|layout| layout.contains("-i128:128")) {
+        return Ok(());
+    }
+    let mut on_gpu = source.types.clone();
+    for ty in on_gpu.0.values_mut() {
+        let halved =
+            |it: &String| if it == "i128" { tokens("[2 x i64]") } else { vec![it.clone()] };
+        *ty = ty.iter().flat_map(halved).collect();
+    }
+    for name in on_gpu.0.keys() {
+        let size = |types: &Types| types.layout(std::slice::from_ref(name)).map(|it| it.size);
+        ensure!(
+            size(&on_gpu) == size(&source.types),
+            "`{}` holds an `__int128` that is packed to 8 bytes, which cannot work on the CPU; \
+             use `__attribute__((packed))`",
+            bare(name).replacen('.', " ", 1)
+        );
+    }
+    Ok(())
+}
+
+/// On a GPU, an address in shared or private memory fits in 32 bits.
+pub fn short_addresses(source: &Module, exports: &Exports) -> Result<()> {
+    let is_from_number = |it: &Instruction| {
+        it.opcode() == "inttoptr"
+            && matches!(&it.tokens[..], [.., space, _] if space == "3" || space == "5")
+    };
+    for symbol in source.reachable(exports.symbols()) {
+        let function = source.functions.get(symbol);
+        ensure!(
+            !function.is_some_and(|it| it.body.instructions().any(is_from_number)),
+            "{} makes a pointer to shared or private memory from a 32-bit number, which cannot \
+             work on the CPU",
+            readable(symbol)
+        );
     }
     Ok(())
 }
