@@ -40,6 +40,7 @@ support::cases!(PROGRAM:
     a_wave_may_spin_for_a_later_one,
     lanes_of_a_wave_share_a_lock,
     lanes_that_leave_a_loop_early_wait_for_the_rest,
+    lanes_that_skip_a_wait_are_held_up_by_it,
     threads_of_a_block_wait_out_a_delay_together,
     stacks_fit_the_kernels_variables,
     the_descriptor_has_a_gpus_layout_and_the_kernels_limits,

@@ -198,15 +198,12 @@ CASE(lanes_of_a_wave_share_a_lock) {
     }
 }
 
-// As in a sparse matrix product with 32 lanes to a row.
-KERNEL sum_rows(const int* starts, const int* values, int* sums) {
-    __shared__ volatile int parts[128];
-    int t = threadIdx.x, lane = t % 32, row = t / 32;
-    parts[t] = 0;
-    for (int at = starts[row] + lane; at < starts[row + 1]; at += 32) parts[t] += values[at];
-    for (int distance = 16; distance > 0; distance /= 2)
-        if (lane < distance) parts[t] += parts[t + distance];
-    if (lane == 0) sums[row] = parts[t];
+KERNEL count_down(int* out) {
+    __shared__ volatile int counts[64];
+    int t = threadIdx.x;
+    counts[t] = 8 * t + 1;
+    while (counts[t] > 1) counts[t] = counts[t] - 1;
+    out[t] = counts[63 - t];
 }
 
 KERNEL probe_then_read(int* table, int* out) {
@@ -219,14 +216,36 @@ KERNEL probe_then_read(int* table, int* out) {
 }
 
 CASE(lanes_that_leave_a_loop_early_wait_for_the_rest) {
-    int *starts = filled<int>(5, [](int row) { return 57 * row * row; }), *out = zeros<int>(64);
-    sum_rows<<<1, 128>>>(starts, filled<int>(starts[4], [](int) { return 1; }), out);
-    FINISH(sum_rows, FIBERS);
-    for (int row = 0; row < 4; row++) CHECK_EQ(out[row], starts[row + 1] - starts[row]);
-    int* table = zeros<int>(64);
+    int* out = zeros<int>(64);
+    count_down<<<1, 64>>>(out);
+    FINISH(count_down, FIBERS);
+    for (int t = 0; t < 64; t++) CHECK_EQ(out[t], 1);
+    // With few free slots, a lane that ran ahead would get far.
+    int* table = filled<int>(512, [](int slot) { return -(slot % 8); });
     probe_then_read<<<1, 64>>>(table, out);
     FINISH(probe_then_read, FIBERS);
     for (int t = 0; t < 64; t++) CHECK(out[t] >= 0 && table[out[t]] == 64 - t);
+}
+
+KERNEL one_lane_waits(int* flag, int* values, int* out) {
+    int t = threadIdx.x;
+    if (t == 64) {
+        for (int at = 0; at < 64; at++) values[at] = at + 1;
+        __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+        return;
+    }
+    if (t == 0) {
+        while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT)) {
+        }
+    }
+    out[t] = values[t];
+}
+
+CASE(lanes_that_skip_a_wait_are_held_up_by_it) {
+    int* out = zeros<int>(64);
+    one_lane_waits<<<1, 65>>>(zeros<int>(1), zeros<int>(64), out);
+    FINISH(one_lane_waits, FIBERS);
+    for (int t = 0; t < 64; t++) CHECK_EQ(out[t], t + 1);
 }
 
 KERNEL delay(long long* starts, long long* ends) {

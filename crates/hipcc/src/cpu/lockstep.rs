@@ -2,7 +2,7 @@
 //!
 //! Sites are numbered in the order in which a GPU would pass them, and the lanes at a wave's
 //! earliest site go first. A loop with sites gets one more at its end, so that no lane starts
-//! the next pass early.
+//! the next pass early, and so does the block where the ways around a site meet.
 
 use std::collections::{HashMap, HashSet};
 
@@ -54,12 +54,20 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
         survey.orders_lanes(block, at) || effects.of_call(&block.code[at]).needs_lockstep()
     };
     let sites_of = |block: &Block| (0..block.code.len()).filter(|&at| is_site(block, at)).collect();
-    let sites: Vec<Vec<usize>> = body.blocks.iter().map(sites_of).collect();
+    let mut sites: Vec<Vec<usize>> = body.blocks.iter().map(sites_of).collect();
     let flow = &survey.flow;
     let spinning: Vec<_> =
         flow.loops.iter().filter(|it| survey.spins(it)).map(|it| it.header).collect();
     let locking = flow.loops.iter().filter(|it| spinning.contains(&it.header) && survey.locks(it));
     let locking: HashMap<_, _> = locking.map(|it| (it.header, it.blocks.clone())).collect();
+    // Lanes that skip an exchange have no use for its result, but may read what the others write.
+    let holds_up = |block: usize| {
+        let code = &body.blocks[block].code;
+        spinning.contains(&block) || sites[block].iter().any(|&at| !code[at].calls(EXCHANGE))
+    };
+    for meeting in flow.meetings_after(holds_up) {
+        sites[meeting].push(body.blocks[meeting].phi_count());
+    }
     let has_site = |block: &usize| !sites[*block].is_empty() || spinning.contains(block);
     let waiting = flow.loops.iter().filter(|cycle| cycle.blocks.iter().any(has_site));
     // A last site that every pass goes through keeps the lanes together already.

@@ -211,6 +211,32 @@ impl Flow {
         self.graph.neighbors_directed(block, petgraph::Incoming)
     }
 
+    /// The blocks at which ways that have parted meet, or a loop is left, if one of those ways
+    /// passes a marked block.
+    pub fn meetings_after(&self, is_marked: impl Fn(usize) -> bool) -> BTreeSet<usize> {
+        let dominators = simple_fast(&self.graph, 0);
+        let follows_mark = |&block: &usize| {
+            let mut seen: HashSet<_> = dominators.immediate_dominator(block).into_iter().collect();
+            let mut pending = Vec::from_iter(self.predecessors(block));
+            while let Some(earlier) = pending.pop() {
+                if seen.insert(earlier) {
+                    if is_marked(earlier) {
+                        return true;
+                    }
+                    pending.extend(self.predecessors(earlier));
+                }
+            }
+            false
+        };
+        let is_header = |block: &usize| self.loops.iter().any(|cycle| cycle.header == *block);
+        let joins = self.order.iter().copied().filter(|it| !is_header(it)).filter(follows_mark);
+        let marked = self.loops.iter().filter(|it| it.blocks.iter().copied().any(&is_marked));
+        let exits = marked.flat_map(|Loop { blocks, .. }| {
+            blocks.iter().flat_map(|&it| self.successors(it)).filter(|it| !blocks.contains(it))
+        });
+        joins.chain(exits).collect()
+    }
+
     /// The blocks that jump back to the header.
     pub fn latches(&self, cycle: &Loop) -> Vec<usize> {
         self.predecessors(cycle.header).filter(|block| cycle.blocks.contains(block)).collect()
