@@ -82,6 +82,7 @@ mod stand_ins {
     support::cases!(PROGRAM:
         a_programs_own_warp_functions_win,
         a_programs_own_atomics_win,
+        a_programs_own_loads_win,
         a_programs_own_half_functions_win,
     );
 }

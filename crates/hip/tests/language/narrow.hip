@@ -158,6 +158,7 @@ CASE(halves_convert_and_compare_as_programs_expect) {
     CHECK_THREADS(2, float, sum_through_volatile<half>(i), 4);
     CHECK_THREADS(2, float, sum_through_volatile<__hip_bfloat16>(i), 4);
     CHECK_THREADS(2, float, half(_Float16(i + 0.25f)), i + 0.25f);
+    CHECK_THREADS(2, float, __hip_bfloat16(half(hip_bfloat16(i + 0.5f))), i + 0.5f);
     CHECK_THREADS(2, float, (half2(1, 2) * (i + 0.5f)).y, 2 * i + 1);
     CHECK_THREADS(2, float, float2(__hip_bfloat162(0, i)).y, i);
     CHECK_THREADS(2, bool, half(i) > 0 && half(2048) < 2048.5f, i == 1);

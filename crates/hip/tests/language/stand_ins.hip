@@ -33,6 +33,15 @@ CASE(a_programs_own_atomics_win) {
     CHECK_EQ(float(*sum), 7);
 }
 
+template <class T> __device__ T __ldg(const T*) { return 1; }
+template <class T> __device__ T __ldcg(const T*) { return 2; }
+
+CASE(a_programs_own_loads_win) {
+    const int* value = shared_copy<int>({3});
+    CHECK_THREADS(1, int, __ldg(value) * 100 + __ldcg(value) * 10 + __ldcs(value), 123);
+}
+
+__device__ half __double2half(double) { return 3; }
 __device__ half2 __hmax2(half2 a, half2) { return a; }
 __device__ __hip_bfloat16 __float2bfloat16_rn(float) { return 2; }
 __device__ __hip_bfloat162 make_bfloat162(__hip_bfloat16 a, __hip_bfloat16 b) { return {b, a}; }
@@ -40,6 +49,7 @@ half operator+(half, half) { return 4; }
 bool operator==(const half&, const half&) { return true; }
 
 CASE(a_programs_own_half_functions_win) {
+    CHECK_THREADS(1, float, __double2half(9), 3);
     CHECK_THREADS(1, float, __hmax2(half2(1, 1), half2(9, 9)).x, 1);
     CHECK_THREADS(1, float, make_bfloat162(0, __float2bfloat16_rn(9)).x, 2);
     CHECK(float(half(1) + half(1)) == 4 && half(1) == half(2));

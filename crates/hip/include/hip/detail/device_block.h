@@ -78,11 +78,12 @@ __AQLGRAPH_DEVICE long long __clock64() { return clock64(); }
 __AQLGRAPH_DEVICE long long __clock() { return clock64(); }
 __AQLGRAPH_DEVICE long long clock() { return clock64(); }
 
-// Loads with hints about caches, which the GPUs do not take.
-#define __AQLGRAPH_LOAD(name)                  \
-  template <class T>                           \
-  __AQLGRAPH_DEVICE T name(const T* address) { \
-    return *address;                           \
+// Loads with hints about caches, which the GPUs do not take. The parameter is not `const T*`, so
+// that a program can define that template itself.
+#define __AQLGRAPH_LOAD(name)                                                                     \
+  template <class Pointer>                                                                        \
+  __AQLGRAPH_DEVICE auto name(Pointer address) -> typename std::decay<decltype(*address)>::type { \
+    return *address;                                                                              \
   }
 __AQLGRAPH_LOAD(__ldg)
 __AQLGRAPH_LOAD(__ldca)

@@ -50,12 +50,14 @@ using ifSame = typename std::enable_if<std::is_same<T, Wanted>::value, int>::typ
 
 // clang-format off
 
-// The members of a 16-bit type T. Those for volatile are templates, so that T stays trivial.
+// The members of a 16-bit type T. Those for volatile are templates, so that T stays trivial. The
+// constructor from float is not, so that it takes the other 16-bit types.
 #define __AQLGRAPH_NARROW_MEMBERS(T, Raw, Format)                                                  \
   T() = default;                                                                                   \
   __AQLGRAPH_ANYWHERE constexpr T(Raw raw) : __x(raw.x) {}                                         \
   template <class From, __aqlgraph::ifNumber<From> = 0>                                            \
   __AQLGRAPH_ANYWHERE T(From x) : __x(__aqlgraph::narrow<Format>(+x, __aqlgraph::rn)) {}           \
+  __AQLGRAPH_ANYWHERE T(float x) : __x(Format::nearest(x)) {}                                      \
   __AQLGRAPH_ANYWHERE operator float() const { return Format::widen(__x); }                        \
   __AQLGRAPH_ANYWHERE constexpr operator Raw() const { return {__x}; }                             \
   template <int = 0> __AQLGRAPH_ANYWHERE T(const volatile T& other) : __x(other.__x) {}            \
@@ -144,7 +146,7 @@ using ifSame = typename std::enable_if<std::is_same<T, Wanted>::value, int>::typ
 // HIP 6 has only for half.
 #define __AQLGRAPH_NARROW_CONVERSIONS(T, T2, Raw, Format, name, Head)                              \
   __AQLGRAPH_ANYWHERE T __float2##name(float x) { return x; }                                      \
-  __AQLGRAPH_ANYWHERE T __double2##name(double x) { return x; }                                    \
+  __AQLGRAPH_SPARE __AQLGRAPH_ANYWHERE T __double2##name(double x) { return x; }                   \
   __AQLGRAPH_ANYWHERE float __##name##2float(T x) { return x; }                                    \
   __AQLGRAPH_EACH_ROUNDING(__AQLGRAPH_ROUNDED_CONVERSIONS, Head, T, Raw, Format, name)             \
   __AQLGRAPH_ANYWHERE short __##name##_as_short(T x) { return short(x.__x); }                      \
