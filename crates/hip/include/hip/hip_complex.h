@@ -31,8 +31,8 @@ typedef hipFloatComplex hipComplex;
   }                                                                                            \
   __AQLGRAPH_FUNCTION C hipCfma##f(C a, C b, C c) { return hipCadd##f(hipCmul##f(a, b), c); }  \
   __AQLGRAPH_FUNCTION C hipCdiv##f(C a, C b) {                                                 \
-    /* Scaled, so that the divisor's square neither overflows nor vanishes. */                 \
-    const Real scale = fmax##f(fabs##f(b.x), fabs##f(b.y));                                    \
+    /* Scaled, exactly, so that the divisor's square neither overflows nor vanishes. */        \
+    const Real scale = ldexp##f((Real)1, ilogb##f(fmax##f(fabs##f(b.x), fabs##f(b.y))));       \
     const C unit = make_##C(b.x / scale, b.y / scale);                                         \
     const C top = hipCmul##f(make_##C(a.x / scale, a.y / scale), hipConj##f(unit));            \
     return make_##C(top.x / hipCsqabs##f(unit), top.y / hipCsqabs##f(unit));                   \

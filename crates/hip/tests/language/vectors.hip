@@ -72,4 +72,8 @@ CASE(complex_numbers_match_the_standard_ones) {
         CHECK_NEAR(hipCreal(*got), value.real(), 1e-13);
         CHECK_NEAR(hipCimag(*got++), value.imag(), 1e-13);
     }
+    // A quotient that can be exact is.
+    CHECK_THREADS(
+        64, bool,
+        hipCdivf(hipCmulf({5, -3}, {i + 1, 7}), {i + 1, 7}) == make_hipFloatComplex(5, -3), true);
 }
