@@ -239,7 +239,10 @@ impl<'a> Unit<'a> {
 
     fn select_target(&self, pass: Pass, command: &mut Command) {
         match pass {
-            Pass::Host => command.args(["--cuda-host-only", "-nogpulib", STAND_IN_GPU]),
+            // Clang would warn that the stand-in has no sanitizers, which fails under `-Werror`.
+            Pass::Host => {
+                command.args(["--cuda-host-only", "-nogpulib", STAND_IN_GPU, "-Wno-option-ignored"])
+            }
             Pass::Cpu => command
                 .args(["--cuda-device-only", "--no-gpu-bundle-output", "-nogpulib", STAND_IN_GPU])
                 .arg("-D__AQLGRAPH_CPU__"),

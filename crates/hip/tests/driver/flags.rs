@@ -40,6 +40,14 @@ fn flags_in_nested_response_files_reach_both_sides() {
 }
 
 #[test]
+fn a_sanitizer_applies_to_host_code_without_a_warning() {
+    let source = "#if __has_feature(address_sanitizer) == defined(__HIP_DEVICE_COMPILE__)\n\
+                  #error wrong side\n#endif\n";
+    let project = Project::with(&[("s.hip", source)]);
+    project.compile("-Werror -fsanitize=address,undefined -fsyntax-only s.hip");
+}
+
+#[test]
 fn a_warning_is_shown_once_and_one_side_alone_is_heard() {
     let source = "#warning everywhere\n#ifdef __HIP_DEVICE_COMPILE__\n#warning device\n\
                   #else\n#warning host\n#endif\n";
