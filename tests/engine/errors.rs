@@ -226,6 +226,7 @@ fn grids_are_accepted_up_to_their_limits() {
         graph.kernel(&kernel, Grid::items(MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS), ())?;
         for (grid, limit) in [
             (Grid::items(1, MAX_WORKGROUP_ITEMS + 1), MAX_WORKGROUP_ITEMS),
+            #[cfg(target_pointer_width = "64")]
             (Grid::items(MAX_GRID_ITEMS + 1, 256), MAX_GRID_ITEMS),
             (Grid::groups(usize::MAX, 2), MAX_GRID_ITEMS),
             (Grid::items_3d([1 << 31; 3], [1; 3]), MAX_GRID_ITEMS),
@@ -278,6 +279,7 @@ fn impossible_buffers_and_costs_are_refused() {
     survives(|device, graph| {
         let kind = ErrorKind::InvalidArgument;
         assert_refused(device.zeros::<u64>(usize::MAX), ErrorKind::OutOfMemory, &["allocate"]);
+        #[cfg(target_pointer_width = "64")]
         assert_refused(device.zeros::<u8>(1 << 62), ErrorKind::OutOfMemory, &["allocate"]);
         assert_refused(device.zeros::<()>(1), kind, &["zero-sized"]);
         assert_refused(device.zeros::<u8>(4)?.slice(..=usize::MAX), kind, &["4 elements"]);
