@@ -188,6 +188,8 @@ impl Request {
             "--rocm-device-lib-path" | "--hip-device-lib-path" => {
                 self.device_library_path = Some(value.into());
             }
+            // AMD's clang alone has it, and it changes no output.
+            "-parallel-jobs" => {}
             "-cuid" => self.unit_id = Some(value.to_owned()),
             "-Xarch_host" => self.hand_on(Scope::Host, &[value]),
             "-Xarch_device" if flags::scope(value) == Scope::Gpu => {

@@ -34,7 +34,7 @@ fn flags_in_nested_response_files_reach_both_sides() {
     ]);
     project.compile(
         "@outer -Xarch_host -DSIDE=1 -Xarch_device -DSIDE=2 -march=native \
-         -fgpu-default-stream=per-thread -c -xhip source.txt",
+         -parallel-jobs=4 --offload-compress -fgpu-default-stream=per-thread -c -xhip source.txt",
     );
     assert!(project.path("source.o").exists());
 }
