@@ -46,6 +46,10 @@
 #endif
 /* clang-format on */
 
+/* Refuses the calls that reach the object file, and not those in unused helpers. Clang overlooks
+ * a call that might throw. */
+#define __AQLGRAPH_REFUSE_CALLS(why) __attribute__((nothrow, error(why)))
+
 #define __AQLGRAPH_DEVICE __device__ inline __attribute__((always_inline))
 #define __AQLGRAPH_ANYWHERE __host__ __device__ inline __attribute__((always_inline))
 

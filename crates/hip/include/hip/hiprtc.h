@@ -24,10 +24,9 @@ typedef enum hiprtcResult {
 
 typedef struct _hiprtcProgram* hiprtcProgram;
 
-/* This attribute objects only to calls that reach the object file, not to unused helpers. */
-#define __AQLGRAPH_NO_RTC \
-  __attribute__((         \
-      error("aqlgraph has no run-time compiler: build a module with aqlgraph-hipcc --genco")))
+#define __AQLGRAPH_NO_RTC  \
+  __AQLGRAPH_REFUSE_CALLS( \
+      "aqlgraph has no run-time compiler: build a module with aqlgraph-hipcc --genco")
 
 __AQLGRAPH_BEGIN_C
 

@@ -38,7 +38,9 @@ fn textures_and_surfaces_in_kernels() {
 fn host_functions_that_the_library_lacks() {
     assert_refused(
         "#include <hip/hiprtc.h>
+        struct Guard { ~Guard(); };
         int main() {
+            Guard cleans_up_after_exceptions;
             void (*kernel)(int) = nullptr;
             hipLaunchCooperativeKernel(kernel, 1, 1, nullptr, 0, nullptr);
             return hipCreateTextureObject(0, 0, 0, 0) + hiprtcVersion(0, 0) + hipArrayDestroy(0);

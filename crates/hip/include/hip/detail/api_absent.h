@@ -5,7 +5,7 @@
 #include "api_launch.h"
 #include "api_memory.h"
 
-#define __AQLGRAPH_ABSENT(advice) __attribute__((error("aqlgraph lacks this function: " advice)))
+#define __AQLGRAPH_ABSENT(advice) __AQLGRAPH_REFUSE_CALLS("aqlgraph lacks this function: " advice)
 
 __AQLGRAPH_BEGIN_C
 

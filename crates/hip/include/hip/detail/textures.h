@@ -73,7 +73,7 @@ typedef struct hipTextureDesc {
 
 struct hipResourceViewDesc;
 
-#define __AQLGRAPH_REFUSED __attribute__((error(__AQLGRAPH_NO_TEXTURES)))
+#define __AQLGRAPH_REFUSED __AQLGRAPH_REFUSE_CALLS(__AQLGRAPH_NO_TEXTURES)
 
 __AQLGRAPH_BEGIN_C
 
