@@ -109,7 +109,7 @@ impl Grid {
             );
         }
         let groups = self.group_count().into_iter().fold(1, usize::saturating_mul);
-        if u32::try_from(groups).is_err() || items.iter().any(|&n| u32::try_from(n).is_err()) {
+        if groups > MAX_GRID_ITEMS || items.iter().any(|&n| n > MAX_GRID_ITEMS) {
             refuse!(
                 LimitExceeded,
                 "a grid of {items:?} has more than {MAX_GRID_ITEMS} workgroups, or items along an axis"

@@ -13,7 +13,8 @@ pub const MAX_EDGES: usize = 1 << 28;
 pub const MAX_NESTING: usize = 64;
 
 /// Work-items along one axis of a grid, and workgroups in all: packets hold 32 bits for each.
-pub const MAX_GRID_ITEMS: usize = u32::MAX as usize;
+// With 32 bits, `usize::MAX` stands for a product that overflowed.
+pub const MAX_GRID_ITEMS: usize = u32::MAX as usize - (usize::BITS == 32) as usize;
 
 /// Work-items along one axis of a workgroup: packets hold 16 bits for each.
 pub const MAX_WORKGROUP_ITEMS: usize = u16::MAX as usize;

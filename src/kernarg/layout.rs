@@ -28,8 +28,7 @@ mod tests {
 
     #[test]
     fn aligns_each_argument() {
-        let params =
-            [Layout::new::<u8>(), Layout::new::<f64>(), Layout::new::<u16>(), Layout::new::<f32>()];
+        let params = [1, 8, 2, 4].map(|size| Layout::from_size_align(size, size).unwrap());
         let layout = ArgLayout::of(&params);
         assert_eq!((&layout.offsets[..4], layout.size), (&[0, 8, 16, 20][..], 24));
     }

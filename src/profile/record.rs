@@ -201,6 +201,8 @@ impl<'a> Record<'a> {
     }
 
     /// The worker that ran it, or that saw it end if several shared it. A host function has none.
+    ///
+    /// A waiting thread that ran it while all workers were busy counts as one past the last.
     pub fn worker(&self) -> Option<usize> {
         self.entry.worker.map(usize::from)
     }

@@ -226,7 +226,6 @@ fn grids_are_accepted_up_to_their_limits() {
         graph.kernel(&kernel, Grid::items(MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS), ())?;
         for (grid, limit) in [
             (Grid::items(1, MAX_WORKGROUP_ITEMS + 1), MAX_WORKGROUP_ITEMS),
-            #[cfg(target_pointer_width = "64")]
             (Grid::items(MAX_GRID_ITEMS + 1, 256), MAX_GRID_ITEMS),
             (Grid::groups(usize::MAX, 2), MAX_GRID_ITEMS),
             (Grid::items_3d([1 << 31; 3], [1; 3]), MAX_GRID_ITEMS),

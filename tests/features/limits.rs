@@ -51,7 +51,7 @@ fn grids_are_bounded() {
             Grid::groups(usize::MAX, 256),
             Grid::groups_3d([1 << 22; 3], [1; 3]),
         ] {
-            refused(add(grid), LimitExceeded, "more than 4294967295");
+            refused(add(grid), LimitExceeded, &format!("more than {MAX_GRID_ITEMS}"));
         }
         Ok(())
     });
@@ -108,6 +108,7 @@ fn host_functions_past_the_thread_limit_wait_their_turn() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
 fn a_buffer_that_cannot_exist_is_an_error() {
     once(|Rig { device, .. }| {
         for len in [usize::MAX, isize::MAX as usize / 8, 1 << 57] {

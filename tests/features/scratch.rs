@@ -110,6 +110,7 @@ fn an_update_cannot_change_which_scratch_a_node_uses() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
 fn too_much_is_an_error_at_instantiation() {
     once(|rig| {
         let mut graph = rig.graph();

@@ -158,6 +158,7 @@ fn missing_code_is_explained() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 fn a_host_shared_object_is_found_in_a_bundle_or_bare() {
     // This test's own executable is one too.
     let object = std::fs::read(std::env::current_exe().unwrap()).unwrap();
