@@ -3,6 +3,9 @@
 //! A *survey* times each node under the first plan. What it finds picks the plans worth a *trial*.
 //! The best of those is kept until launch time drifts.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Shape;
