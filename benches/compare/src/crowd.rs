@@ -7,7 +7,7 @@ use anyhow::Result;
 use aqlgraph::Device;
 
 use crate::engines;
-use crate::race::{Job, Timing, median, quantile};
+use crate::race::{Job, Timing, mean, median, quantile};
 use crate::shape::Shape;
 use crate::work::{Body, Work};
 
@@ -82,6 +82,7 @@ pub fn race<const N: usize>(
         Timing {
             settings: threads[0][nth].1.clone(),
             median: median((0..rounds).map(per_launch)),
+            mean: mean((0..rounds).map(per_launch)),
             p99: quantile(latencies.copied(), 0.99),
         }
     };

@@ -59,6 +59,7 @@ impl Schedule {
 pub struct Timing {
     pub settings: String,
     pub median: f64,
+    pub mean: f64,
     pub p99: f64,
 }
 
@@ -135,6 +136,7 @@ impl<E: Engine + ?Sized> Runner<E> {
         Timing {
             settings: self.contender.settings.clone(),
             median: median(self.samples.iter().copied()),
+            mean: mean(self.samples.iter().copied()),
             p99: quantile(self.samples.iter().copied(), 0.99),
         }
     }
@@ -193,6 +195,11 @@ fn wait_for_sleeping_pools() -> Result<()> {
         std::thread::sleep(Duration::from_micros(200));
     }
     Ok(())
+}
+
+pub fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    values.sum::<f64>() / count as f64
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

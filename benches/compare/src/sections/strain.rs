@@ -16,8 +16,9 @@ use crate::{crowd, machine};
 
 const NOTES: &str = "\
 Median and 99th percentile in µs, beside the peer with the best median and the best percentile of
-any peer. Above 1 we are ahead. With four threads, each launches a graph of its own, on one device
-or on a peer's pool of its own, and the first figure is the time of all over their launches.";
+any peer. `x mean` is the best mean of any peer over ours, since a median can hide stalls. Above 1
+we are ahead. With four threads, each launches a graph of its own, on one device or on a peer's pool
+of its own, and the first figure is the time of all over their launches.";
 
 /// Far longer than any engine's workers stay awake.
 const SLEEP: Duration = Duration::from_millis(3);
@@ -81,7 +82,8 @@ impl Drop for Rival {
 }
 
 pub fn run(strains: &[Strain], quick: bool) -> Result<()> {
-    let headings = ["Case", OURS, "           Best peer", "x best", "Our p99", "Best p99", "x p99"];
+    let headings =
+        ["Case", OURS, "           Best peer", "x best", "x mean", "Our p99", "Best p99", "x p99"];
     let mut table = Table::new("Under strain", NOTES, 28, &headings)?;
     let schedule = Schedule::new(quick);
     for &strain in strains {
@@ -118,11 +120,13 @@ fn cells_of(timings: Result<[Timing; 4]>) -> Result<Vec<String>> {
     let [ours, peers @ ..] = timings?;
     let named = NAMES[1..].iter().zip(&peers);
     let (name, best) = named.min_by(|a, b| a.1.median.total_cmp(&b.1.median)).expect("three");
-    let best_p99 = peers.iter().map(|peer| peer.p99).fold(f64::MAX, f64::min);
+    let least = |of: fn(&Timing) -> f64| peers.iter().map(of).fold(f64::MAX, f64::min);
+    let best_p99 = least(|peer| peer.p99);
     Ok(vec![
         micros(ours.median),
         format!("{} {name} {}", micros(best.median), best.settings),
         figure(best.median / ours.median),
+        figure(least(|peer| peer.mean) / ours.mean),
         micros(ours.p99),
         micros(best_p99),
         figure(best_p99 / ours.p99),
