@@ -57,6 +57,8 @@ fn only_lane(captured: &Captured) -> Option<*const [Packet]> {
 pub(crate) struct Pass {
     pub captured: *const Captured,
     pub is_timed: bool,
+    /// It is one lane, and all its packets are known to be dispatches of one workgroup.
+    pub is_simple: bool,
     /// Where to note each packet's nanoseconds, by its position; or null.
     pub times: *const AtomicU32,
 }
@@ -117,7 +119,12 @@ impl Block {
     pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef], is_traced: bool) -> Pass {
         // SAFETY: nobody else is looking.
         let running = unsafe { &mut *self.running.get() };
-        let untimed = |captured| Pass { captured, is_timed: false, times: std::ptr::null() };
+        let untimed = |captured: &Captured| Pass {
+            captured,
+            is_timed: false,
+            is_simple: running.is_simple && captured.plan.lanes == 1,
+            times: std::ptr::null(),
+        };
         let captured = &running.variants[running.active];
         let Some(tuner) = &mut running.tuner else { return untimed(captured) };
         if captured.plan.lanes > lanes {
@@ -129,7 +136,9 @@ impl Block {
         match tuner.timing(is_traced) {
             Timing::Off => untimed(captured),
             Timing::Whole => Pass { is_timed: true, ..untimed(captured) },
-            Timing::EachNode => Pass { captured, is_timed: true, times: tuner.times(captured) },
+            Timing::EachNode => {
+                Pass { is_timed: true, times: tuner.times(captured), ..untimed(captured) }
+            }
         }
     }
 

@@ -140,6 +140,13 @@ impl Turn<'_> {
         };
         self.cursor.walk.step = step;
         self.cursor.walk.began = pass.is_timed.then(clock::ticks);
+        if pass.is_simple && pass.times.is_null() && !self.launch.is_traced() {
+            // The loop of untimed passes, or a trial would make one lane look slower than it is.
+            // SAFETY: as in `run_block`.
+            unsafe { simple_lane::run(self.client, self.launch, &(*pass.captured).packets) };
+            self.cursor.walk.stage = Stage::Join;
+            return;
+        }
         if width > 1 {
             image.progress()[..width].iter().for_each(|counter| counter.store(0));
             // SAFETY: no follower reads it until it is called.

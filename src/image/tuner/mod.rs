@@ -27,8 +27,9 @@ const CHEAP_BLOCK_NANOS: f32 = 20_000.0;
 /// A lane on such a core gains nothing, and stalls the launch whenever its thread is preempted.
 const GAINLESS_SHARE: f32 = 0.9;
 
-/// Where one lane wins in doubt, the trials are repeated after the first number of passes, and then
-/// ever more seldom, but within the time if that is room for the last number.
+/// Where one lane wins in doubt, or loses on trivial nodes, the trials are repeated after the first
+/// number of passes, and then ever more seldom. A win is tried again within the time, if that is
+/// room for the last number.
 const FIRST_RETRY: u32 = 256;
 const LONGEST_RETRY_NANOS: f32 = 5e8;
 const SHORTEST_RETRY: u32 = 32;
@@ -111,7 +112,7 @@ pub(crate) struct Tuner {
     passes: usize,
     /// Whether costs change from pass to pass.
     varies: bool,
-    /// Whether one lane won although the nodes are not trivial, perhaps for want of a free core.
+    /// The nodes are not trivial, so if one lane wins, it may be for want of a free core.
     doubts_serial: bool,
     retry_after: u32,
     /// By packet, for the pass that is running.
@@ -320,8 +321,11 @@ impl Tuner {
                 let best = entered(0).min_by(by_score).expect("the first plan is always entered");
                 let nanos = candidate(best).nanos;
                 let longest = SHORTEST_RETRY.max((LONGEST_RETRY_NANOS / nanos) as u32);
-                let is_in_doubt = KINDS[best] == Kind::Serial && self.doubts_serial;
-                let retry_in = is_in_doubt.then_some(self.retry_after.min(longest));
+                let retry_in = match (KINDS[best] == Kind::Serial, self.doubts_serial) {
+                    (true, true) => Some(self.retry_after.min(longest)),
+                    (false, false) => Some(self.retry_after),
+                    _ => None,
+                };
                 (best, Phase::Settled { nanos, strikes: 0, unsampled: 0, retry_in })
             }
         };

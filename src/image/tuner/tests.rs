@@ -95,6 +95,18 @@ fn trivial_nodes_stay_on_one_lane() {
 }
 
 #[test]
+fn one_lane_gets_another_trial_if_its_first_was_disturbed() {
+    let mut machine = Machine::new([5; NODES]);
+    machine.run(2 * PASSES);
+    machine.node_nanos = [1000; NODES];
+    assert_eq!(machine.run(PASSES), PASSES);
+    machine.node_nanos = [5; NODES];
+    assert_eq!(machine.run(100), 0);
+    machine.run(FIRST_RETRY as usize);
+    assert_eq!(machine.run(1000), 1000);
+}
+
+#[test]
 fn long_nodes_never_try_one_lane() {
     assert_eq!(Machine::new([20_000; NODES]).run(10_000), 0);
 }
