@@ -87,19 +87,28 @@ impl Timeline {
     pub fn lend<R>(&self, used: &Use, intent: Intent, borrower: impl FnOnce() -> R) -> Result<R> {
         self.check_process()?;
         wait::check_may_wait(0, "host access to a buffer")?;
-        let (track, number, earlier) = self.locked(|locked| locked.begin_loan(used, intent))?;
+        let (track, number, earlier, at_once) = self.locked(|locked| {
+            locked.begin_loan(used, intent).map(|(track, number, earlier)| {
+                let at_once = earlier.is_empty().then(|| locked.state.poison.end_wait(number));
+                (track, number, earlier, at_once)
+            })
+        })?;
         let _loan = Loan { timeline: self, track, is_outermost: outermost_loan().is_none() };
         OUTERMOST.set(outermost_loan().unwrap_or(number));
-        for (point, tickets) in &earlier {
+        at_once.unwrap_or_else(|| self.await_earlier(number, &earlier))?;
+        Ok(borrower())
+    }
+
+    fn await_earlier(&self, loan: u64, earlier: &Earlier) -> Result<()> {
+        for (point, tickets) in earlier {
             self.reach(&Goal { stream: point.track, number: point.number, tickets }, None);
         }
         self.locked(|locked| {
             if self.is_laden() {
                 earlier.iter().for_each(|(point, _)| locked.retire(point.track));
             }
-            locked.state.poison.end_wait(number)
-        })?;
-        Ok(borrower())
+            locked.state.poison.end_wait(loan)
+        })
     }
 }
 
