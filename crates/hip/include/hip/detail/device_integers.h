@@ -111,30 +111,22 @@ __AQLGRAPH_DEVICE unsigned long __bitinsert_u64(unsigned long word, unsigned lon
 }
 
 namespace __aqlgraph {
-
-// `sum` plus the dot product of the fields of two words, which are signed if Sum is.
-template <int bits, class Sum, class Word>
-__AQLGRAPH_DEVICE Sum dot(Word a, Word b, Sum sum, bool saturates) {
-  using Limits = std::numeric_limits<Sum>;
-  long long total = sum;
-  for (int above = 0; above < 32; above += bits) {
-    total += 1ll * (Sum(bitCast<unsigned>(a) << above) >> (32 - bits)) *
-             (Sum(bitCast<unsigned>(b) << above) >> (32 - bits));
-  }
-  if (saturates && total > Limits::max()) return Limits::max();
-  return saturates && total < Limits::min() ? Limits::min() : Sum(total);
-}
-
+template <class T, int count>
+using Native = T __attribute__((ext_vector_type(count)));
 }  // namespace __aqlgraph
 
-#define __AQLGRAPH_DOT(Word, bits, Sum)                                          \
-  __AQLGRAPH_DEVICE Sum amd_mixed_dot(Word a, Word b, Sum sum, bool saturates) { \
-    return __aqlgraph::dot<bits>(a, b, sum, saturates);                          \
+// `sum` plus the dot product of the fields of two words. The last argument is the type that the
+// device library's function has for a word.
+#define __AQLGRAPH_DOT(Word, Sum, function, ...)                                                  \
+  extern "C" __device__ Sum function(__VA_ARGS__, __VA_ARGS__, Sum, bool) __attribute__((const)); \
+  __AQLGRAPH_DEVICE Sum amd_mixed_dot(Word a, Word b, Sum sum, bool saturates) {                  \
+    using __aqlgraph::bitCast;                                                                    \
+    return function(bitCast<__VA_ARGS__>(a), bitCast<__VA_ARGS__>(b), sum, saturates);            \
   }
-__AQLGRAPH_DOT(short2, 16, int)
-__AQLGRAPH_DOT(ushort2, 16, unsigned)
-__AQLGRAPH_DOT(char4, 8, int)
-__AQLGRAPH_DOT(uchar4, 8, unsigned)
-__AQLGRAPH_DOT(int, 4, int)
-__AQLGRAPH_DOT(unsigned, 4, unsigned)
+__AQLGRAPH_DOT(short2, int, __ockl_sdot2, __aqlgraph::Native<short, 2>)
+__AQLGRAPH_DOT(ushort2, unsigned, __ockl_udot2, __aqlgraph::Native<unsigned short, 2>)
+__AQLGRAPH_DOT(char4, int, __ockl_sdot4, __aqlgraph::Native<char, 4>)
+__AQLGRAPH_DOT(uchar4, unsigned, __ockl_udot4, __aqlgraph::Native<unsigned char, 4>)
+__AQLGRAPH_DOT(int, int, __ockl_sdot8, int)
+__AQLGRAPH_DOT(unsigned, unsigned, __ockl_udot8, unsigned)
 #undef __AQLGRAPH_DOT
