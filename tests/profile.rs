@@ -86,6 +86,23 @@ fn every_replay_records_every_kernel_on_the_queue_where_it_ran() {
 }
 
 #[test]
+fn a_chosen_number_of_workers_admits_no_guest() {
+    for workers in [1, 2] {
+        within(120, move || {
+            let device = Device::cpu_with(Config::new().workers(workers)).unwrap();
+            let exec = branching(&device, 100).instantiate_with(4).unwrap();
+            let (stream, profiler) =
+                (device.stream().unwrap(), device.attach_profiler(1 << 20).unwrap());
+            (0..30).for_each(|_| drop(stream.launch(&exec).unwrap()));
+            stream.synchronize().unwrap();
+            let profile = profiler.detach().unwrap();
+            assert_eq!(profile.len(), 3000);
+            assert!(profile.records().all(|record| record.worker().unwrap() < workers));
+        });
+    }
+}
+
+#[test]
 fn names_nodes_and_times_stay_paired_around_a_disabled_node() {
     on_each_device(|device| {
         let mut graph = Graph::new(device);

@@ -83,7 +83,7 @@ fn the_tuner_settles_trivial_nodes_on_one_lane() {
         let device = device(2, true)?;
         let (mut graph, stream) = (Graph::new(&device), device.stream()?);
         let nothing = device.kernel("nothing", |_: &Workgroup| {})?;
-        (0..8).try_for_each(|_| graph.kernel(&nothing, Grid::single(), ()).map(drop))?;
+        (0..2).try_for_each(|_| graph.kernel(&nothing, Grid::single(), ()).map(drop))?;
         let settles = || -> Result<bool> {
             let exec = graph.instantiate_with(Lanes::Auto)?;
             assert_eq!(exec.plan()?.lanes().len(), 2, "it starts with a lane for each worker");
@@ -94,8 +94,9 @@ fn the_tuner_settles_trivial_nodes_on_one_lane() {
                 Ok(is_serial && exec.plan()?.lanes().len() == 1)
             })
         };
-        // A real clock can mislead the tuner, whose own tests check its choices on a made-up one.
-        assert!((0..500).any(|_| settles().unwrap()));
+        // The tuner goes by the clock, and a busy machine can mislead it now and then.
+        let outcomes = (0..15).map(|_| settles()).collect::<Result<Vec<_>>>()?;
+        assert!(outcomes.iter().filter(|&&settled| settled).count() > 7, "{outcomes:?}");
         Ok(())
     });
 }

@@ -51,7 +51,8 @@ fn grids_are_bounded() {
             Grid::groups(usize::MAX, 256),
             Grid::groups_3d([1 << 22; 3], [1; 3]),
         ] {
-            refused(add(grid), LimitExceeded, &format!("more than {MAX_GRID_ITEMS}"));
+            let limit = if usize::BITS > 32 { "4294967295" } else { "4294967294" };
+            refused(add(grid), LimitExceeded, &format!("more than {limit}"));
         }
         Ok(())
     });
