@@ -2,9 +2,11 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use aqlgraph::{Config, Device, ErrorKind, Grid, Result};
+use aqlgraph::{Config, Device, ErrorKind, Grid, Result, Stream};
 
 use crate::harness::SimulatedDriver;
 use crate::log::logged;
@@ -163,6 +165,34 @@ gpu_test!(streams_beyond_the_drivers_interrupts_still_wake_their_waiters["MOCK_K
     }
     Ok(())
 });
+
+gpu_test!(any_of_many_streams_wakes_the_host_even_after_a_long_kernel, {
+    let rig = Rig::new()?;
+    let streams = (0..16).map(|_| rig.device.stream()).collect::<Result<Vec<_>>>()?;
+    let calls = Arc::new(AtomicUsize::new(0));
+    for round in 0..50 {
+        for (nth, stream) in streams.iter().enumerate() {
+            // One kernel outlasts the timed sleeps of the device's thread.
+            let micros = if (round, nth) == (25, 7) { 200_000 } else { 10 };
+            stream.kernel(&rig.note, Grid::single(), (SLOW + micros,))?;
+            let calls = Arc::clone(&calls);
+            // Relaxed: `synchronize` orders it.
+            stream.host("count", move || _ = calls.fetch_add(1, Ordering::Relaxed), ())?;
+        }
+    }
+    streams.iter().try_for_each(Stream::synchronize)?;
+    assert_eq!(calls.load(Ordering::Relaxed), 800);
+    Ok(())
+});
+
+/// It crashes from ROCr 6.4 on, so on 6.3 the test above would pass with it.
+#[test]
+fn rocrs_wait_for_any_signal_is_never_looked_up() {
+    let bindings = include_str!("../../src/backend/amd/rocr.rs");
+    assert!(
+        bindings.contains("hsa_signal_wait_scacquire") && !bindings.contains("signal_wait_any")
+    );
+}
 
 gpu_test!(memory_stays_flat_over_launches_that_nobody_waits_for ["MOCK_KFD_LOG" = "", "MOCK_KFD_HOOK" = ""], {
     let rig = Rig::new()?;

@@ -4,6 +4,7 @@ mod builtins;
 mod executable;
 mod gpu;
 mod heap;
+mod interrupts;
 mod kernargs;
 mod memory;
 mod module;

@@ -113,9 +113,9 @@ functions! {
     hsa_amd_signal_create(i64, u32, *const Handle, u64, *mut Handle) -> Status;
     hsa_signal_destroy(Handle) -> Status;
     hsa_signal_store_screlease(Handle, i64);
-    hsa_signal_subtract_screlease(Handle, i64);
     hsa_signal_wait_scacquire(Handle, u32, i64, u64, u32) -> i64;
-    hsa_amd_signal_wait_any(u32, *const Handle, *const u32, *const i64, u64, u32, *mut i64) -> u32;
+    hsa_amd_signal_async_handler(
+        Handle, u32, i64, unsafe extern "C" fn(i64, *mut c_void) -> bool, *mut c_void) -> Status;
 
     hsa_queue_create(
         Handle, u32, u32, unsafe extern "C" fn(Status, *mut Queue, *mut c_void), *mut c_void,

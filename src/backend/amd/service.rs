@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashMap;
 
 use super::gpu::Gpu;
-use super::rocr::{BLOCKED, LESS_THAN};
-use super::signals::OwnedSignal;
+use super::interrupts::Interrupts;
 use crate::backend::{Alarm, Client, UserCode};
 use crate::error::{Error, Result};
 use crate::sync::lock;
@@ -30,8 +29,6 @@ pub(super) struct Service {
     /// The earliest for each signal, by its handle.
     alarms: Mutex<HashMap<u64, Alarm>>,
     error: Mutex<Option<Error>>,
-    /// Drops whenever the thread has something new to look at.
-    kicks: OwnedSignal,
     thread: OnceLock<Thread>,
     /// Falls by one each period. Relaxed: the timeline's lock orders what `idle` looks at.
     activity: AtomicU8,
@@ -45,7 +42,6 @@ impl Service {
             gpu,
             alarms: Mutex::default(),
             error: Mutex::default(),
-            kicks: OwnedSignal::new(gpu, true)?,
             thread: OnceLock::new(),
             activity: AtomicU8::new(IDLE),
             is_stopping: AtomicBool::new(false),
@@ -53,11 +49,9 @@ impl Service {
         gpu.report_faults_to(&service).map(|()| service)
     }
 
-    /// The thread reads `kicks` before it looks at anything, and sleeps only while that is unchanged.
+    /// Has the thread look at everything again.
     fn kick(&self) {
-        // SAFETY: the signal is ROCr's.
-        unsafe { (self.gpu.rocr.hsa_signal_subtract_screlease)(self.kicks.handle(), 1) };
-        // Pairs with the fence in `run`: either this finds the thread, or that sees the kick.
+        // Pairs with the fence in `run`: either this finds the thread, or that sees the news.
         std::sync::atomic::fence(Ordering::SeqCst);
         self.thread.get().inspect(|thread| thread.unpark());
     }
@@ -98,88 +92,43 @@ impl Service {
         let _engine = UserCode::enter();
         self.thread.get_or_init(thread::current);
         std::sync::atomic::fence(Ordering::SeqCst);
-        let (mut due, mut waits, mut period_began) = (Vec::new(), Waits::default(), Instant::now());
-        loop {
-            waits.clear();
-            waits.push(&self.kicks, self.kicks.count() + 1);
-            if self.is_stopping.load(Ordering::Relaxed) {
-                return;
-            }
+        let (mut due, mut pending, mut period_began) = (Vec::new(), Vec::new(), Instant::now());
+        let mut interrupts = Interrupts::new(self.gpu.rocr);
+        // `client` may park the thread too, and so use up a kick. No sleep follows a call of it
+        // without another look at everything.
+        while !self.is_stopping.load(Ordering::Relaxed) {
             let error = lock(&self.error).take();
-            error.into_iter().for_each(|error| client.lose(error, halt));
+            if let Some(error) = error {
+                client.lose(error, halt);
+                continue;
+            }
+            pending.clear();
             lock(&self.alarms).retain(|_, alarm| {
                 let is_pending = alarm.signal.count() < alarm.count;
                 if is_pending {
-                    waits.push(&alarm.signal, alarm.count)
+                    pending.push(*alarm)
                 } else {
                     due.push(alarm.id)
                 }
                 is_pending
             });
+            let mut sleep = |longest: Option<Duration>| match longest {
+                _ if !interrupts.request(&pending) => thread::park_timeout(POLL_PERIOD),
+                Some(longest) => thread::park_timeout(longest),
+                None => thread::park(),
+            };
             if !due.is_empty() {
                 self.activity.store(BUSY, Ordering::Relaxed);
                 due.drain(..).for_each(|id| client.interrupt(id));
             } else if self.activity.load(Ordering::Relaxed) == IDLE {
-                waits.sleep(self.gpu, None);
+                sleep(None);
                 period_began = Instant::now();
             } else if let Some(left) = IDLE_PERIOD.checked_sub(period_began.elapsed()) {
-                waits.sleep(self.gpu, Some(left));
+                sleep(Some(left));
             } else {
                 period_began = Instant::now();
                 if self.activity.fetch_sub(1, Ordering::Relaxed) == QUIET {
                     client.idle();
-                }
-            }
-        }
-    }
-}
-
-/// What the thread sleeps on: its kicks first, and then the alarms.
-#[derive(Default)]
-struct Waits {
-    signals: Vec<u64>,
-    conditions: Vec<u32>,
-    values: Vec<i64>,
-    must_poll: bool,
-}
-
-impl Waits {
-    fn clear(&mut self) {
-        self.signals.clear();
-        self.conditions.clear();
-        self.values.clear();
-        self.must_poll = false;
-    }
-
-    fn push(&mut self, signal: &crate::signal::Signal, count: u64) {
-        self.signals.push(signal.handle());
-        self.conditions.push(LESS_THAN);
-        self.values.push(1 - count as i64);
-        self.must_poll |= !signal.has_mailbox();
-    }
-
-    /// It may return early. ROCr's own wait spins at first, and throughout without interrupts.
-    fn sleep(&self, gpu: &Gpu, timeout: Option<Duration>) {
-        match (self.signals.len(), timeout) {
-            (1, None) => thread::park(),
-            (1, Some(timeout)) => thread::park_timeout(timeout),
-            _ if self.must_poll => thread::park_timeout(POLL_PERIOD),
-            (count, _) => {
-                let per_second = gpu.rocr.ticks_per_second() as f64;
-                let ticks =
-                    timeout.map_or(u64::MAX, |left| (left.as_secs_f64() * per_second) as u64);
-                let (signals, conditions) = (self.signals.as_ptr(), self.conditions.as_ptr());
-                // SAFETY: the three lists are that long, and the signals last as long as the device.
-                unsafe {
-                    (gpu.rocr.hsa_amd_signal_wait_any)(
-                        count as u32,
-                        signals,
-                        conditions,
-                        self.values.as_ptr(),
-                        ticks,
-                        BLOCKED,
-                        &mut 0,
-                    );
                 }
             }
         }
