@@ -65,7 +65,7 @@ mod plan;
 mod queue;
 mod signal;
 
-mod image;
+mod command_buffer;
 
 mod profile;
 
@@ -80,7 +80,11 @@ mod memory;
 
 mod kernel;
 
+mod action;
+
 mod graph;
+
+mod exec;
 
 mod stream;
 
@@ -90,12 +94,14 @@ pub mod raw;
 /// The crate of [`Pod`](bytemuck::Pod), which the elements of buffers implement.
 pub use bytemuck;
 
+pub use action::NodeKind;
+pub use command_buffer::Lanes;
 pub use config::Config;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
-pub use graph::{Edge, Exec, Graph, KernelNode, Lane, NodeInfo, NodeKind, Placement, Plan};
+pub use exec::{Exec, Lane, Placement, Plan};
+pub use graph::{Edge, Graph, KernelNode, NodeInfo};
 pub use grid::{Grid, Workgroup};
-pub use image::Lanes;
 pub use kernel::{
     BufferArg, Kernel, KernelFn, Module, Number, Param, ParamAt, Shared, Signature, TaskFn,
     TaskResult, Value,

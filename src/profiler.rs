@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::backend::UserCode;
+use crate::command_buffer::Failure;
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::image::Failure;
 use crate::profile::{Delivery, Mailbox, Observer, Profile};
 
 impl Device {

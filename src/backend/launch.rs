@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize
 
 use super::Goal;
 use crate::aql::{Packet, PacketType};
-use crate::image::{Code, Image, Patch};
+use crate::command_buffer::{Code, Image, Patch};
 use crate::profile::{LaunchTrace, Sample};
 use crate::signal::SignalRef;
 

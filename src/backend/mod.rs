@@ -19,8 +19,8 @@ pub use properties::{MemoryKind, Properties};
 pub(crate) use user_code::UserCode;
 
 use crate::aql::Packet;
+use crate::command_buffer::{Code, Failure, Tag};
 use crate::error::{Error, Result};
-use crate::image::{Code, Failure, Tag};
 use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
 use crate::queue::QueuePool;

@@ -21,7 +21,7 @@ impl UserCode {
     /// Runs a callback, a waker or a destructor, whose panic has nobody to be reported to.
     pub fn run_detached(body: impl FnOnce()) {
         let _inside = Self::enter();
-        crate::image::Failure::guard(|| {
+        crate::command_buffer::Failure::guard(|| {
             body();
             Ok(())
         });

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Action, Graph, KernelNode, NodeKind};
+use super::{Graph, KernelNode};
+use crate::action::{Action, NodeKind};
 use crate::error::{Result, refuse};
 use crate::grid::Grid;
 use crate::kernel::{Kernel, Signature, TaskFn, TaskResult};

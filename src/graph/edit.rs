@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Action, Graph};
+use super::Graph;
+use crate::action::Action;
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::node_id::NodeId;

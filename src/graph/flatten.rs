@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Action, Graph, NodeKind};
+use super::Graph;
+use crate::action::{Action, NodeKind};
+use crate::command_buffer::describe;
 use crate::error::{Result, refuse};
-use crate::image::describe;
 use crate::node_id::NodeId;
 
 /// What lies inside a child or a conditional node.
 #[derive(Clone)]
-pub(super) struct Nest {
+pub(crate) struct Nest {
     /// Each body's nodes. A child's exit comes after its one body.
     pub bodies: Vec<Range<u32>>,
     /// One past the last node inside.
@@ -25,7 +26,7 @@ pub(super) struct Nest {
 }
 
 #[derive(Default)]
-pub(super) struct Flat {
+pub(crate) struct Flat {
     pub actions: Vec<Arc<Action>>,
     pub ids: Vec<Option<NodeId>>,
     pub costs: Vec<f32>,

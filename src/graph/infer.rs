@@ -15,7 +15,7 @@ type Set = u32;
 const NOBODY: Set = u32::MAX;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Inferred {
+pub(crate) struct Inferred {
     /// The vertices from the node count on are joins.
     pub edges: Vec<(u32, u32)>,
     pub joins: u32,

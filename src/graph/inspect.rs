@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::action::Subject;
 use super::flatten::Flat;
 use super::infer::Inferred;
 use super::nodes::Node;
-use super::{Graph, KernelNode, NodeKind};
+use super::{Graph, KernelNode};
+use crate::action::{NodeKind, Subject};
 use crate::error::Result;
 use crate::grid::Grid;
 use crate::kernel::{Kernel, Signature};

@@ -1,27 +1,14 @@
-//! Graphs, and their way from nodes and edges through a plan to captured packets and updates.
+//! The editable description of some work: nodes and edges. It knows no packet.
 
-mod action;
 mod build;
-mod capture;
-mod dot;
+pub(crate) mod dot;
 mod edges;
 mod edit;
-mod encode;
-mod exec;
-mod flatten;
-mod infer;
+pub(crate) mod flatten;
+pub(crate) mod infer;
 mod inspect;
-mod instance;
 mod nodes;
-mod order;
-mod outline;
-mod plan_view;
-mod reach;
-mod recheck;
-mod scratch;
-mod setters;
-mod untracked;
-mod update;
+pub(crate) mod setters;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -30,13 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 
-pub(crate) use action::Action;
-pub use action::NodeKind;
-pub use exec::Exec;
-pub(crate) use exec::Records;
 pub use inspect::{Edge, NodeInfo};
-pub use plan_view::{Lane, Placement, Plan};
-pub use untracked::Region;
 
 use crate::device::Device;
 use crate::node_id::NodeId;
@@ -137,7 +118,7 @@ pub struct KernelNode<S> {
 }
 
 impl<S> KernelNode<S> {
-    fn new(id: NodeId) -> Self {
+    pub(crate) fn new(id: NodeId) -> Self {
         Self { id, signature: PhantomData }
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::Action;
+use crate::action::Action;
+use crate::command_buffer::describe;
 use crate::error::{Result, refuse};
-use crate::image::describe;
 use crate::node_id::NodeId;
 
 const END: u32 = u32::MAX;

@@ -2,41 +2,13 @@
 
 use bytemuck::Pod;
 
-use super::action::Subject;
-use super::{Action, Exec, Graph, KernelNode, NodeKind};
-use crate::device::Device;
-use crate::error::{Result, refuse};
-use crate::grid::{Extent, Grid};
-use crate::kernel::{Bound, Function, Kernel, Param, ParamAt, Signature, TaskFn, TaskResult};
+use super::{Graph, KernelNode};
+use crate::action::{Action, NodeKind};
+use crate::error::Result;
+use crate::grid::Grid;
+use crate::kernel::{Bound, Kernel, Param, ParamAt, Signature, TaskFn, TaskResult};
 use crate::memory::Buffer;
 use crate::node_id::NodeId;
-
-impl Action {
-    pub fn expect_kind(&self, kinds: &[NodeKind]) -> Result<()> {
-        if !kinds.contains(&self.kind) {
-            let kinds = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(" or ");
-            refuse!(
-                InvalidArgument,
-                "it is a {} node, and this needs a {kinds} node",
-                self.kind.name()
-            );
-        }
-        Ok(())
-    }
-
-    /// Its function and grid, if that has the signature `S`.
-    #[inline]
-    pub(super) fn function<S: Signature>(&self) -> Result<(&Function, Extent)> {
-        match &self.subject {
-            Subject::Function(function, extent) if function.takes::<S>() => Ok((function, *extent)),
-            _ => refuse!(
-                InvalidArgument,
-                "it does not call a function that takes {}",
-                std::any::type_name::<S>()
-            ),
-        }
-    }
-}
 
 macro_rules! setters {
     ($owner:ty) => {
@@ -48,7 +20,7 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 args: S::Args<'_>,
             ) -> Result<()> {
-                self.edit(node.id, |old, device| {
+                self.edit(node.id(), |old, device| {
                     let (function, extent) = old.function::<S>()?;
                     Action::call(device, old.kind, function.clone(), extent, Bound::new::<S>(args)?)
                 })
@@ -60,7 +32,7 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 arg: <S::Param as Param>::Arg<'_>,
             ) -> Result<()> {
-                self.edit(node.id, |old, device| {
+                self.edit(node.id(), |old, device| {
                     let (function, extent) = old.function::<S>()?;
                     Action::call(
                         device,
@@ -78,7 +50,7 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 grid: Grid,
             ) -> Result<()> {
-                self.edit(node.id, |old, device| {
+                self.edit(node.id(), |old, device| {
                     old.expect_kind(&[NodeKind::Kernel])?;
                     Action::call(
                         device,
@@ -100,7 +72,7 @@ macro_rules! setters {
                 args: S::Args<'_>,
             ) -> Result<KernelNode<S>> {
                 let node = KernelNode::new(node.into());
-                self.edit(node.id, |old, device| {
+                self.edit(node.id(), |old, device| {
                     old.expect_kind(&[NodeKind::Kernel])?;
                     Action::kernel(device, kernel, grid, args)
                 })?;
@@ -116,7 +88,7 @@ macro_rules! setters {
                 args: S::Args<'_>,
             ) -> Result<KernelNode<S>> {
                 let node = KernelNode::new(node.into());
-                self.edit(node.id, |old, device| {
+                self.edit(node.id(), |old, device| {
                     old.expect_kind(&[NodeKind::Host, NodeKind::Task])?;
                     Action::closure(device, old.kind, old.name(), function, args)
                 })?;
@@ -152,27 +124,6 @@ macro_rules! setters {
     };
 }
 
+pub(crate) use setters;
+
 setters!(Graph);
-setters!(Exec);
-
-impl Exec {
-    /// Makes launches skip a kernel, copy or fill node, or run it again. Order through it holds,
-    /// and other updates leave it as it is set here.
-    pub fn set_enabled(&mut self, node: impl Into<NodeId>, is_enabled: bool) -> Result<()> {
-        self.replace(node.into(), |old, _| {
-            old.expect_kind(&[NodeKind::Kernel, NodeKind::Copy, NodeKind::Fill])?;
-            Ok(Action { is_enabled, ..old.clone() })
-        })
-    }
-
-    #[inline]
-    pub(crate) fn edit(
-        &mut self,
-        id: NodeId,
-        change: impl FnOnce(&Action, &Device) -> Result<Action>,
-    ) -> Result<()> {
-        self.replace(id, |old, device| {
-            Ok(Action { is_enabled: old.is_enabled, ..change(old, device)? })
-        })
-    }
-}

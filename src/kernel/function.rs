@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex};
 use super::sealed::{CallKernel, CallTask};
 use super::{Access, Bound, KernelFn, Native, Signature, TaskFn, TaskResult};
 use crate::aql::Packet;
+use crate::command_buffer::{Code, Failure, Verdict};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::{Extent, Workgroup};
-use crate::image::{Code, Failure, Verdict};
 use crate::memory::{Allocation, Backing};
 use crate::sync::lock;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Backing, Buffer};
+use crate::command_buffer::Use;
 use crate::error::{Result, refuse};
-use crate::image::Use;
 use crate::timeline::Intent;
 
 impl<T: Pod> Buffer<T> {

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::arrows::{self, Span};
 use super::{LaunchInfo, Profile, Record};
 use crate::clock;
-use crate::image::Catalog;
+use crate::command_buffer::Catalog;
 use crate::plan::Dag;
 
 /// Rises when a change would make an older `aqlgraph report` misread a trace.

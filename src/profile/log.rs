@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{LaunchInfo, LaunchTrace, Observer, Sample};
 use crate::aql::Packet;
 use crate::clock;
-use crate::image::Code;
+use crate::command_buffer::Code;
 
 /// HIP's "info" and "debug". Its lower levels are for errors, which calls here return instead.
 const DISPATCH_LEVEL: usize = 3;

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use crate::aql::Packet;
 use crate::clock;
+use crate::command_buffer::{Catalog, Code, Tag};
 use crate::grid::Extent;
-use crate::image::{Catalog, Code, Tag};
 use crate::sync::lock;
 
 /// Watches a device's launches, or one launch. It is never called under an engine lock.

@@ -17,13 +17,13 @@ pub use structure::{
 };
 pub use work::{RawKernel, Work};
 
+pub use crate::action::Region;
 pub use crate::backend::amd::{GpuInfo, gpus};
 pub use crate::backend::{KernelLayout, MemoryKind, Properties};
 pub use crate::code_object::Target;
 pub use crate::code_object::bundle::image_at;
 pub use crate::config::{Setting, settings};
 pub use crate::discovery::{Discovered, discover, visible};
-pub use crate::graph::Region;
 pub use crate::profile::{
     CsvRow, CsvWriter, TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION, trace_path,
 };

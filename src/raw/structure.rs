@@ -1,7 +1,8 @@
 //! Explicit edges and nested graphs.
 
+use crate::action::{Action, NodeKind};
 use crate::error::Result;
-use crate::graph::{Action, Graph, NodeKind};
+use crate::graph::Graph;
 use crate::node_id::NodeId;
 
 /// Whether an explicit edge leads from one node to the other.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::action::{Action, NodeKind, Region};
 use crate::backend::KernelLayout;
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::graph::{Action, Exec, Graph, NodeKind, Region};
+use crate::exec::Exec;
+use crate::graph::Graph;
 use crate::grid::{Extent, Grid};
 use crate::kernel::{Bound, Function, Module, Native};
 use crate::node_id::NodeId;

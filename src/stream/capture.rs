@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 
 use super::Stream;
+use crate::action::Action;
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::graph::{Action, Graph};
+use crate::graph::Graph;
 use crate::node_id::NodeId;
 use crate::sync::lock;
 use crate::timeline::{CapturedRecord, Event, Latest};

@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 
 use super::Stream;
+use crate::action::{Action, NodeKind};
 use crate::error::Result;
-use crate::graph::{Action, NodeKind};
 use crate::grid::Grid;
 use crate::kernel::{Kernel, Signature, TaskFn, TaskResult};
 use crate::limits::MAX_STAGED_BYTES;

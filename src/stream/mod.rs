@@ -9,10 +9,10 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use crate::command_buffer::Catalog;
 use crate::device::Device;
 use crate::error::Result;
-use crate::graph::{Exec, Records};
-use crate::image::Catalog;
+use crate::exec::{Exec, Records};
 use crate::profile::Observer;
 use crate::timeline::{StreamSlot, Submission, Ticket};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Stream;
 use crate::error::Result;
-use crate::graph::Exec;
+use crate::exec::Exec;
 use crate::profile::{Delivery, Mailbox, Profile};
 
 impl Stream {

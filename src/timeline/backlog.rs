@@ -3,10 +3,10 @@
 //! A queue never holds a wait that only user code or later work can satisfy. Such work stays here,
 //! holding no signal and no slot, and whoever releases it publishes it.
 
+use super::gpu::timestamps::Timing;
 use super::op::{Op, Stage};
 use super::publish::Ending;
-use super::timing::Timing;
-use super::track::Counter;
+use super::stream_state::Counter;
 use super::{DirectWork, Locked, Point};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
 use crate::error::Error;

@@ -5,36 +5,21 @@
 //! chore, and done after the lock is released.
 
 mod backlog;
-mod callbacks;
-mod chores;
-mod claims;
-mod event;
-mod faults;
-mod flag;
-mod followers;
-mod handle;
-mod host_pool;
-mod lend;
-mod loss;
-mod mirror;
+mod deferred;
+mod fault;
+mod gpu;
+mod handles;
+mod hazard;
 mod op;
-mod outcome;
-mod outputs;
-mod poison;
-mod probe;
+mod owner;
 mod program;
 mod publish;
 mod retire;
-mod setup;
-mod stains;
 mod stats;
 mod steps;
+mod stream_state;
 mod submit;
-mod ticket;
-mod timing;
-mod track;
 mod wait;
-mod watch;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Condvar, Mutex, Weak};
@@ -42,28 +27,32 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 use hashbrown::HashMap;
 use slab::Slab;
 
-pub use event::Event;
-pub(crate) use event::{CapturedRecord, Latest};
-pub use flag::Flag;
-pub(crate) use handle::Handle;
-pub(crate) use lend::Intent;
-pub(crate) use mirror::Mirror;
+pub(crate) use gpu::staging::Mirror;
+pub(crate) use gpu::timestamps::Stamp;
+pub use handles::event::Event;
+pub(crate) use handles::event::{CapturedRecord, Latest};
+pub use handles::flag::Flag;
+pub(crate) use handles::ticket::Mark;
+pub use handles::ticket::Ticket;
+pub(crate) use hazard::host_access::Intent;
 pub(crate) use op::{Cargo, Direct, DirectWork};
+pub(crate) use owner::Handle;
 pub(crate) use program::{Program, ProgramId};
 pub use stats::Stats;
+pub(crate) use stream_state::{Point, StreamSlot};
 pub(crate) use submit::Submission;
-pub(crate) use ticket::Mark;
-pub use ticket::Ticket;
-pub(crate) use timing::Stamp;
-pub(crate) use track::{Point, StreamSlot};
 pub(crate) use wait::check_may_wait;
 
-use self::chores::Chores;
+use self::deferred::Chores;
+use self::fault::poison;
+use self::gpu::setup;
+use self::hazard::claims;
+use self::wait::host_pool;
 use crate::aql::Packet;
 use crate::backend::{Backend, Capabilities, Client, Launch, Queues};
+use crate::command_buffer::{Failure, Target};
 use crate::config::Settings;
 use crate::error::{Error, Result, refuse};
-use crate::image::{Failure, Target};
 use crate::kernarg::KernargStore;
 use crate::process;
 use crate::profile::Observers;
@@ -91,7 +80,7 @@ pub(crate) struct Timeline {
 }
 
 struct State {
-    tracks: Vec<track::Track>,
+    tracks: Vec<stream_state::Track>,
     free_tracks: Vec<u32>,
     /// How many streams call each queue home.
     tenants: Vec<u32>,
@@ -267,7 +256,7 @@ impl Locked<'_> {
     /// Asks for an interrupt when each track has finished what it has published.
     fn watch_published(&mut self) {
         for index in 0..self.state.tracks.len() {
-            let track::Counter { signal, published } = self.state.tracks[index].tickets;
+            let stream_state::Counter { signal, published } = self.state.tracks[index].tickets;
             self.arm(index as u32, signal, published);
         }
     }

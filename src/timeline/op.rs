@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::flag::FlagWord;
+use super::handles::flag::FlagWord;
 use super::{Point, ProgramId, Stamp};
 use crate::backend::Launch;
-use crate::image::{Footprint, Image, Patch};
+use crate::command_buffer::{Footprint, Image, Patch};
 use crate::kernarg::{KernargPool, LoneKernarg};
 use crate::profile::Traces;
 use crate::signal::SignalRef;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::claims::Claim;
-use super::watch::Wake;
+use super::hazard::claims::Claim;
+use super::wait::watch::Wake;
 use super::{Cargo, Locked, Point, Timeline};
-use crate::image::{Footprint, Image, Patch};
+use crate::command_buffer::{Footprint, Image, Patch};
 
 pub(crate) type ProgramId = u32;
 

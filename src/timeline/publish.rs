@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::backlog::{Progress, Stall};
+use super::gpu::timestamps::{Timed, Timing};
 use super::op::Kept;
-use super::timing::{Timed, Timing};
-use super::track::{SignalLoan, Track};
+use super::stream_state::{SignalLoan, Track};
 use super::{Locked, State};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
-use crate::image::{Block, EXIT, Image, Segment, with_signals};
+use crate::command_buffer::{Block, EXIT, Image, Segment, with_signals};
 use crate::queue::Batch;
 use crate::signal::SignalRef;
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::chores::Chore;
+use super::deferred::Chore;
 use super::{Locked, State, Timeline};
 
 impl State {

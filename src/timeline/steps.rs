@@ -3,16 +3,16 @@
 use smallvec::SmallVec;
 
 use super::backlog::{Progress, Stall};
-use super::chores::Chore;
-use super::host_pool::Job;
+use super::deferred::Chore;
 use super::op::{Kept, Stage};
 use super::publish::Ending;
+use super::wait::host_pool::Job;
 use super::{DirectWork, Locked, Point};
 use crate::aql::Packet;
 use crate::backend::Launch;
 use crate::clock;
+use crate::command_buffer::{Image, Step};
 use crate::error::{Error, ErrorKind};
-use crate::image::{Image, Step};
 
 impl Locked<'_> {
     pub(super) fn take_step(

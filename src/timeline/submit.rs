@@ -3,18 +3,17 @@
 use std::ptr;
 use std::sync::MutexGuard;
 
-use super::chores::Chores;
-use super::claims::order_after;
+use super::deferred::Chores;
+use super::hazard::claims::order_after;
+use super::hazard::host_access;
 use super::op::{After, Kept, Op, Replay, Stage};
 use super::publish::Ending;
-use super::track::Track;
-use super::{
-    Cargo, Locked, Mark, Point, Program, ProgramId, State, StreamSlot, Timeline, lend, wait,
-};
+use super::stream_state::Track;
+use super::{Cargo, Locked, Mark, Point, Program, ProgramId, State, StreamSlot, Timeline, wait};
 use crate::backend::{Goal, Hold, Launch};
+use crate::command_buffer::Image;
 use crate::config::Settings;
 use crate::error::Result;
-use crate::image::Image;
 use crate::sync::lock;
 
 /// Work for a stream. With neither a program nor direct work, it only follows its cargo's waits.
@@ -260,7 +259,7 @@ impl Track {
         let earlier =
             op.replay.as_mut().filter(|earlier| earlier.image.as_ptr() == replay.image.as_ptr())?;
         *earlier = replay;
-        let (ticket, loans) = (self.submitted + 1, lend::loans_begun());
+        let (ticket, loans) = (self.submitted + 1, host_access::loans_begun());
         (self.submitted, self.loans_at_submit) = (ticket, loans);
         (op.first_ticket, op.last_ticket, op.loans, op.stage) =
             (ticket, ticket, loans, Stage::Entry(0));
@@ -277,7 +276,7 @@ impl Track {
         after: After,
         cargo: Option<Box<Cargo>>,
     ) -> Kept<Launch> {
-        let (first_ticket, loans) = (self.submitted + 1, lend::loans_begun());
+        let (first_ticket, loans) = (self.submitted + 1, host_access::loans_begun());
         (self.submitted, self.loans_at_submit) = (last_ticket, loans);
         let launch = self.launches.take(self.index, self.tickets.signal);
         let image = replay.map_or(ptr::null(), |replay| replay.image.as_ptr());

@@ -10,9 +10,9 @@ use super::names::Names;
 use crate::aql::{Packet, Scope};
 use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 use crate::code_object::gpu_code;
+use crate::command_buffer::{Code, Failure, Tag, Verdict};
 use crate::error::{Result, refuse};
 use crate::grid::Extent;
-use crate::image::{Code, Failure, Tag, Verdict};
 
 /// `scripts/build-builtins` makes this from the sources beside it.
 const BUNDLE: &[u8] = include_bytes!("kernels/builtins.bundle");

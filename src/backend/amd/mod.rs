@@ -39,9 +39,9 @@ use super::{
 };
 use crate::aql::Packet;
 use crate::clock;
+use crate::command_buffer::{Code, Tag};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::image::{Code, Tag};
 use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
 use crate::signal::{SignalRef, SignalSource};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 
-use crate::image::{Code, Failure, Verdict};
+use crate::command_buffer::{Code, Failure, Verdict};
 use crate::sync::lock;
 
 #[derive(Default)]

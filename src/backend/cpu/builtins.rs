@@ -6,7 +6,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
-use crate::image::{Code, Verdict};
+use crate::command_buffer::{Code, Verdict};
 
 /// In the order of [`Builtin`].
 pub(super) fn all() -> [Code; 6] {

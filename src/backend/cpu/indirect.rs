@@ -7,12 +7,12 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
+use super::processor::{Flow, Turn};
 use super::simple_lane;
 use super::slice::Slice;
-use super::turn::{Flow, Turn};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
-use crate::image::{Block, Image, Pass, Step};
+use crate::command_buffer::{Block, Image, Pass, Step};
 use crate::signal::SignalRef;
 
 /// The bits of a call, below its token.

@@ -1,20 +1,18 @@
 //! The CPU device: a packet processor whose workers serve all queues.
 
 mod builtins;
-mod desk;
+mod consumer;
 mod host;
 mod indirect;
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_module.rs")]
 mod module;
-mod places;
-mod search;
-mod share;
+mod processor;
+mod scheduler;
 mod simple_lane;
-mod sleeper;
 mod slice;
+mod split;
 #[cfg(test)]
 mod tests;
-mod turn;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -24,17 +22,17 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_utils::CachePadded;
 
-use self::desk::Desk;
-use self::places::Places;
-use self::sleeper::Sleeper;
+use self::consumer::Desk;
+use self::scheduler::park::Sleeper;
+use self::scheduler::slots::Places;
 use super::{
     Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties, Queues,
 };
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
+use crate::command_buffer::{Code, Tag};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grid::Extent;
-use crate::image::{Code, Tag};
 use crate::pages::{Advice, Pages};
 use crate::sync::lock;
 

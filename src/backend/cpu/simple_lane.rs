@@ -1,9 +1,9 @@
 //! The engine's innermost loop: a lane of nothing but dispatches of one workgroup each.
 
-use super::turn::{report, run_only_group};
+use super::processor::{report, run_only_group};
 use crate::aql::Packet;
 use crate::backend::{Client, Launch};
-use crate::image::{Code, Verdict};
+use crate::command_buffer::{Code, Verdict};
 
 /// # Safety
 /// `packets` are such dispatches of `launch`, which has not completed.

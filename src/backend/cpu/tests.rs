@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::Cpu;
 use crate::aql::{Body, Packet, Scope};
 use crate::backend::{Backend, Client, Goal, Launch};
+use crate::command_buffer::Failure;
 use crate::config::Config;
 use crate::error::Error;
-use crate::image::Failure;
 use crate::signal::SignalStore;
 
 /// Relaxed, with no partner: there is one thread.

@@ -15,8 +15,8 @@ use self::object::SharedObject;
 use crate::aql::Packet;
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
 use crate::code_object::host_code;
+use crate::command_buffer::{Code, Failure, Verdict};
 use crate::error::{Result, refuse};
-use crate::image::{Code, Failure, Verdict};
 
 struct Module {
     kernels: HashMap<String, (Entry, KernelLayout)>,

@@ -1,0 +1,210 @@
+//! An exec's present version, and the changes that no launch has taken yet.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::lower::Capture;
+use super::recheck::Recheck;
+use super::scratch::Scratch;
+use crate::action::Action;
+use crate::action::encode::Encoder;
+use crate::command_buffer::{Footprint, Lanes, Patch};
+use crate::device::Device;
+use crate::error::Result;
+use crate::graph::flatten::Flat;
+use crate::graph::infer::Inferred;
+use crate::kernarg::KernargBlock;
+use crate::timeline::ProgramId;
+
+/// What comparing a node's new action with its old one tells.
+#[derive(Clone, Copy)]
+pub(super) struct Difference {
+    pub node: u32,
+    kernarg_size: u16,
+    pub moves: bool,
+    /// Whether the image's steps and slots suit the new one.
+    fits: bool,
+}
+
+/// With the new action or, once the change is made, the old.
+pub(super) type Change = (Difference, Arc<Action>);
+
+pub(super) struct Instance {
+    pub flat: Flat,
+    pub scratch: Scratch,
+    pub capture: Capture,
+    pub program: ProgramId,
+    lanes: Lanes,
+    pending: Vec<Patch>,
+    /// Where each node's patch is in `pending`. An entry is stale if another node's is there.
+    pending_at: Vec<u32>,
+    recheck: Recheck,
+    /// Programs that a new plan has replaced, to be released once no lock is held.
+    pub replaced: Vec<ProgramId>,
+}
+
+impl Instance {
+    pub fn new(device: &Device, flat: Flat, lanes: Lanes) -> Result<Self> {
+        flat.check_strays()?;
+        let inferred = Inferred::within_regions(&flat);
+        let scratch = Scratch::new(&flat, &inferred, &*device.0.backend)?;
+        let capture = Capture::new(device, (&flat, &scratch, lanes), inferred, None)?;
+        let program = device.0.register(capture.program(&flat, &scratch), None);
+        let (pending, pending_at, replaced) = Default::default();
+        Ok(Self {
+            flat,
+            scratch,
+            capture,
+            program,
+            lanes,
+            pending,
+            pending_at,
+            recheck: Recheck::default(),
+            replaced,
+        })
+    }
+
+    #[inline(always)]
+    pub fn difference(&self, node: u32, new: &Action) -> Difference {
+        let (kernarg_size, fits) = (new.kernarg_size() as u16, self.has_room_for(node, new));
+        Difference {
+            node,
+            kernarg_size,
+            moves: !new.uses_the_same_as(self.flat.action(node)),
+            fits,
+        }
+    }
+
+    /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could patch.
+    #[inline]
+    pub fn change(&mut self, device: &Device, changes: &mut [Change], replans: bool) -> Result<()> {
+        if !replans && changes.iter().all(|(difference, _)| difference.fits) {
+            return self.patch(device, changes);
+        }
+        let mut swap = |flat: &mut Flat| {
+            changes.iter_mut().for_each(|(Difference { node, .. }, action)| {
+                std::mem::swap(&mut flat.actions[*node as usize], action)
+            });
+        };
+        swap(&mut self.flat);
+        self.replan(device, Inferred::within_regions(&self.flat))
+            .inspect_err(|_| swap(&mut self.flat))
+    }
+
+    /// Whether the image's steps and slots suit `new` as they do the node's present action.
+    #[inline]
+    fn has_room_for(&self, node: u32, new: &Action) -> bool {
+        let old = self.flat.action(node);
+        match (old.stands_alone(), new.stands_alone()) {
+            (false, false) => new.fits(self.capture.slots(node)),
+            (true, true) => {
+                old.as_event().map(|e| e.identity()) == new.as_event().map(|e| e.identity())
+            }
+            _ => false,
+        }
+    }
+
+    fn replan(&mut self, device: &Device, inferred: Inferred) -> Result<()> {
+        self.capture = Capture::new(
+            device,
+            (&self.flat, &self.scratch, self.lanes),
+            inferred,
+            Some(&self.capture),
+        )?;
+        let program =
+            device.0.register(self.capture.program(&self.flat, &self.scratch), Some(self.program));
+        self.replaced.push(std::mem::replace(&mut self.program, program));
+        self.pending.clear();
+        self.recheck = Recheck::default();
+        Ok(())
+    }
+
+    #[inline]
+    fn patch(&mut self, device: &Device, changes: &mut [Change]) -> Result<()> {
+        let pool = &self.capture.image.kernargs;
+        let mut blocks = SmallVec::<[KernargBlock; 1]>::new();
+        pool.allocate(
+            changes.iter().map(|(difference, _)| difference.kernarg_size.into()),
+            &mut blocks,
+        )?;
+
+        self.pending_at.resize(self.flat.actions.len(), 0);
+        self.pending.reserve_exact(changes.len().saturating_sub(self.pending.len()));
+        self.recheck.expect(changes.len(), &self.flat);
+        let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
+        let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
+        for ((Difference { node, moves, .. }, action), block) in
+            changes.iter_mut().zip(blocks.iter().copied())
+        {
+            let (node, index) = (*node, *node as usize);
+            // SAFETY: the image has the pool, which has just handed the block out.
+            encoder.write_args(action, unsafe { block.bytes_mut() });
+            let footprint = Arc::clone(action) as Arc<dyn Footprint>;
+            let stale_kernarg = std::mem::replace(&mut self.capture.kernargs[index], block);
+            let earlier = self.pending.get_mut(self.pending_at[index] as usize);
+            let patch = match earlier.filter(|earlier| earlier.node == node) {
+                Some(earlier) => {
+                    unlaunched.push(stale_kernarg);
+                    earlier.packets.clear();
+                    (earlier.footprint, earlier.moves) = (footprint, earlier.moves | *moves);
+                    earlier
+                }
+                None => {
+                    self.pending_at[index] = self.pending.len() as u32;
+                    // Known room lets the patch be built where it will stay.
+                    self.pending.reserve(1);
+                    assert!(self.pending.len() != self.pending.capacity());
+                    let packets = SmallVec::new();
+                    self.pending.push_mut(Patch {
+                        node,
+                        packets,
+                        footprint,
+                        moves: *moves,
+                        stale_kernarg,
+                    })
+                }
+            };
+            let slots = || self.capture.slots(node);
+            encoder.append_words(action, Some(node), block.address(), slots, &mut patch.packets);
+            if *moves {
+                self.recheck.note_move(node, self.flat.action(node), action);
+            }
+            std::mem::swap(&mut self.flat.actions[index], action);
+        }
+        // SAFETY: no launch has taken the blocks yet.
+        unsafe { device.0.kernargs.flush(blocks.iter().copied()) };
+        if !unlaunched.is_empty() {
+            pool.recycle(unlaunched.into_iter());
+        }
+        Ok(())
+    }
+
+    /// Plans again if the changes so far have made a conflict that the plan does not order.
+    #[inline]
+    pub fn check_order(&mut self, device: &Device) -> Result<()> {
+        let moved: SmallVec<[u32; 8]> =
+            self.pending.iter().filter(|patch| patch.moves).map(|patch| patch.node).collect();
+        if !moved.is_empty()
+            && let Some(inferred) = self.recheck.unserved(&self.flat, &self.capture, &moved)?
+        {
+            self.replan(device, inferred)?;
+        }
+        Ok(())
+    }
+
+    /// Hands the changes so far, whose order has been checked, to the next launch.
+    #[inline]
+    pub fn stage(&mut self, device: &Device) -> Result<()> {
+        if !device.0.settings.packet_capture {
+            let again = (0..)
+                .zip(&self.flat.actions)
+                .map(|(node, same)| (self.difference(node, same), Arc::clone(same)));
+            self.patch(device, &mut again.collect::<Vec<_>>())?;
+        }
+        if !self.pending.is_empty() {
+            device.0.stage(self.program, std::mem::take(&mut self.pending));
+        }
+        Ok(())
+    }
+}

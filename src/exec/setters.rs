@@ -1,0 +1,38 @@
+//! Changing what one node of an exec does.
+
+use bytemuck::Pod;
+
+use super::Exec;
+use crate::action::{Action, NodeKind};
+use crate::device::Device;
+use crate::error::Result;
+use crate::graph::KernelNode;
+use crate::graph::setters::setters;
+use crate::grid::Grid;
+use crate::kernel::{Bound, Kernel, Param, ParamAt, Signature, TaskFn, TaskResult};
+use crate::memory::Buffer;
+use crate::node_id::NodeId;
+
+setters!(Exec);
+
+impl Exec {
+    /// Makes launches skip a kernel, copy or fill node, or run it again. Order through it holds,
+    /// and other updates leave it as it is set here.
+    pub fn set_enabled(&mut self, node: impl Into<NodeId>, is_enabled: bool) -> Result<()> {
+        self.replace(node.into(), |old, _| {
+            old.expect_kind(&[NodeKind::Kernel, NodeKind::Copy, NodeKind::Fill])?;
+            Ok(Action { is_enabled, ..old.clone() })
+        })
+    }
+
+    #[inline]
+    pub(crate) fn edit(
+        &mut self,
+        id: NodeId,
+        change: impl FnOnce(&Action, &Device) -> Result<Action>,
+    ) -> Result<()> {
+        self.replace(id, |old, device| {
+            Ok(Action { is_enabled: old.is_enabled, ..change(old, device)? })
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! A dispatch that a device needs once, before the kernels that it has just made available.
+
+use crate::aql::Packet;
+use crate::backend::Launch;
+use crate::timeline::backlog::{Progress, Stall};
+use crate::timeline::op::Kept;
+use crate::timeline::publish::Ending;
+use crate::timeline::stream_state::Counter;
+use crate::timeline::{Locked, Timeline};
+
+/// How far the dispatch from [`take_setup`](crate::backend::Backend::take_setup) is.
+#[derive(Clone, Copy)]
+pub(in crate::timeline) enum Setup {
+    Done,
+    Due([u64; 8]),
+    /// It ends when this track's counter has caught up.
+    Published(u32, Counter),
+}
+
+impl Timeline {
+    /// Has the next launch run whatever setup the back end now needs.
+    pub fn schedule_setup(&self) {
+        self.locked(|locked| {
+            if let Some(packet) = self.backend.take_setup() {
+                locked.state.setup = Setup::Due(packet.to_words());
+            }
+        });
+    }
+}
+
+impl Locked<'_> {
+    /// Puts the device's setup, if it has one, before this operation and all that come later.
+    #[inline]
+    pub(in crate::timeline) fn await_setup(
+        &mut self,
+        index: u32,
+        launch: Kept<Launch>,
+    ) -> Progress {
+        match self.state.setup {
+            Setup::Due(words) => {
+                let packet = Packet::from_words(words);
+                self.publish_loose(index, launch, &[packet], Packet::CLOSING, Ending::Step)?;
+                self.state.setup = Setup::Published(index, self.state.tracks[index as usize].steps);
+            }
+            Setup::Published(_, steps) if steps.has_caught_up() => self.state.setup = Setup::Done,
+            Setup::Published(track, steps) if track != index => {
+                return Err(Stall::Setup(track, steps));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

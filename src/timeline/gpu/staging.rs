@@ -1,0 +1,65 @@
+//! Host functions over buffers that the host cannot see: they get copies, which are written back.
+
+use crate::aql::{Body, Packet, Scope};
+use crate::command_buffer::{Code, Verdict};
+use crate::error::Result;
+use crate::pages::Pages;
+use crate::timeline::Timeline;
+
+/// One such buffer. A host function's packet has their number as its private bytes, and they begin
+/// at the offset in its arguments that is its group bytes.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Mirror {
+    /// Where its address is among the arguments.
+    pub offset: usize,
+    pub bytes: usize,
+    /// 1 if the function may write it.
+    pub writes: usize,
+}
+
+/// A copy is aligned as its original is, up to this.
+const MOST_ALIGN: usize = 1 << 16;
+
+impl Timeline {
+    /// Runs `packet`, which has mirrors, by calling `run` with a packet that has none.
+    ///
+    /// # Safety
+    /// The packet's launch is waiting for it.
+    pub(in crate::timeline) unsafe fn with_mirrors(
+        &self,
+        packet: &Packet,
+        run: impl FnOnce(&Packet) -> Verdict,
+    ) -> Result<Verdict> {
+        let (mut dispatch, args) = (packet.dispatch(), Code::args_of(packet));
+        let (count, args_bytes) = (dispatch.private_bytes as usize, dispatch.group_bytes as usize);
+        let own_args = Pages::zeroed(args_bytes, 1)?;
+        let own_start = std::ptr::with_exposed_provenance_mut::<u8>(own_args.address());
+        // SAFETY: the packet's arguments are followed by `count` mirrors, which are aligned.
+        let mirrors: &[Mirror] = unsafe {
+            own_start.copy_from(args, args_bytes);
+            std::slice::from_raw_parts(args.add(args_bytes).cast(), count)
+        };
+        let mut copies = Vec::with_capacity(count);
+        for mirror in mirrors {
+            // SAFETY: there is an address at that offset, of a buffer that the launch has claimed.
+            unsafe {
+                let slot = own_start.add(mirror.offset).cast::<usize>();
+                let original = slot.read();
+                let copy =
+                    Pages::zeroed(mirror.bytes, 1 << (original | MOST_ALIGN).trailing_zeros())?;
+                self.backend.copy(copy.address(), original, mirror.bytes)?;
+                slot.write(copy.address());
+                copies.push((original, copy));
+            }
+        }
+        dispatch.kernarg = own_args.address() as u64;
+        let verdict = run(&Packet::new(Body::KernelDispatch(dispatch), Scope::None));
+        for (mirror, (original, copy)) in mirrors.iter().zip(copies).filter(|(m, _)| m.writes == 1)
+        {
+            // SAFETY: as above.
+            unsafe { self.backend.copy(original, copy.address(), mirror.bytes)? };
+        }
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,106 @@
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::Timeline;
+use super::deferred::Chore;
+use super::wait::watch::Wake;
+use crate::backend::{Backend, UserCode};
+use crate::clock;
+use crate::config::Settings;
+use crate::error::{Result, refuse};
+use crate::process::{self, Draining};
+use crate::sync::lock;
+
+/// What users' handles keep. The engine's own threads keep only the timeline, so when the last of
+/// these goes, they finish the work in flight and end.
+#[derive(Clone)]
+pub(crate) struct Handle(Arc<Owner>);
+
+struct Owner(Arc<Timeline>);
+
+impl Handle {
+    pub fn open(settings: Settings, backend: Arc<dyn Backend>) -> Result<Self> {
+        // Calibrates the clock now, rather than in the first launch.
+        clock::ticks();
+        let timeline = Timeline::new(settings, Arc::clone(&backend))?;
+        timeline.observers.attach_configured(timeline.id, &timeline.settings)?;
+        process::register(Arc::downgrade(&timeline) as _);
+        let handle = Self(Arc::new(Owner(Arc::clone(&timeline))));
+        backend.start(timeline)?;
+        Ok(handle)
+    }
+
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Refuses `what` unless it was made by this device, whose id is `device`.
+    #[inline]
+    pub fn check_own(&self, device: u64, what: &str) -> Result<()> {
+        if device != self.id {
+            refuse!(ForeignHandle, "the {what} belongs to another device");
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Handle {
+    type Target = Timeline;
+
+    #[inline]
+    fn deref(&self) -> &Timeline {
+        &self.0.0
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let timeline = &self.0;
+        if timeline.is_inherited() {
+            return std::mem::forget(Arc::clone(timeline));
+        }
+        let is_idle = timeline.locked(|locked| {
+            locked.retire_all();
+            let busy = locked.state.tracks.iter().filter(|track| !track.ops.is_empty());
+            let ends: Vec<_> = busy.map(|track| track.latest()).collect();
+            locked.state.is_closing = !ends.is_empty();
+            for &end in &ends {
+                locked.watch(end, Wake::Nobody);
+            }
+            ends.is_empty()
+        });
+        if is_idle {
+            // One of the engine's own threads must not join itself.
+            timeline.stop(!UserCode::is_running());
+        }
+    }
+}
+
+impl Timeline {
+    pub(super) fn stop(&self, wait: bool) {
+        self.host_pool.close();
+        self.backend.stop(wait);
+    }
+}
+
+impl super::Locked<'_> {
+    /// Ends the threads of a device that has no handles, once its last work is retired.
+    pub(super) fn stop_if_closed(&mut self) {
+        if self.state.is_closing && self.state.tracks.iter().all(|track| track.ops.is_empty()) {
+            self.state.is_closing = false;
+            self.chores.push(Chore::Stop);
+        }
+    }
+}
+
+impl Draining for Timeline {
+    fn is_drained(&self) -> bool {
+        let state = lock(&self.state);
+        let is_drained = |track: &super::stream_state::Track| {
+            (track.ops.is_empty() || track.is_done(track.submitted))
+                && track.callbacks.pending() == 0
+        };
+        state.tracks.iter().all(is_drained)
+    }
+}
