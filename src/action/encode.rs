@@ -8,11 +8,11 @@ use smallvec::{SmallVec, smallvec};
 use super::{Action, NodeKind, Subject};
 use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, PitchedTransfer, Transfer};
-use crate::command_buffer::{Image, Tag};
+use crate::command_buffer::{CommandBuffer, Tag};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::kernel::{Access, Function};
-use crate::timeline::{Direct, DirectWork, Mirror};
+use crate::timeline::{Direct, DirectWork, StagingCopy};
 
 /// The most packets that one node owns.
 const MAX_PACKETS: usize = 3;
@@ -135,24 +135,24 @@ impl Action {
                 self.transfers().len() * size_of::<Transfer>() + self.stored_pattern_len()
             }
             (_, NodeKind::Host) => {
-                self.mirrors_offset() + self.mirrors().count() * size_of::<Mirror>()
+                self.staging_offset() + self.staging_copies().count() * size_of::<StagingCopy>()
             }
             _ => self.bound.bytes.len(),
         }
     }
 
     /// A host function's buffers that the host cannot see.
-    fn mirrors(&self) -> impl Iterator<Item = Mirror> {
+    fn staging_copies(&self) -> impl Iterator<Item = StagingCopy> {
         let is_hidden = |a: &&Access| a.param != Access::CLOSURE && !a.allocation.is_host_visible();
-        self.accesses().iter().filter(is_hidden).map(|access| Mirror {
+        self.accesses().iter().filter(is_hidden).map(|access| StagingCopy {
             offset: access.offset.into(),
             bytes: access.range.len(),
             writes: access.writes.into(),
         })
     }
 
-    fn mirrors_offset(&self) -> usize {
-        self.bound.bytes.len().next_multiple_of(align_of::<Mirror>())
+    fn staging_offset(&self) -> usize {
+        self.bound.bytes.len().next_multiple_of(align_of::<StagingCopy>())
     }
 
     /// This action as work for a stream.
@@ -191,9 +191,9 @@ impl Encoder<'_> {
         match (&action.subject, action.kind) {
             (_, NodeKind::Host) => {
                 self.write_bound(action, block);
-                let places = block[action.mirrors_offset()..].chunks_mut(size_of::<Mirror>());
-                for (place, mirror) in places.zip(action.mirrors()) {
-                    place.copy_from_slice(bytemuck::bytes_of(&mirror));
+                let places = block[action.staging_offset()..].chunks_mut(size_of::<StagingCopy>());
+                for (place, staging_copy) in places.zip(action.staging_copies()) {
+                    place.copy_from_slice(bytemuck::bytes_of(&staging_copy));
                 }
             }
             (Subject::Function(Function::Rust(_), _), _) => self.write_bound(action, block),
@@ -263,7 +263,7 @@ impl Encoder<'_> {
             (Subject::Function(function, extent), kind) => {
                 let fixed = match kind {
                     NodeKind::Host => {
-                        [action.mirrors().count() as u32, action.mirrors_offset() as u32]
+                        [action.staging_copies().count() as u32, action.staging_offset() as u32]
                     }
                     _ => function.fixed_bytes(),
                 };
@@ -281,7 +281,7 @@ impl Encoder<'_> {
                     untracked.transfer.rows().div_ceil(untracked.transfer.rows_per_group());
                 emit(0, self.builtin(Tag { node, continues: false }, builtin, groups, kernarg));
             }
-            (&Subject::Condition(address), _) => emit(0, Image::condition_packet(address)),
+            (&Subject::Condition(address), _) => emit(0, CommandBuffer::condition_packet(address)),
             (_, NodeKind::Fill | NodeKind::Copy) => {
                 let transfers = action.transfers();
                 let chosen = match transfers.len() {
@@ -300,7 +300,7 @@ impl Encoder<'_> {
                 }
             }
             (_, kind) if kind.is_conditional() => {
-                emit(0, Image::condition_packet(self.address(&action.accesses()[0])))
+                emit(0, CommandBuffer::condition_packet(self.address(&action.accesses()[0])))
             }
             _ => {}
         }

@@ -177,13 +177,13 @@ impl BarrierValue {
 #[doc(hidden)]
 pub struct Indirect {
     /// The captured packets.
-    pub image: u64,
+    pub commands: u64,
     /// Which lane this queue runs. Lane 0 leads the others.
     pub lane: u32,
     /// How many queues have such a packet for this launch.
     pub lanes: u32,
     /// What those packets, and no others, have in common.
     pub token: u64,
-    /// Where in the image to begin.
+    /// Where in the command buffer to begin.
     pub step: u32,
 }

@@ -26,7 +26,11 @@ impl fmt::Display for Body {
                 b.signal, b.mask, b.condition, b.value
             ),
             Self::Indirect(i) => {
-                write!(f, "indirect {:#x} step {} lane {} of {}", i.image, i.step, i.lane, i.lanes)
+                write!(
+                    f,
+                    "indirect {:#x} step {} lane {} of {}",
+                    i.commands, i.step, i.lane, i.lanes
+                )
             }
         }
     }

@@ -63,7 +63,7 @@ impl Packet {
             }
             Body::Indirect(i) => {
                 let format = (INDIRECT_FORMAT as u64) << 16;
-                [format, i.image, halves(i.lane, i.lanes), i.token, i.step as u64, 0, 0, 0]
+                [format, i.commands, halves(i.lane, i.lanes), i.token, i.step as u64, 0, 0, 0]
             }
         };
         words[0] |= Header::new(body.packet_type(), true, scope, scope).bits() as u64;
@@ -120,7 +120,7 @@ impl Packet {
     pub(crate) const fn indirect(&self) -> Indirect {
         let w = &self.0;
         Indirect {
-            image: w[1],
+            commands: w[1],
             lane: w[2] as u32,
             lanes: (w[2] >> 32) as u32,
             token: w[3],

@@ -1,8 +1,8 @@
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
-use super::Goal;
+use super::WaitTarget;
 use crate::aql::{Packet, PacketType};
-use crate::command_buffer::{Code, Image, Patch};
+use crate::command_buffer::{Code, CommandBuffer, Patch};
 use crate::profile::{LaunchTrace, Sample};
 use crate::signal::SignalRef;
 
@@ -20,7 +20,7 @@ pub(crate) struct Launch {
     first_ticket: AtomicU64,
     patches: Borrowed<Patch>,
     traces: Borrowed<Box<dyn LaunchTrace>>,
-    image: AtomicPtr<Image>,
+    commands: AtomicPtr<CommandBuffer>,
     last_ticket: AtomicU64,
     tickets: SignalRef,
 }
@@ -61,7 +61,7 @@ impl Launch {
             first_ticket: AtomicU64::new(0),
             patches: Borrowed::new(),
             traces: Borrowed::new(),
-            image: AtomicPtr::default(),
+            commands: AtomicPtr::default(),
             last_ticket: AtomicU64::new(0),
             tickets,
         }
@@ -72,12 +72,12 @@ impl Launch {
     pub fn begin(
         &self,
         tickets: [u64; 2],
-        image: *const Image,
+        commands: *const CommandBuffer,
         patches: &[Patch],
         traces: &[Box<dyn LaunchTrace>],
     ) {
         self.renew(tickets);
-        self.image.store(image.cast_mut(), Ordering::Relaxed);
+        self.commands.store(commands.cast_mut(), Ordering::Relaxed);
         self.patches.set(patches);
         self.traces.set(traces);
     }
@@ -102,7 +102,7 @@ impl Launch {
 
     /// Whether `goal` cannot be reached without this launch.
     #[inline]
-    pub fn serves(&self, goal: &Goal<'_>) -> bool {
+    pub fn serves(&self, goal: &WaitTarget<'_>) -> bool {
         self.stream == goal.stream && self.first_ticket.load(Ordering::Relaxed) <= goal.number
     }
 
@@ -137,22 +137,22 @@ impl Launch {
     /// # Safety
     /// The launch has not completed.
     #[inline]
-    pub unsafe fn image(&self) -> Option<&Image> {
-        // SAFETY: the engine keeps the image until the launch is retired.
-        unsafe { self.image.load(Ordering::Relaxed).as_ref() }
+    pub unsafe fn commands(&self) -> Option<&CommandBuffer> {
+        // SAFETY: the engine keeps the command buffer until the launch is retired.
+        unsafe { self.commands.load(Ordering::Relaxed).as_ref() }
     }
 
-    /// Brings `image` up to this launch's version. Later calls do nothing.
+    /// Brings `commands` up to this launch's version. Later calls do nothing.
     ///
     /// # Safety
-    /// The caller holds the launch's image, and no lane is running.
+    /// The caller holds the launch's command buffer, and no lane is running.
     #[inline]
-    pub unsafe fn apply_patches(&self, image: &Image) {
+    pub unsafe fn apply_patches(&self, commands: &CommandBuffer) {
         // SAFETY: the caller's promise.
         unsafe {
             let patches = self.patches.get();
             if !patches.is_empty() {
-                image.apply(patches);
+                commands.apply(patches);
                 self.patches.set(&[]);
             }
         }

@@ -49,13 +49,13 @@ pub(crate) struct Capabilities {
 
 /// The ticket that a thread is waiting for.
 #[derive(Clone, Copy)]
-pub(crate) struct Goal<'a> {
+pub(crate) struct WaitTarget<'a> {
     pub stream: u32,
     pub number: u64,
     pub tickets: &'a Signal,
 }
 
-impl Goal<'_> {
+impl WaitTarget<'_> {
     #[inline]
     pub fn is_reached(&self) -> bool {
         self.tickets.count() >= self.number
@@ -170,7 +170,7 @@ pub(crate) trait Backend: Send + Sync {
     fn let_go(&self, hold: Hold);
 
     /// Works or spins towards `goal` on the calling thread, and returns when sleeping is better.
-    fn help(&self, client: &dyn Client, goal: &Goal<'_>, hold: Option<Hold>);
+    fn help(&self, client: &dyn Client, goal: &WaitTarget<'_>, hold: Option<Hold>);
 }
 
 /// What a back end tells the engine. The caller holds no lock.

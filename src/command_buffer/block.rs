@@ -31,7 +31,7 @@ impl Shape {
 
 pub(crate) struct Block {
     pub shape: Shape,
-    /// The plan in use, for those who do not hold the image.
+    /// The plan in use, for those who do not hold the command buffer.
     plan: Mutex<Arc<Plan>>,
     running: UnsafeCell<Running>,
 }
@@ -88,10 +88,10 @@ impl Block {
     }
 
     /// # Safety
-    /// The caller holds the image.
+    /// The caller holds the command buffer.
     #[inline]
     pub unsafe fn active(&self) -> &Captured {
-        // SAFETY: only the image's holder changes it.
+        // SAFETY: only the command buffer's holder changes it.
         let running = unsafe { &*self.running.get() };
         &running.variants[running.active]
     }
@@ -100,7 +100,7 @@ impl Block {
     /// whether all are known to be dispatches of one workgroup.
     ///
     /// # Safety
-    /// The caller holds the image, and no lane is running.
+    /// The caller holds the command buffer, and no lane is running.
     #[inline(always)]
     pub unsafe fn plain_pass(&self) -> Option<(&[Packet], bool)> {
         // SAFETY: nobody else is looking.
@@ -114,7 +114,7 @@ impl Block {
     /// Chooses the packets for a pass over at most `lanes` queues.
     ///
     /// # Safety
-    /// The caller holds the image, and no lane is running.
+    /// The caller holds the command buffer, and no lane is running.
     #[inline]
     pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef], is_traced: bool) -> Pass {
         // SAFETY: nobody else is looking.

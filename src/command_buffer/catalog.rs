@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use crate::node_id::NodeId;
 use crate::plan::Dag;
 
-/// What errors and profiles need to know of an image's nodes. It never changes.
+/// What errors and profiles need to know of a command buffer's nodes. It never changes.
 pub(crate) struct Catalog {
     /// Unique to the exec, in the process.
     pub graph: u64,

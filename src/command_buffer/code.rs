@@ -146,7 +146,7 @@ impl Pace {
 /// A dispatch packet's reserved word: whose packet it is.
 #[derive(Clone, Copy)]
 pub(crate) struct Tag {
-    /// The node's number in its image, unless the dispatch is outside any graph.
+    /// The node's number in its command buffer, unless the dispatch is outside any graph.
     pub node: Option<u32>,
     /// The packet before it belongs to the same node.
     pub continues: bool,

@@ -1,8 +1,8 @@
 //! An exec's captured packets and arguments, and the order of steps in which a launch runs them.
 //!
-//! Launches of one exec never overlap, so at any moment one party *holds* the image: the launch
-//! that is running it or, where packets are copied through the rings, the thread publishing it.
-//! Only the holder patches packets or changes plans, and it needs no lock to do so.
+//! Launches of one exec never overlap, so at any moment one party *holds* the command buffer: the
+//! launch that is running it or, where packets are copied through the rings, the thread publishing
+//! it. Only the holder patches packets or changes plans, and it needs no lock to do so.
 
 mod block;
 mod capture;
@@ -52,7 +52,7 @@ pub(crate) enum Step {
 
 /// Where a node's packets are.
 #[derive(Clone, Copy)]
-pub(crate) enum Site {
+pub(crate) enum PacketLocation {
     Nowhere,
     Block {
         block: u32,
@@ -62,21 +62,21 @@ pub(crate) enum Site {
     Loose(u32),
 }
 
-/// All of an image but its packets.
-pub(crate) struct Outline {
+/// All of a command buffer but its packets.
+pub(crate) struct Partition {
     pub steps: Vec<Step>,
     pub shapes: Vec<Shape>,
-    pub sites: Vec<Site>,
+    pub locations: Vec<PacketLocation>,
     /// The node of each loose packet.
     pub loose_nodes: Vec<u32>,
 }
 
-pub(crate) struct Image {
+pub(crate) struct CommandBuffer {
     pub catalog: Arc<Catalog>,
     pub kernargs: Arc<KernargPool>,
     pub steps: Vec<Step>,
     pub blocks: Vec<Block>,
-    pub sites: Vec<Site>,
+    pub locations: Vec<PacketLocation>,
     /// By node, for dispatches that workers may share.
     pub paces: Box<[Pace]>,
     /// Whether queues get indirect packets rather than copies.
@@ -94,20 +94,20 @@ pub(crate) struct Image {
 }
 
 // SAFETY: only the holder touches the cells, or lanes that it has called and not yet joined.
-unsafe impl Send for Image {}
+unsafe impl Send for CommandBuffer {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Image {}
+unsafe impl Sync for CommandBuffer {}
 
-impl Image {
+impl CommandBuffer {
     /// Plans and captures every block. `fill` writes a node's packets.
     pub fn new(
-        outline: Outline,
+        partition: Partition,
         catalog: Arc<Catalog>,
         kernargs: Arc<KernargPool>,
         (target, lanes): (&Target, Lanes),
         mut fill: impl FnMut(u32, &mut [Packet]),
     ) -> Result<Self> {
-        let Outline { steps, shapes, sites, loose_nodes } = outline;
+        let Partition { steps, shapes, locations, loose_nodes } = partition;
         let planned: Vec<_> = shapes.iter().map(|shape| target.first_plan(shape, lanes)).collect();
         let most_lanes = planned.iter().map(|first| first.most_lanes).max().unwrap_or(1);
         let may_narrow = matches!(steps[..], [Step::Block(_)]) && planned[0].tuner.is_some();
@@ -132,8 +132,8 @@ impl Image {
             kernargs,
             steps,
             blocks,
-            paces: sites.iter().map(|_| Pace::default()).collect(),
-            sites,
+            paces: locations.iter().map(|_| Pace::default()).collect(),
+            locations,
             is_indirect: target.indirect,
             may_narrow,
             loose: loose.collect(),
@@ -172,7 +172,7 @@ impl Image {
     /// Tells `block` how long a timed pass took.
     ///
     /// # Safety
-    /// The caller holds the image, and no lane is running.
+    /// The caller holds the command buffer, and no lane is running.
     pub unsafe fn end_timed_pass(&self, block: &Block, nanos: u64) {
         // SAFETY: the caller's promise covers both.
         let ((before, after), counts) =
@@ -186,17 +186,17 @@ impl Image {
     }
 
     /// # Safety
-    /// The caller holds the image, and no lane is running.
+    /// The caller holds the command buffer, and no lane is running.
     pub unsafe fn apply(&self, patches: &[Patch]) {
         for Patch { node, packets, .. } in patches {
             // SAFETY: the caller's promise.
             unsafe {
-                match self.sites[*node as usize] {
-                    Site::Nowhere => {}
-                    Site::Block { block, vertex } => {
+                match self.locations[*node as usize] {
+                    PacketLocation::Nowhere => {}
+                    PacketLocation::Block { block, vertex } => {
                         self.blocks[block as usize].patch(vertex, packets)
                     }
-                    Site::Loose(index) => {
+                    PacketLocation::Loose(index) => {
                         let packet = packets.first().copied().map(Packet::from_words);
                         *self.loose[index as usize].get() = packet.unwrap_or(Packet::NO_OP);
                     }
@@ -206,7 +206,7 @@ impl Image {
     }
 
     /// # Safety
-    /// The caller holds the image.
+    /// The caller holds the command buffer.
     #[inline]
     pub unsafe fn loose(&self, index: u32) -> &Packet {
         // SAFETY: only the holder writes it.
@@ -222,7 +222,7 @@ impl Image {
     /// Where the value is that decides a [`Step::Branch`].
     ///
     /// # Safety
-    /// The caller holds the image.
+    /// The caller holds the command buffer.
     #[inline]
     pub unsafe fn condition_address(&self, condition: u32) -> usize {
         const ADDRESS_WORD: usize = 1;
@@ -233,7 +233,7 @@ impl Image {
     /// Which step follows a [`Step::Branch`] with these fields, where the host can see its value.
     ///
     /// # Safety
-    /// The caller holds the image, and the steps before have ended.
+    /// The caller holds the command buffer, and the steps before have ended.
     #[inline]
     pub unsafe fn decide(&self, condition: u32, arms: &[u32], otherwise: u32) -> u32 {
         // SAFETY: the node keeps its buffer alive and claimed, and its writers have ended.

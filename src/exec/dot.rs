@@ -8,12 +8,12 @@ use crate::graph::dot::Drawing;
 use crate::process::PerProcess;
 
 impl Exec {
-    /// Like [`Graph::to_dot`](crate::Graph::to_dot), with the present plan: each node's queue, counted from the stream's
-    /// own, and the waits across queues in red.
+    /// Like [`Graph::to_dot`](crate::Graph::to_dot), with the present plan: each node's queue,
+    /// counted from the stream's own, and the waits across queues in red.
     pub fn to_dot(&self) -> Result<String> {
         self.with_instance(|instance| {
             let mut drawing = Drawing::of(&instance.flat);
-            for block in &instance.capture.image.blocks {
+            for block in &instance.lowered.commands.blocks {
                 let plan = block.plan();
                 let node = |vertex: u32| block.shape.nodes[vertex as usize];
                 for (placed, waits) in plan.steps() {

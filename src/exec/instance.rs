@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::lower::Capture;
+use super::lower::Lowered;
 use super::recheck::Recheck;
 use super::scratch::Scratch;
 use crate::action::Action;
@@ -23,7 +23,7 @@ pub(super) struct Difference {
     pub node: u32,
     kernarg_size: u16,
     pub moves: bool,
-    /// Whether the image's steps and slots suit the new one.
+    /// Whether the command buffer's steps and slots suit the new one.
     fits: bool,
 }
 
@@ -33,7 +33,7 @@ pub(super) type Change = (Difference, Arc<Action>);
 pub(super) struct Instance {
     pub flat: Flat,
     pub scratch: Scratch,
-    pub capture: Capture,
+    pub lowered: Lowered,
     pub program: ProgramId,
     lanes: Lanes,
     pending: Vec<Patch>,
@@ -49,13 +49,13 @@ impl Instance {
         flat.check_strays()?;
         let inferred = Inferred::within_regions(&flat);
         let scratch = Scratch::new(&flat, &inferred, &*device.0.backend)?;
-        let capture = Capture::new(device, (&flat, &scratch, lanes), inferred, None)?;
-        let program = device.0.register(capture.program(&flat, &scratch), None);
+        let lowered = Lowered::new(device, (&flat, &scratch, lanes), inferred, None)?;
+        let program = device.0.register(lowered.program(&flat, &scratch), None);
         let (pending, pending_at, replaced) = Default::default();
         Ok(Self {
             flat,
             scratch,
-            capture,
+            lowered,
             program,
             lanes,
             pending,
@@ -76,7 +76,8 @@ impl Instance {
         }
     }
 
-    /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could patch.
+    /// Makes all the changes or, on error, none. With `replans`, it plans again even if it could
+    /// patch.
     #[inline]
     pub fn change(&mut self, device: &Device, changes: &mut [Change], replans: bool) -> Result<()> {
         if !replans && changes.iter().all(|(difference, _)| difference.fits) {
@@ -92,12 +93,13 @@ impl Instance {
             .inspect_err(|_| swap(&mut self.flat))
     }
 
-    /// Whether the image's steps and slots suit `new` as they do the node's present action.
+    /// Whether the command buffer's steps and slots suit `new` as they do the node's present
+    /// action.
     #[inline]
     fn has_room_for(&self, node: u32, new: &Action) -> bool {
         let old = self.flat.action(node);
         match (old.stands_alone(), new.stands_alone()) {
-            (false, false) => new.fits(self.capture.slots(node)),
+            (false, false) => new.fits(self.lowered.slots(node)),
             (true, true) => {
                 old.as_event().map(|e| e.identity()) == new.as_event().map(|e| e.identity())
             }
@@ -106,14 +108,14 @@ impl Instance {
     }
 
     fn replan(&mut self, device: &Device, inferred: Inferred) -> Result<()> {
-        self.capture = Capture::new(
+        self.lowered = Lowered::new(
             device,
             (&self.flat, &self.scratch, self.lanes),
             inferred,
-            Some(&self.capture),
+            Some(&self.lowered),
         )?;
         let program =
-            device.0.register(self.capture.program(&self.flat, &self.scratch), Some(self.program));
+            device.0.register(self.lowered.program(&self.flat, &self.scratch), Some(self.program));
         self.replaced.push(std::mem::replace(&mut self.program, program));
         self.pending.clear();
         self.recheck = Recheck::default();
@@ -122,7 +124,7 @@ impl Instance {
 
     #[inline]
     fn patch(&mut self, device: &Device, changes: &mut [Change]) -> Result<()> {
-        let pool = &self.capture.image.kernargs;
+        let pool = &self.lowered.commands.kernargs;
         let mut blocks = SmallVec::<[KernargBlock; 1]>::new();
         pool.allocate(
             changes.iter().map(|(difference, _)| difference.kernarg_size.into()),
@@ -138,10 +140,10 @@ impl Instance {
             changes.iter_mut().zip(blocks.iter().copied())
         {
             let (node, index) = (*node, *node as usize);
-            // SAFETY: the image has the pool, which has just handed the block out.
+            // SAFETY: the command buffer has the pool, which has just handed the block out.
             encoder.write_args(action, unsafe { block.bytes_mut() });
             let footprint = Arc::clone(action) as Arc<dyn Footprint>;
-            let stale_kernarg = std::mem::replace(&mut self.capture.kernargs[index], block);
+            let stale_kernarg = std::mem::replace(&mut self.lowered.kernargs[index], block);
             let earlier = self.pending.get_mut(self.pending_at[index] as usize);
             let patch = match earlier.filter(|earlier| earlier.node == node) {
                 Some(earlier) => {
@@ -165,7 +167,7 @@ impl Instance {
                     })
                 }
             };
-            let slots = || self.capture.slots(node);
+            let slots = || self.lowered.slots(node);
             encoder.append_words(action, Some(node), block.address(), slots, &mut patch.packets);
             if *moves {
                 self.recheck.note_move(node, self.flat.action(node), action);
@@ -186,7 +188,7 @@ impl Instance {
         let moved: SmallVec<[u32; 8]> =
             self.pending.iter().filter(|patch| patch.moves).map(|patch| patch.node).collect();
         if !moved.is_empty()
-            && let Some(inferred) = self.recheck.unserved(&self.flat, &self.capture, &moved)?
+            && let Some(inferred) = self.recheck.unserved(&self.flat, &self.lowered, &moved)?
         {
             self.replan(device, inferred)?;
         }

@@ -6,7 +6,7 @@ use super::order;
 use super::partition::{self, EventNodes};
 use super::scratch::Scratch;
 use crate::action::encode::Encoder;
-use crate::command_buffer::{Catalog, Footprint, Image, Lanes, Site};
+use crate::command_buffer::{Catalog, CommandBuffer, Footprint, Lanes, PacketLocation};
 use crate::device::Device;
 use crate::error::{ErrorKind, Result};
 use crate::graph::flatten::Flat;
@@ -18,8 +18,8 @@ use crate::unique::unique_id;
 /// How many earlier states of the buffers a new plan goes on serving.
 const KEPT_ORDERS: usize = 7;
 
-pub(super) struct Capture {
-    pub image: Arc<Image>,
+pub(super) struct Lowered {
+    pub commands: Arc<CommandBuffer>,
     /// Each node's present arguments.
     pub kernargs: Vec<KernargBlock>,
     pub events: EventNodes,
@@ -27,7 +27,7 @@ pub(super) struct Capture {
     pub orders: Vec<Arc<Inferred>>,
 }
 
-impl Capture {
+impl Lowered {
     /// Captures `flat`, whose inferred edges are `inferred`. The result also serves whatever
     /// `previous` did, unless the two contradict each other.
     pub fn new(
@@ -49,14 +49,14 @@ impl Capture {
         let slots = |node| {
             flat.action(node).packet_count().max(previous.map_or(0, |p| kept_slots(node, p)))
         };
-        let (dag, (outline, events)) = loop {
+        let (dag, (partition, events)) = loop {
             let edges = orders.iter().map(|order| &**order).chain([&scratch.handovers]);
             let dag = order::combine(flat, &edges.collect::<Vec<_>>());
-            match partition::outline(flat, &dag, &slots) {
+            match partition::partition(flat, &dag, &slots) {
                 Err(error) if error.kind() == ErrorKind::Cycle && orders.len() > 1 => {
                     drop(orders.remove(0))
                 }
-                outlined => break (dag, outlined?),
+                partitioned => break (dag, partitioned?),
             }
         };
 
@@ -65,44 +65,44 @@ impl Capture {
         let mut kernargs = Vec::with_capacity(flat.actions.len());
         pool.allocate(sizes(), &mut kernargs)?;
         let catalog = Catalog {
-            graph: previous.map_or_else(unique_id, |previous| previous.image.catalog.graph),
+            graph: previous.map_or_else(unique_id, |previous| previous.commands.catalog.graph),
             ids: flat.ids.clone(),
             labels: flat.labels.clone(),
             edges: dag,
             bodies: flat.conditional_bodies(),
         };
         let encoder = Encoder { backend: &*device.0.backend, scratch };
-        let image = Image::new(
-            outline,
+        let commands = CommandBuffer::new(
+            partition,
             Arc::new(catalog),
             pool,
             (&device.0.target, lanes),
             |node, slots| {
                 let (action, block) = (flat.action(node), kernargs[node as usize]);
-                // SAFETY: the image has the pool, and has never been launched.
+                // SAFETY: the command buffer has the pool, and has never been launched.
                 encoder.write_args(action, unsafe { block.bytes_mut() });
                 encoder.write_packets(action, node, block.address(), slots);
             },
         )?;
         // SAFETY: as above.
         unsafe { device.0.kernargs.flush(kernargs.iter().copied()) };
-        Ok(Self { image: Arc::new(image), kernargs, events, orders })
+        Ok(Self { commands: Arc::new(commands), kernargs, events, orders })
     }
 
     /// How many packets `node` has room for in a lane.
     #[inline]
     pub fn slots(&self, node: u32) -> usize {
-        match self.image.sites[node as usize] {
-            Site::Block { block, vertex } => {
-                self.image.blocks[block as usize].shape.slots_of(vertex)
+        match self.commands.locations[node as usize] {
+            PacketLocation::Block { block, vertex } => {
+                self.commands.blocks[block as usize].shape.slots_of(vertex)
             }
-            Site::Loose(_) | Site::Nowhere => 0,
+            PacketLocation::Loose(_) | PacketLocation::Nowhere => 0,
         }
     }
 
     pub fn program(&self, flat: &Flat, scratch: &Scratch) -> Program {
         let actions = flat.actions.iter().map(|action| Arc::clone(action) as Arc<dyn Footprint>);
         let memory = scratch.memory.clone().map(|memory| memory as Arc<dyn Footprint>);
-        Program::new(Arc::clone(&self.image), actions.chain(memory).collect())
+        Program::new(Arc::clone(&self.commands), actions.chain(memory).collect())
     }
 }

@@ -30,7 +30,7 @@ use crate::graph::Graph;
 use crate::graph::flatten::Flat;
 use crate::node_id::NodeId;
 use crate::sync::{get_mut, lock};
-use crate::timeline::{Event, Latest, Mark, Point, Stamp, Submission};
+use crate::timeline::{Event, Fence, Latest, Stamp, Submission, TimelinePoint};
 
 /// A graph's captured packets and arguments, ready to launch on any stream of its device.
 ///
@@ -66,7 +66,7 @@ pub(crate) struct Records(Vec<(Event, Arc<Stamp>)>);
 impl Records {
     /// Points the events at their tickets, which come just before the launch's own.
     #[inline]
-    pub fn bind(&self, launch: &Mark) {
+    pub fn bind(&self, launch: &Fence) {
         for (nth, (event, stamp)) in self.0.iter().enumerate() {
             event.set_latest(Latest::Submitted(
                 launch.earlier(self.0.len() - nth),
@@ -120,7 +120,7 @@ impl Exec {
         let is_ready = self.is_ready.load(Ordering::Acquire);
         is_ready.then(|| Submission {
             program: Some(self.program.load(Ordering::Relaxed)),
-            cargo: None,
+            retained: None,
         })
     }
 
@@ -133,9 +133,9 @@ impl Exec {
             let (mut submission, mut records) = (Submission::default(), Records::default());
             let event_of =
                 |&node: &u32| instance.flat.action(node).as_event().expect("it is an event node");
-            for event in instance.capture.events.waits.iter().map(event_of) {
-                submission.cargo.get_or_insert_default().waits.push(match event.latest() {
-                    Latest::Nothing => Point::default(),
+            for event in instance.lowered.events.waits.iter().map(event_of) {
+                submission.retained.get_or_insert_default().waits.push(match event.latest() {
+                    Latest::Nothing => TimelinePoint::default(),
                     Latest::Submitted(mark, _) => mark.point,
                     Latest::Captured(_) => refuse!(
                         InvalidCapture,
@@ -143,9 +143,9 @@ impl Exec {
                     ),
                 });
             }
-            for event in instance.capture.events.records.iter().map(event_of) {
+            for event in instance.lowered.events.records.iter().map(event_of) {
                 let stamp = Arc::<Stamp>::default();
-                submission.cargo.get_or_insert_default().stamps.push(Arc::clone(&stamp));
+                submission.retained.get_or_insert_default().stamps.push(Arc::clone(&stamp));
                 records.0.push((event.clone(), stamp));
             }
             instance.stage(&self.device)?;
@@ -153,7 +153,7 @@ impl Exec {
             self.program.store(instance.program, Ordering::Relaxed);
             // Release: pairs with `as_it_is`.
             self.is_ready.store(
-                submission.cargo.is_none() && self.device.0.settings.packet_capture,
+                submission.retained.is_none() && self.device.0.settings.packet_capture,
                 Ordering::Release,
             );
             Ok((submission, records))
@@ -172,7 +172,7 @@ impl Exec {
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        Arc::clone(&lock(&self.instance).capture.image.catalog)
+        Arc::clone(&lock(&self.instance).lowered.commands.catalog)
     }
 
     /// Runs `body`, which may change the version.

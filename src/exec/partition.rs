@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::order::Sorter;
 use super::reach::Reach;
 use crate::action::{Action, NodeKind};
-use crate::command_buffer::{Outline, Shape, Site, Step};
+use crate::command_buffer::{PacketLocation, Partition, Shape, Step};
 use crate::error::Result;
 use crate::graph::flatten::Flat;
 use crate::plan::Dag;
@@ -27,12 +27,12 @@ pub(super) struct EventNodes {
     pub waits: Vec<u32>,
 }
 
-struct Outliner<'a> {
+struct Partitioner<'a> {
     flat: &'a Flat,
     dag: &'a Dag,
     slots: &'a dyn Fn(u32) -> usize,
     sorter: Sorter<'a>,
-    outline: Outline,
+    partition: Partition,
     events: EventNodes,
     records_by_event: HashMap<usize, Vec<u32>>,
     /// Made when they are first needed.
@@ -41,20 +41,20 @@ struct Outliner<'a> {
 }
 
 /// `slots` says how many packets a node may own.
-pub(super) fn outline(
+pub(super) fn partition(
     flat: &Flat,
     dag: &Dag,
     slots: &dyn Fn(u32) -> usize,
-) -> Result<(Outline, EventNodes)> {
-    let mut outliner = Outliner {
+) -> Result<(Partition, EventNodes)> {
+    let mut partitioner = Partitioner {
         flat,
         dag,
         slots,
         sorter: Sorter::new(flat, dag),
-        outline: Outline {
+        partition: Partition {
             steps: Vec::new(),
             shapes: Vec::new(),
-            sites: vec![Site::Nowhere; dag.len()],
+            locations: vec![PacketLocation::Nowhere; dag.len()],
             loose_nodes: Vec::new(),
         },
         events: EventNodes::default(),
@@ -62,12 +62,12 @@ pub(super) fn outline(
         successors: None,
         reach: None,
     };
-    outliner.region(0..flat.len())?;
-    if outliner.outline.steps.is_empty() {
-        outliner.push_block(Vec::new(), Vec::new());
+    partitioner.region(0..flat.len())?;
+    if partitioner.partition.steps.is_empty() {
+        partitioner.push_block(Vec::new(), Vec::new());
     }
-    outliner.outline.sites.truncate(flat.actions.len());
-    Ok((outliner.outline, outliner.events))
+    partitioner.partition.locations.truncate(flat.actions.len());
+    Ok((partitioner.partition, partitioner.events))
 }
 
 /// Of the nodes that are ready, records go first and waits last, to hold others up least.
@@ -80,14 +80,14 @@ fn urgency(action: Option<&Action>) -> u8 {
     }
 }
 
-impl<'a> Outliner<'a> {
+impl<'a> Partitioner<'a> {
     /// A vertex's action, unless it is a join.
     fn action(&self, vertex: u32) -> Option<&'a Action> {
         self.flat.actions.get(vertex as usize).map(|action| &**action)
     }
 
     fn next_step(&self) -> u32 {
-        self.outline.steps.len() as u32
+        self.partition.steps.len() as u32
     }
 
     /// Recurses, through `conditional`, only as deep as graphs may nest.
@@ -147,27 +147,29 @@ impl<'a> Outliner<'a> {
     }
 
     fn push_block(&mut self, nodes: Vec<u32>, slots: Vec<u8>) {
-        let (this, sites) = (self.outline.shapes.len() as u32, &mut self.outline.sites);
+        let (this, locations) = (self.partition.shapes.len() as u32, &mut self.partition.locations);
         let mut dag = Dag::with_capacity(nodes.len());
         for (vertex, &node) in (0..).zip(&nodes) {
-            dag.push(self.dag.of(node).iter().filter_map(|&before| match sites[before as usize] {
-                Site::Block { block, vertex } if block == this => Some(vertex),
-                _ => None,
+            dag.push(self.dag.of(node).iter().filter_map(|&before| {
+                match locations[before as usize] {
+                    PacketLocation::Block { block, vertex } if block == this => Some(vertex),
+                    _ => None,
+                }
             }));
-            sites[node as usize] = Site::Block { block: this, vertex };
+            locations[node as usize] = PacketLocation::Block { block: this, vertex };
         }
         let cost = |(&node, &slots): (&u32, &u8)| {
             if slots > 0 { self.flat.costs[node as usize].max(LEAST_COST) } else { 0.0 }
         };
         let costs = nodes.iter().zip(&slots).map(cost).collect();
-        self.outline.steps.push(Step::Block(this));
-        self.outline.shapes.push(Shape { dag, nodes, slots, costs });
+        self.partition.steps.push(Step::Block(this));
+        self.partition.shapes.push(Shape { dag, nodes, slots, costs });
     }
 
     fn loose(&mut self, node: u32) -> u32 {
-        let index = self.outline.loose_nodes.len() as u32;
-        self.outline.loose_nodes.push(node);
-        self.outline.sites[node as usize] = Site::Loose(index);
+        let index = self.partition.loose_nodes.len() as u32;
+        self.partition.loose_nodes.push(node);
+        self.partition.locations[node as usize] = PacketLocation::Loose(index);
         index
     }
 
@@ -186,7 +188,7 @@ impl<'a> Outliner<'a> {
             (kind, None) if kind.is_conditional() => return self.conditional(node, kind),
             (_, None) => Step::Host(self.loose(node)),
         };
-        self.outline.steps.push(step);
+        self.partition.steps.push(step);
         Ok(())
     }
 
@@ -202,24 +204,26 @@ impl<'a> Outliner<'a> {
 
     fn conditional(&mut self, node: u32, kind: NodeKind) -> Result<()> {
         let (condition, branch) = (self.loose(node), self.next_step());
-        self.outline.steps.push(Step::Jump(branch));
+        self.partition.steps.push(Step::Jump(branch));
         let (mut starts, mut jumps) = (Vec::new(), Vec::new());
         for body in &self.flat.nests[&node].bodies {
             starts.push(self.next_step());
             self.region(body.clone())?;
             jumps.push(self.next_step());
-            self.outline.steps.push(Step::Jump(branch));
+            self.partition.steps.push(Step::Jump(branch));
         }
         let end = self.next_step();
         if kind != NodeKind::While {
-            jumps.into_iter().for_each(|jump| self.outline.steps[jump as usize] = Step::Jump(end));
+            jumps
+                .into_iter()
+                .for_each(|jump| self.partition.steps[jump as usize] = Step::Jump(end));
         }
         let (arms, otherwise) = match kind {
             NodeKind::While => (vec![end], starts[0]),
             NodeKind::If => (vec![starts[1]], starts[0]),
             _ => (starts, end),
         };
-        self.outline.steps[branch as usize] =
+        self.partition.steps[branch as usize] =
             Step::Branch { condition, arms: arms.into(), otherwise };
         Ok(())
     }

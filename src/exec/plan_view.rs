@@ -121,22 +121,23 @@ impl Exec {
     /// The plan that the next launch would follow.
     pub fn plan(&self) -> Result<Plan> {
         self.with_instance(|instance| {
-            let (flat, image) = (&instance.flat, &instance.capture.image);
+            let (flat, commands) = (&instance.flat, &instance.lowered.commands);
             let encoder = Encoder { backend: &*self.device.0.backend, scratch: &instance.scratch };
             let mut view = Plan {
                 lanes: vec![Lane::default()],
                 segments: 0,
                 scratch_bytes: instance.scratch.bytes(),
             };
-            for block in &image.blocks {
-                // The image's own packets may be running, so they are made again.
-                let (shape, wiring) = (&block.shape, self.device.0.target.wiring(image.progress()));
+            for block in &commands.blocks {
+                // The command buffer's own packets may be running, so they are made again.
+                let (shape, wiring) =
+                    (&block.shape, self.device.0.target.wiring(commands.progress()));
                 let captured = Captured::new(shape, block.plan(), wiring, |vertex, slots| {
                     let node = shape.nodes[vertex as usize];
                     encoder.write_packets(
                         flat.action(node),
                         node,
-                        instance.capture.kernargs[node as usize].address(),
+                        instance.lowered.kernargs[node as usize].address(),
                         slots,
                     );
                 });
@@ -156,13 +157,15 @@ impl Exec {
                     (0..plan.lanes).for_each(|lane| {
                         view.lanes[lane].packets.extend(captured.lane(segment, lane))
                     });
-                    view.lanes[0].packets.extend((!image.is_indirect).then_some(segment.closing));
+                    view.lanes[0]
+                        .packets
+                        .extend((!commands.is_indirect).then_some(segment.closing));
                     view.segments += 1;
                 }
             }
-            view.lanes[0]
-                .packets
-                .extend((image.is_indirect || !image.is_one_block()).then_some(Packet::CLOSING));
+            view.lanes[0].packets.extend(
+                (commands.is_indirect || !commands.is_one_block()).then_some(Packet::CLOSING),
+            );
             Ok(view)
         })
     }

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::lower::Capture;
+use super::lower::Lowered;
 use super::reach::Reach;
 use crate::action::Action;
-use crate::command_buffer::{Image, Site, Step};
+use crate::command_buffer::{CommandBuffer, PacketLocation, Step};
 use crate::error::Result;
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
@@ -41,7 +41,7 @@ fn entries(node: u32, action: &Action) -> impl Iterator<Item = Entry> {
     })
 }
 
-/// What an image orders.
+/// What a command buffer orders.
 struct Precedence {
     reach: Reach,
     block_steps: Vec<u32>,
@@ -51,9 +51,9 @@ struct Precedence {
 }
 
 impl Precedence {
-    fn new(flat: &Flat, image: &Image) -> Result<Self> {
+    fn new(flat: &Flat, commands: &CommandBuffer) -> Result<Self> {
         let (mut block_steps, mut loose_steps) = (Vec::new(), Vec::new());
-        for (number, step) in (0..).zip(&image.steps) {
+        for (number, step) in (0..).zip(&commands.steps) {
             match step {
                 Step::Block(_) => block_steps.push(number),
                 Step::Host(_) | Step::Branch { .. } => loose_steps.push(number),
@@ -61,32 +61,32 @@ impl Precedence {
             }
         }
         let mut this = Self {
-            reach: Reach::new(flat, &image.catalog.edges)?,
+            reach: Reach::new(flat, &commands.catalog.edges)?,
             block_steps,
             loose_steps,
             is_total: false,
         };
         let placed: Vec<u32> =
-            (0..flat.len()).filter(|&node| this.step_of(image, node).is_some()).collect();
+            (0..flat.len()).filter(|&node| this.step_of(commands, node).is_some()).collect();
         this.is_total =
-            placed.windows(2).all(|pair| this.holds(image, pair[0], pair[1]) == Some(true));
+            placed.windows(2).all(|pair| this.holds(commands, pair[0], pair[1]) == Some(true));
         Ok(this)
     }
 
-    fn step_of(&self, image: &Image, node: u32) -> Option<u32> {
-        match image.sites[node as usize] {
-            Site::Block { block, .. } => Some(self.block_steps[block as usize]),
-            Site::Loose(index) => Some(self.loose_steps[index as usize]),
-            Site::Nowhere => None,
+    fn step_of(&self, commands: &CommandBuffer, node: u32) -> Option<u32> {
+        match commands.locations[node as usize] {
+            PacketLocation::Block { block, .. } => Some(self.block_steps[block as usize]),
+            PacketLocation::Loose(index) => Some(self.loose_steps[index as usize]),
+            PacketLocation::Nowhere => None,
         }
     }
 
     /// Whether `first` ends before `second` starts, or `None` once the budget is spent.
-    fn holds(&mut self, image: &Image, first: u32, second: u32) -> Option<bool> {
+    fn holds(&mut self, commands: &CommandBuffer, first: u32, second: u32) -> Option<bool> {
         self.reach.spend()?;
-        match (self.step_of(image, first), self.step_of(image, second)) {
+        match (self.step_of(commands, first), self.step_of(commands, second)) {
             (Some(a), Some(b)) if a != b => Some(a < b),
-            _ => self.reach.leads(&image.catalog.edges, first, second),
+            _ => self.reach.leads(&commands.catalog.edges, first, second),
         }
     }
 }
@@ -119,17 +119,17 @@ impl Recheck {
         }
     }
 
-    /// The edges to plan again with, unless `capture` serves `flat` although `moved` have moved.
+    /// The edges to plan again with, unless `lowered` serves `flat` although `moved` have moved.
     pub fn unserved(
         &mut self,
         flat: &Flat,
-        capture: &Capture,
+        lowered: &Lowered,
         moved: &[u32],
     ) -> Result<Option<Inferred>> {
-        let image = &*capture.image;
+        let commands = &*lowered.commands;
         let precedence = match &mut self.precedence {
             Some(precedence) => precedence,
-            none => none.insert(Precedence::new(flat, image)?),
+            none => none.insert(Precedence::new(flat, commands)?),
         };
         if precedence.is_total {
             return Ok(None);
@@ -140,7 +140,7 @@ impl Recheck {
             let index = self.index.get_or_insert_with(all);
             precedence.reach.refill(2);
             let mut touched = moved.iter().flat_map(|&node| entries(node, flat.action(node)));
-            if touched.all(|entry| is_ordered(&entry, index, precedence, image)) {
+            if touched.all(|entry| is_ordered(&entry, index, precedence, commands)) {
                 return Ok(None);
             }
         } else {
@@ -148,7 +148,7 @@ impl Recheck {
         }
 
         let inferred = Inferred::within_regions(flat);
-        if capture
+        if lowered
             .orders
             .iter()
             .map(|order| &**order)
@@ -159,7 +159,7 @@ impl Recheck {
         }
         precedence.reach.refill(64);
         if !inferred
-            .all_pairs(flat.len(), |from, to| precedence.holds(image, from, to) == Some(true))
+            .all_pairs(flat.len(), |from, to| precedence.holds(commands, from, to) == Some(true))
         {
             return Ok(Some(inferred));
         }
@@ -177,7 +177,7 @@ fn is_ordered(
     entry: &Entry,
     index: &BTreeSet<Entry>,
     precedence: &mut Precedence,
-    image: &Image,
+    commands: &CommandBuffer,
 ) -> bool {
     let allocation = entry.allocation;
     let mut from = Entry { allocation, writes: !entry.writes, ..Entry::default() };
@@ -192,7 +192,7 @@ fn is_ordered(
             }
             let conflicts = other.end > entry.start && other.node != entry.node;
             let (first, second) = (other.node.min(entry.node), other.node.max(entry.node));
-            if conflicts && precedence.holds(image, first, second) != Some(true) {
+            if conflicts && precedence.holds(commands, first, second) != Some(true) {
                 return false;
             }
         }
@@ -218,13 +218,13 @@ mod tests {
         }
         graph.fill(&buffer.slice(64..65)?, 1)?;
         let instance = Instance::new(&device, Flat::of(&graph), Lanes::AtMost(1))?;
-        let (flat, image) = (&instance.flat, &*instance.capture.image);
+        let (flat, commands) = (&instance.flat, &*instance.lowered.commands);
         let index = (0..flat.len()).flat_map(|node| entries(node, flat.action(node))).collect();
         let fill = entries(READERS, flat.action(READERS)).next().unwrap();
 
-        let mut precedence = Precedence::new(flat, image)?;
+        let mut precedence = Precedence::new(flat, commands)?;
         precedence.reach.refill(2);
-        let scans = (0..100).take_while(|_| is_ordered(&fill, &index, &mut precedence, image));
+        let scans = (0..100).take_while(|_| is_ordered(&fill, &index, &mut precedence, commands));
         assert_eq!(scans.count(), 2);
         Ok(())
     }

@@ -161,11 +161,11 @@ impl Stream {
         }
         self.device.0.check_own(graph.device().0.id, "graph")?;
         after.iter().try_for_each(|&node| graph.node(node).map(drop))?;
-        let frontiers = HashMap::from([(self.slot.track, after.iter().copied().collect())]);
+        let frontiers = HashMap::from([(self.slot.stream, after.iter().copied().collect())]);
         let session =
             Session { graph: graph.clone(), frontiers, orphans: Vec::new(), invalid: None };
         self.enter(Arc::new(Capture {
-            origin: self.slot.track,
+            origin: self.slot.stream,
             session: Mutex::new(Some(session)),
         }));
         Ok(())
@@ -176,7 +176,7 @@ impl Stream {
         let Some(capture) = self.current_capture()? else {
             refuse!(InvalidCapture, "`Stream::end_capture`: the stream is not capturing");
         };
-        if capture.origin != self.slot.track {
+        if capture.origin != self.slot.stream {
             return Err(capture
                 .misuse("Stream::end_capture", "only the stream that began a capture can end it"));
         }
@@ -195,7 +195,7 @@ impl Stream {
             refuse!(InvalidCapture, "`Stream::captured_nodes`: the stream is not capturing");
         };
         capture.with_valid(|session| {
-            Ok(session.frontiers.get(&self.slot.track).into_iter().flatten().copied().collect())
+            Ok(session.frontiers.get(&self.slot.stream).into_iter().flatten().copied().collect())
         })
     }
 
@@ -249,7 +249,7 @@ impl Stream {
             return Err(own.misuse(CALL, why));
         }
         let joined = fork.capture.with_valid(|session| {
-            session.frontiers.entry(self.slot.track).or_default().extend(&fork.frontier);
+            session.frontiers.entry(self.slot.stream).or_default().extend(&fork.frontier);
             Ok(())
         });
         joined.map_err(|error| {
@@ -265,11 +265,11 @@ impl Stream {
     pub(super) fn abandon_capture(&self) {
         let Ok(Some(capture)) = self.current_capture() else { return };
         let mut session = lock(&capture.session);
-        let ended = session.take_if(|_| capture.origin == self.slot.track);
+        let ended = session.take_if(|_| capture.origin == self.slot.stream);
         if let Some(session) = &mut *session {
             session
                 .orphans
-                .extend(session.frontiers.remove(&self.slot.track).into_iter().flatten());
+                .extend(session.frontiers.remove(&self.slot.stream).into_iter().flatten());
         }
         drop(session);
         drop(ended);

@@ -83,7 +83,7 @@ impl Stream {
 
     pub(crate) fn enqueue(&self, call: &str, action: Result<Action>) -> Result<()> {
         if let Some(capture) = self.current_capture()? {
-            return capture.add(self.slot.track, call, action);
+            return capture.add(self.slot.stream, call, action);
         }
         let action = action?;
         if action.is_void() {
@@ -97,6 +97,6 @@ impl Stream {
 
 pub(super) fn direct(work: Direct) -> Submission {
     let mut submission = Submission::default();
-    submission.cargo.get_or_insert_default().direct = Some(work);
+    submission.retained.get_or_insert_default().direct = Some(work);
     submission
 }

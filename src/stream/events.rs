@@ -7,7 +7,7 @@ use smallvec::smallvec;
 use super::Stream;
 use super::direct::direct;
 use crate::error::Result;
-use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Point, Submission};
+use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Submission, TimelinePoint};
 
 impl Stream {
     /// Makes `event` stand for all that has been submitted so far, and notes when that finishes.
@@ -15,14 +15,14 @@ impl Stream {
     pub fn record_event(&self, event: &Event) -> Result<()> {
         let is_own = self.device.0.check_own(event.device_id(), "event");
         if let Some(capture) = self.current_capture()? {
-            return capture.record(self.slot.track, is_own.map(|()| event));
+            return capture.record(self.slot.stream, is_own.map(|()| event));
         }
         is_own?;
         self.device.0.check_process()?;
         let (stamp, packet) = self.device.0.stamp()?;
         let mut submission =
             direct(Direct::bare(DirectWork::Packets(smallvec![packet.to_words()])));
-        submission.cargo.get_or_insert_default().stamps.push(Arc::clone(&stamp));
+        submission.retained.get_or_insert_default().stamps.push(Arc::clone(&stamp));
         event.set_latest(Latest::Submitted(self.device.0.submit(self.slot, submission)?, stamp));
         Ok(())
     }
@@ -47,9 +47,9 @@ impl Stream {
         }
     }
 
-    pub(crate) fn wait_point(&self, point: Point) -> Result<()> {
+    pub(crate) fn wait_point(&self, point: TimelinePoint) -> Result<()> {
         let mut submission = Submission::default();
-        submission.cargo.get_or_insert_default().waits.push(point);
+        submission.retained.get_or_insert_default().waits.push(point);
         self.device.0.submit(self.slot, submission).map(drop)
     }
 

@@ -131,9 +131,9 @@ impl Stream {
         observer: Option<&dyn Observer>,
         catalog: impl FnOnce() -> Option<Arc<Catalog>>,
     ) {
-        let traces = self.device.0.observers.begin(observer, self.slot.track, catalog);
+        let traces = self.device.0.observers.begin(observer, self.slot.stream, catalog);
         if !traces.is_empty() {
-            submission.cargo.get_or_insert_default().traces = traces;
+            submission.retained.get_or_insert_default().traces = traces;
         }
     }
 
@@ -166,6 +166,6 @@ impl Drop for Stream {
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("id", &self.slot.track).finish_non_exhaustive()
+        f.debug_struct("Stream").field("id", &self.slot.stream).finish_non_exhaustive()
     }
 }

@@ -7,20 +7,20 @@ use super::gpu::timestamps::Timing;
 use super::op::{Op, Stage};
 use super::publish::Ending;
 use super::stream_state::Counter;
-use super::{DirectWork, Locked, Point};
+use super::{DirectWork, Locked, TimelinePoint};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
 use crate::error::Error;
 
 /// Why an operation cannot be published yet.
 pub(super) enum Stall {
-    Ticket(Point),
+    Ticket(TimelinePoint),
     /// The device has not finished the stream's earlier work.
     Busy,
     /// Ring slots or pool signals have run out.
     Room,
     /// A host function or a flag, which pumps when it is ready.
     Host,
-    /// That track has yet to run the device's setup.
+    /// That stream has yet to run the device's setup.
     Setup(u32, Counter),
     /// It never can be, so it fails.
     Failed(Error),
@@ -28,23 +28,23 @@ pub(super) enum Stall {
 
 pub(super) type Progress<T = ()> = Result<T, Stall>;
 
-/// How a track stands once it has published what it can.
+/// How a stream stands once it has published what it can.
 #[derive(PartialEq, Eq)]
 enum Backlog {
     Empty,
     /// Whatever it waits for will pump.
     Waiting,
-    /// Any track's progress may help, and nothing is armed for that yet.
+    /// Any stream's progress may help, and nothing is armed for that yet.
     LacksRoom,
 }
 
 impl Locked<'_> {
-    /// Publishes the operation that was just added to `track`, or leaves it in the backlog.
+    /// Publishes the operation that was just added to `stream`, or leaves it in the backlog.
     #[inline(never)]
     pub(super) fn enqueue(&mut self, index: u32) {
-        let track = &mut self.state.tracks[index as usize];
-        track.backlog += 1;
-        if track.backlog > 1 {
+        let stream = &mut self.state.streams[index as usize];
+        stream.backlog += 1;
+        if stream.backlog > 1 {
             return;
         }
         let mut armed_at = None;
@@ -57,14 +57,14 @@ impl Locked<'_> {
         }
     }
 
-    /// Publishes all that can be, on every track.
+    /// Publishes all that can be, on every stream.
     pub(super) fn pump(&mut self) {
         let mut armed_at = None;
         loop {
             let (published, mut lacks_room) = (self.state.packets_published, false);
             let mut backlogged = std::mem::take(&mut self.state.backlogged);
-            backlogged.retain(|&track| {
-                let backlog = self.advance(track);
+            backlogged.retain(|&stream| {
+                let backlog = self.advance(stream);
                 lacks_room |= backlog == Backlog::LacksRoom;
                 backlog != Backlog::Empty
             });
@@ -82,29 +82,29 @@ impl Locked<'_> {
         }
     }
 
-    /// Publishes what it can of a track's backlog, and asks for an interrupt when a ticket that it
+    /// Publishes what it can of a stream's backlog, and asks for an interrupt when a ticket that it
     /// waits for is done.
     fn advance(&mut self, index: u32) -> Backlog {
-        while self.state.tracks[index as usize].backlog > 0 {
+        while self.state.streams[index as usize].backlog > 0 {
             let is_armed = match self.advance_first(index) {
                 Ok(()) => {
-                    self.state.tracks[index as usize].backlog -= 1;
+                    self.state.streams[index as usize].backlog -= 1;
                     continue;
                 }
                 Err(Stall::Ticket(point)) => {
-                    let tickets = self.state.tracks[point.track as usize].tickets.signal;
-                    self.arm(point.track, tickets, point.number)
+                    let tickets = self.state.streams[point.stream as usize].tickets.signal;
+                    self.arm(point.stream, tickets, point.number)
                 }
                 Err(Stall::Busy) => {
-                    let track = &self.state.tracks[index as usize];
-                    [track.tickets, track.steps]
+                    let stream = &self.state.streams[index as usize];
+                    [stream.tickets, stream.steps]
                         .iter()
                         .any(|counter| self.arm(index, counter.signal, counter.published))
                 }
-                Err(Stall::Setup(track, steps)) => self.arm(track, steps.signal, steps.published),
+                Err(Stall::Setup(stream, steps)) => self.arm(stream, steps.signal, steps.published),
                 Err(Stall::Failed(error)) => {
                     let number = self.first_backlogged(index).last_ticket;
-                    self.fail_from(Point { track: index, number }, &error);
+                    self.fail_from(TimelinePoint { stream: index, number }, &error);
                     false
                 }
                 Err(Stall::Room) => return Backlog::LacksRoom,
@@ -117,16 +117,16 @@ impl Locked<'_> {
         Backlog::Empty
     }
 
-    /// Asks for an interrupt at any track's next progress, unless nothing has been published since
+    /// Asks for an interrupt at any stream's next progress, unless nothing has been published since
     /// `armed_at`. If it does ask, the caller must try again: room may have come just before.
     fn arm_for_room(&mut self, armed_at: &mut Option<u64>) -> bool {
         let published = self.state.packets_published;
         if armed_at.replace(published) == Some(published) {
             return false;
         }
-        for index in 0..self.state.tracks.len() as u32 {
-            let track = &self.state.tracks[index as usize];
-            for Counter { signal, published } in [track.tickets, track.steps] {
+        for index in 0..self.state.streams.len() as u32 {
+            let stream = &self.state.streams[index as usize];
+            for Counter { signal, published } in [stream.tickets, stream.steps] {
                 let next = || Some(signal.count() + 1).filter(|&next| next <= published);
                 while next().is_some_and(|next| !self.arm(index, signal, next)) {}
             }
@@ -135,9 +135,9 @@ impl Locked<'_> {
     }
 
     pub(super) fn first_backlogged(&mut self, index: u32) -> &mut Op {
-        let track = &mut self.state.tracks[index as usize];
-        let position = track.ops.len() - track.backlog;
-        &mut track.ops[position]
+        let stream = &mut self.state.streams[index as usize];
+        let position = stream.ops.len() - stream.backlog;
+        &mut stream.ops[position]
     }
 
     fn advance_first(&mut self, index: u32) -> Progress {
@@ -150,17 +150,20 @@ impl Locked<'_> {
             let next = match stage {
                 Stage::Entry(dealt_with) => self.enter(index, dealt_with)?,
                 Stage::Step { step, segment } => match replay {
-                    Some(replay) => self.take_step(index, launch, &replay.image, step, segment)?,
+                    Some(replay) => {
+                        self.take_step(index, launch, &replay.commands, step, segment)?
+                    }
                     None => self.take_direct_step(index, launch, step)?,
                 },
                 Stage::OnDevice => self.when_quiet(index).map(|()| Stage::at(launch.step()))?,
                 Stage::OnHost(_) => return Err(Stall::Host),
                 Stage::Closing => {
-                    while self.state.tracks[index as usize].tickets.published < launch.last_ticket()
+                    while self.state.streams[index as usize].tickets.published
+                        < launch.last_ticket()
                     {
                         self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
                     }
-                    self.state.tracks[index as usize].timing = Timing::UpToDate;
+                    self.state.streams[index as usize].timing = Timing::UpToDate;
                     return Ok(());
                 }
             };
@@ -169,10 +172,10 @@ impl Locked<'_> {
     }
 
     pub(super) fn when_quiet(&self, index: u32) -> Progress {
-        if self.state.tracks[index as usize].is_quiet() { Ok(()) } else { Err(Stall::Busy) }
+        if self.state.streams[index as usize].is_quiet() { Ok(()) } else { Err(Stall::Busy) }
     }
 
-    pub(super) fn when_done(&self, point: Point) -> Progress {
+    pub(super) fn when_done(&self, point: TimelinePoint) -> Progress {
         if self.state.is_done(point) { Ok(()) } else { Err(Stall::Ticket(point)) }
     }
 
@@ -181,12 +184,12 @@ impl Locked<'_> {
         let op = self.first_backlogged(index);
         let (launch, replay) = (op.launch, op.replay);
         let needs_no_host = match replay {
-            Some(replay) => replay.image.is_one_block(),
+            Some(replay) => replay.commands.is_one_block(),
             None => op.direct().is_none_or(|direct| matches!(direct.work, DirectWork::Packets(_))),
         };
         if let Some(&point) = op.after.get(dealt_with as usize) {
-            if point.track != index && !self.state.is_done(point) {
-                let other = &self.state.tracks[point.track as usize].tickets;
+            if point.stream != index && !self.state.is_done(point) {
+                let other = &self.state.streams[point.stream as usize].tickets;
                 if !(needs_no_host
                     && self.timeline.capabilities.barrier_value
                     && point.number <= other.published)
@@ -209,15 +212,16 @@ impl Locked<'_> {
             self.when_quiet(index)?;
         }
         match self.state.loss.clone() {
-            Some(error) => {
-                self.fail_from(Point { track: index, number: launch.last_ticket() }, &error)
-            }
+            Some(error) => self
+                .fail_from(TimelinePoint { stream: index, number: launch.last_ticket() }, &error),
             None => self.await_setup(index, launch)?,
         }
-        if let Some(replay) = replay.filter(|replay| !(replay.image.is_indirect && needs_no_host)) {
+        if let Some(replay) =
+            replay.filter(|replay| !(replay.commands.is_indirect && needs_no_host))
+        {
             // SAFETY: the exec's earlier launches have completed or, if the device reads only
             // copies of their packets, have been published.
-            unsafe { launch.apply_patches(&replay.image) };
+            unsafe { launch.apply_patches(&replay.commands) };
         }
         Ok(Stage::at(0))
     }

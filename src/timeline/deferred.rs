@@ -6,14 +6,14 @@ use std::thread::Thread;
 use smallvec::SmallVec;
 
 use super::wait::host_pool::Job;
-use super::{Cargo, Timeline};
+use super::{Retained, Timeline};
 use crate::backend::{Alarm, UserCode};
 use crate::signal::SignalRef;
 
-pub(super) enum Chore {
+pub(super) enum DeferredAction {
     Unpark(Thread),
     Wake(Waker),
-    Unload(SmallVec<[Box<Cargo>; 2]>),
+    Unload(SmallVec<[Box<Retained>; 2]>),
     /// Something whose destructor may be the user's, or may take the lock.
     Drop(Box<dyn Send>),
     Start(Job),
@@ -31,13 +31,13 @@ enum Doorbell {
 }
 
 #[derive(Default)]
-pub(super) struct Chores {
+pub(super) struct Deferred {
     doorbell: Doorbell,
     /// None is the usual case, and costs nothing to make or drop.
-    list: Option<SmallVec<[Chore; 4]>>,
+    list: Option<SmallVec<[DeferredAction; 4]>>,
 }
 
-impl Chores {
+impl Deferred {
     #[inline]
     pub fn ring_doorbell(&mut self, queue: usize) {
         self.doorbell = match self.doorbell {
@@ -55,27 +55,31 @@ impl Chores {
         }
     }
 
-    pub fn push(&mut self, chore: Chore) {
-        self.list.get_or_insert_default().push(chore);
+    pub fn push(&mut self, action: DeferredAction) {
+        self.list.get_or_insert_default().push(action);
     }
 
     pub fn discard(&mut self, garbage: impl Send + 'static) {
-        self.push(Chore::Drop(Box::new(garbage)));
+        self.push(DeferredAction::Drop(Box::new(garbage)));
     }
 
-    pub fn alarm(&mut self, track: u32, signal: SignalRef, count: u64) {
-        self.push(Chore::Alarm(Alarm { id: track, signal, count }));
+    pub fn alarm(&mut self, stream: u32, signal: SignalRef, count: u64) {
+        self.push(DeferredAction::Alarm(Alarm { id: stream, signal, count }));
     }
 
-    /// Leaves the chores that could run user code to a host thread.
+    /// Leaves the deferred actions that could run user code to a host thread.
     pub fn hand_over_user_code(&mut self) {
-        let is_users =
-            |chore: &Chore| matches!(chore, Chore::Wake(_) | Chore::Unload(_) | Chore::Drop(_));
+        let is_users = |action: &DeferredAction| {
+            matches!(
+                action,
+                DeferredAction::Wake(_) | DeferredAction::Unload(_) | DeferredAction::Drop(_)
+            )
+        };
         if let Some(list) = self.list.take_if(|list| list.iter().any(is_users)) {
             let (users, ours): (SmallVec<_>, _) = list.into_iter().partition(is_users);
             self.list = Some(ours);
             let users = Self { list: Some(users), ..Self::default() };
-            self.push(Chore::Start(Job::Chores(Box::new(users))));
+            self.push(DeferredAction::Start(Job::Deferred(Box::new(users))));
         }
     }
 
@@ -91,15 +95,15 @@ impl Chores {
 
     #[inline(never)]
     fn run_list(&mut self, timeline: &Timeline) {
-        for chore in self.list.take().unwrap_or_default() {
-            match chore {
-                Chore::Unpark(thread) => thread.unpark(),
-                Chore::Wake(waker) => UserCode::run_detached(|| waker.wake()),
-                Chore::Unload(cargo) => UserCode::run_detached(|| drop(cargo)),
-                Chore::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
-                Chore::Start(job) => timeline.start_job(job),
-                Chore::Alarm(alarm) => timeline.backend.alarm(alarm),
-                Chore::Stop => timeline.stop(false),
+        for action in self.list.take().unwrap_or_default() {
+            match action {
+                DeferredAction::Unpark(thread) => thread.unpark(),
+                DeferredAction::Wake(waker) => UserCode::run_detached(|| waker.wake()),
+                DeferredAction::Unload(retained) => UserCode::run_detached(|| drop(retained)),
+                DeferredAction::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
+                DeferredAction::Start(job) => timeline.start_job(job),
+                DeferredAction::Alarm(alarm) => timeline.backend.alarm(alarm),
+                DeferredAction::Stop => timeline.stop(false),
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! One lock guards a device's bookkeeping, so work enters all queues in one order and can wait
 //! only for earlier work. Whatever could run user code, block or make a system call is noted as a
-//! chore, and done after the lock is released.
+//! deferred action, and done after the lock is released.
 
 mod backlog;
 mod deferred;
@@ -27,23 +27,23 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 use hashbrown::HashMap;
 use slab::Slab;
 
-pub(crate) use gpu::staging::Mirror;
+pub(crate) use gpu::staging::StagingCopy;
 pub(crate) use gpu::timestamps::Stamp;
 pub use handles::event::Event;
 pub(crate) use handles::event::{CapturedRecord, Latest};
 pub use handles::flag::Flag;
-pub(crate) use handles::ticket::Mark;
+pub(crate) use handles::ticket::Fence;
 pub use handles::ticket::Ticket;
 pub(crate) use hazard::host_access::Intent;
-pub(crate) use op::{Cargo, Direct, DirectWork};
+pub(crate) use op::{Direct, DirectWork, Retained};
 pub(crate) use owner::Handle;
 pub(crate) use program::{Program, ProgramId};
 pub use stats::Stats;
-pub(crate) use stream_state::{Point, StreamSlot};
+pub(crate) use stream_state::{StreamSlot, TimelinePoint};
 pub(crate) use submit::Submission;
 pub(crate) use wait::check_may_wait;
 
-use self::deferred::Chores;
+use self::deferred::Deferred;
 use self::fault::poison;
 use self::gpu::setup;
 use self::hazard::claims;
@@ -74,23 +74,23 @@ pub(crate) struct Timeline {
     state: Mutex<State>,
     /// Notified whenever a callback returns.
     callback_returned: Condvar,
-    /// How many unretired operations have cargo. Written only under the lock.
+    /// How many unretired operations have retained resources. Written only under the lock.
     laden_ops: AtomicUsize,
     host_pool: host_pool::HostPool,
 }
 
 struct State {
-    tracks: Vec<stream_state::Track>,
-    free_tracks: Vec<u32>,
+    streams: Vec<stream_state::StreamState>,
+    free_streams: Vec<u32>,
     /// How many streams call each queue home.
     tenants: Vec<u32>,
-    streams: usize,
-    /// The tracks that have work which is not wholly published.
+    stream_count: usize,
+    /// The streams that have work which is not wholly published.
     backlogged: Vec<u32>,
     programs: Slab<Program>,
     usages: HashMap<u64, claims::Usage>,
     poison: poison::Poison,
-    /// How many tracks have a fault that no wait has reported.
+    /// How many streams have a fault that no wait has reported.
     faults: usize,
     signals: SignalPool,
     /// 0, and then the handles of the pool signals that were last taken.
@@ -107,7 +107,7 @@ struct State {
 struct Locked<'a> {
     timeline: &'a Timeline,
     state: &'a mut State,
-    chores: &'a mut Chores,
+    deferred: &'a mut Deferred,
 }
 
 impl Timeline {
@@ -115,10 +115,10 @@ impl Timeline {
         let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
         let signals = SignalStore::new(backend.signal_source());
         let state = State {
-            tracks: Vec::new(),
-            free_tracks: Vec::new(),
+            streams: Vec::new(),
+            free_streams: Vec::new(),
             tenants: vec![0; queues.len()],
-            streams: 0,
+            stream_count: 0,
             backlogged: Vec::with_capacity(16),
             programs: Slab::new(),
             usages: HashMap::new(),
@@ -182,13 +182,13 @@ impl Timeline {
 
     #[inline]
     fn locked<R>(&self, body: impl FnOnce(&mut Locked<'_>) -> R) -> R {
-        let mut chores = Chores::default();
+        let mut deferred = Deferred::default();
         let result = body(&mut Locked {
             timeline: self,
             state: &mut lock(&self.state),
-            chores: &mut chores,
+            deferred: &mut deferred,
         });
-        chores.run(self);
+        deferred.run(self);
         result
     }
 
@@ -197,7 +197,7 @@ impl Timeline {
         self.locked(|locked| {
             body(locked);
             if !self.capabilities.host_code {
-                locked.chores.hand_over_user_code();
+                locked.deferred.hand_over_user_code();
             }
         });
     }
@@ -229,34 +229,34 @@ impl Client for Timeline {
 }
 
 impl Locked<'_> {
-    /// Acts on whatever `track` has completed.
-    fn on_progress(&mut self, track: u32) {
+    /// Acts on whatever `stream` has completed.
+    fn on_progress(&mut self, stream: u32) {
         if self.timeline.capabilities.host_code {
-            let counters = &self.state.tracks[track as usize];
+            let counters = &self.state.streams[stream as usize];
             counters.tickets.signal.disarm();
             counters.steps.signal.disarm();
         }
-        self.notice(track);
+        self.notice(stream);
         self.pump();
     }
 
-    /// Asks for an interrupt once `counter`, which is the track's, is at `count`. Returns false if
+    /// Asks for an interrupt once `counter`, which is the stream's, is at `count`. Returns false if
     /// it is there already.
-    fn arm(&mut self, track: u32, counter: SignalRef, count: u64) -> bool {
+    fn arm(&mut self, stream: u32, counter: SignalRef, count: u64) -> bool {
         if self.timeline.capabilities.host_code {
             return counter.arm(count);
         }
         let is_pending = counter.count() < count;
         if is_pending {
-            self.chores.alarm(track, counter, count);
+            self.deferred.alarm(stream, counter, count);
         }
         is_pending
     }
 
-    /// Asks for an interrupt when each track has finished what it has published.
+    /// Asks for an interrupt when each stream has finished what it has published.
     fn watch_published(&mut self) {
-        for index in 0..self.state.tracks.len() {
-            let stream_state::Counter { signal, published } = self.state.tracks[index].tickets;
+        for index in 0..self.state.streams.len() {
+            let stream_state::Counter { signal, published } = self.state.streams[index].tickets;
             self.arm(index as u32, signal, published);
         }
     }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::handles::flag::FlagWord;
-use super::{Point, ProgramId, Stamp};
+use super::{ProgramId, Stamp, TimelinePoint};
 use crate::backend::Launch;
-use crate::command_buffer::{Footprint, Image, Patch};
+use crate::command_buffer::{CommandBuffer, Footprint, Patch};
 use crate::kernarg::{KernargPool, LoneKernarg};
 use crate::profile::Traces;
 use crate::signal::SignalRef;
@@ -52,8 +52,8 @@ impl<T> Deref for Kept<T> {
     }
 }
 
-/// The tickets that an operation is ordered after, at most one for each other track.
-pub(super) type After = SmallVec<[Point; 1]>;
+/// The tickets that an operation is ordered after, at most one for each other stream.
+pub(super) type After = SmallVec<[TimelinePoint; 1]>;
 
 pub(super) struct Op {
     /// Lasts as long as the device.
@@ -66,14 +66,14 @@ pub(super) struct Op {
     pub after: After,
     pub replay: Option<Replay>,
     pub stage: Stage,
-    pub cargo: Option<Box<Cargo>>,
+    pub retained: Option<Box<Retained>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Replay {
     pub program: ProgramId,
     /// Lasts until the program's last launch has completed.
-    pub image: Kept<Image>,
+    pub commands: Kept<CommandBuffer>,
     /// How many launches of the program came before.
     pub run: u64,
 }
@@ -96,11 +96,11 @@ pub(super) enum Stage {
 
 /// What an operation carries beyond a plain replay. It is dropped, outside the lock, at retirement.
 #[derive(Default)]
-pub(crate) struct Cargo {
+pub(crate) struct Retained {
     pub traces: Traces,
     pub direct: Option<Direct>,
     /// What the launch's event waits are bound to.
-    pub waits: Vec<Point>,
+    pub waits: Vec<TimelinePoint>,
     /// Where its event records note their time.
     pub stamps: Vec<Arc<Stamp>>,
     pub(super) patches: Vec<Patch>,
@@ -110,7 +110,7 @@ pub(crate) struct Cargo {
     pub(super) released: Option<ProgramId>,
 }
 
-impl Drop for Cargo {
+impl Drop for Retained {
     fn drop(&mut self) {
         if let Some(pool) = &self.kernargs {
             pool.recycle(self.patches.iter().map(|patch| patch.stale_kernarg));
@@ -149,20 +149,20 @@ impl Op {
         after: After::new_const(),
         replay: None,
         stage: Stage::Entry(0),
-        cargo: None,
+        retained: None,
     };
 
     pub fn direct(&self) -> Option<&Direct> {
-        self.cargo.as_ref()?.direct.as_ref()
+        self.retained.as_ref()?.direct.as_ref()
     }
 
     /// All that it is ordered after.
-    pub fn prerequisites(&self) -> impl Iterator<Item = Point> {
-        self.after.iter().chain(self.cargo.iter().flat_map(|cargo| &cargo.waits)).copied()
+    pub fn prerequisites(&self) -> impl Iterator<Item = TimelinePoint> {
+        self.after.iter().chain(self.retained.iter().flat_map(|retained| &retained.waits)).copied()
     }
 }
 
-/// A track's launch records, which never move.
+/// A stream's launch records, which never move.
 #[derive(Default)]
 pub(super) struct Launches {
     /// Never pushed to past their capacity.
@@ -179,19 +179,19 @@ impl Launches {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, track: u32, tickets: SignalRef) -> Kept<Launch> {
-        self.free.pop().unwrap_or_else(|| self.make(track, tickets))
+    pub fn take(&mut self, stream: u32, tickets: SignalRef) -> Kept<Launch> {
+        self.free.pop().unwrap_or_else(|| self.make(stream, tickets))
     }
 
     #[cold]
-    fn make(&mut self, track: u32, tickets: SignalRef) -> Kept<Launch> {
+    fn make(&mut self, stream: u32, tickets: SignalRef) -> Kept<Launch> {
         let last = self.blocks.last().expect("a stream has reserved some");
         if last.len() == last.capacity() {
             self.blocks.push(Vec::with_capacity(2 * last.len()));
         }
         let block = self.blocks.last_mut().expect("it is not empty");
         // SAFETY: the block has room, so it does not move, and it lasts as long as the device.
-        unsafe { Kept::new(block.push_mut(Launch::new(track, tickets))) }
+        unsafe { Kept::new(block.push_mut(Launch::new(stream, tickets))) }
     }
 
     #[inline]

@@ -2,7 +2,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::Timeline;
-use super::deferred::Chore;
+use super::deferred::DeferredAction;
 use super::wait::watch::Wake;
 use crate::backend::{Backend, UserCode};
 use crate::clock;
@@ -62,8 +62,8 @@ impl Drop for Owner {
         }
         let is_idle = timeline.locked(|locked| {
             locked.retire_all();
-            let busy = locked.state.tracks.iter().filter(|track| !track.ops.is_empty());
-            let ends: Vec<_> = busy.map(|track| track.latest()).collect();
+            let busy = locked.state.streams.iter().filter(|stream| !stream.ops.is_empty());
+            let ends: Vec<_> = busy.map(|stream| stream.latest()).collect();
             locked.state.is_closing = !ends.is_empty();
             for &end in &ends {
                 locked.watch(end, Wake::Nobody);
@@ -87,9 +87,9 @@ impl Timeline {
 impl super::Locked<'_> {
     /// Ends the threads of a device that has no handles, once its last work is retired.
     pub(super) fn stop_if_closed(&mut self) {
-        if self.state.is_closing && self.state.tracks.iter().all(|track| track.ops.is_empty()) {
+        if self.state.is_closing && self.state.streams.iter().all(|stream| stream.ops.is_empty()) {
             self.state.is_closing = false;
-            self.chores.push(Chore::Stop);
+            self.deferred.push(DeferredAction::Stop);
         }
     }
 }
@@ -97,10 +97,10 @@ impl super::Locked<'_> {
 impl Draining for Timeline {
     fn is_drained(&self) -> bool {
         let state = lock(&self.state);
-        let is_drained = |track: &super::stream_state::Track| {
-            (track.ops.is_empty() || track.is_done(track.submitted))
-                && track.callbacks.pending() == 0
+        let is_drained = |stream: &super::stream_state::StreamState| {
+            (stream.ops.is_empty() || stream.is_done(stream.submitted))
+                && stream.callbacks.pending() == 0
         };
-        state.tracks.iter().all(is_drained)
+        state.streams.iter().all(is_drained)
     }
 }

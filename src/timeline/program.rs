@@ -1,4 +1,5 @@
-//! A program is the timeline's side of an exec: its image, its claims, and its last launch.
+//! A program is the timeline's side of an exec: its command buffer, its claims, and its last
+//! launch.
 
 use std::sync::Arc;
 
@@ -6,13 +7,13 @@ use hashbrown::HashMap;
 
 use super::hazard::claims::Claim;
 use super::wait::watch::Wake;
-use super::{Cargo, Locked, Point, Timeline};
-use crate::command_buffer::{Footprint, Image, Patch};
+use super::{Locked, Retained, Timeline, TimelinePoint};
+use crate::command_buffer::{CommandBuffer, Footprint, Patch};
 
 pub(crate) type ProgramId = u32;
 
 pub(crate) struct Program {
-    pub(super) image: Arc<Image>,
+    pub(super) commands: Arc<CommandBuffer>,
     /// Each node's version in the last launch that was submitted.
     pub(super) footprints: Vec<Arc<dyn Footprint>>,
     /// For the next launch.
@@ -20,26 +21,26 @@ pub(crate) struct Program {
     pub(super) claims: HashMap<u64, Claim>,
     /// The resources whose claims are not held. It is empty in steady replay.
     pub(super) recheck: Vec<u64>,
-    pub(super) last: Point,
+    pub(super) last: TimelinePoint,
     pub(super) runs: u64,
     /// The poison's version after the last launch spread or cleared some, and whether it failed.
     pub(super) settled_poison: Option<(u64, bool)>,
 }
 
 impl Program {
-    pub fn new(image: Arc<Image>, footprints: Vec<Arc<dyn Footprint>>) -> Self {
+    pub fn new(commands: Arc<CommandBuffer>, footprints: Vec<Arc<dyn Footprint>>) -> Self {
         let mut claims = HashMap::<u64, Claim>::new();
         for footprint in &footprints {
             footprint
                 .for_each_use(&mut |used| claims.entry(used.resource).or_default().count(&used, 1));
         }
         Self {
-            image,
+            commands,
             footprints,
             staged: Vec::new(),
             recheck: claims.keys().copied().collect(),
             claims,
-            last: Point::default(),
+            last: TimelinePoint::default(),
             runs: 0,
             settled_poison: None,
         }
@@ -79,27 +80,27 @@ impl Locked<'_> {
         let program = &self.state.programs[id as usize];
         let last = program.last;
         if program.runs == 0 || self.state.is_done(last) {
-            self.chores.discard(self.state.programs.remove(id as usize));
+            self.deferred.discard(self.state.programs.remove(id as usize));
             return self.retire_if_laden();
         }
-        let track = &mut self.state.tracks[last.track as usize];
-        let position = track.position_of(last.number).expect("it is not done");
-        let cargo = &mut track.ops[position].cargo;
-        if cargo.is_none() {
+        let stream = &mut self.state.streams[last.stream as usize];
+        let position = stream.position_of(last.number).expect("it is not done");
+        let retained = &mut stream.ops[position].retained;
+        if retained.is_none() {
             self.timeline.count_laden(1);
         }
-        cargo.get_or_insert_default().released = Some(id);
+        retained.get_or_insert_default().released = Some(id);
         self.watch(last, Wake::Nobody);
     }
 
-    /// Makes the staged patches the program's present version, and loads them into `cargo`.
+    /// Makes the staged patches the program's present version, and loads them into `retained`.
     #[inline(never)]
-    pub(super) fn take_patches(&mut self, id: ProgramId, cargo: &mut Cargo) {
+    pub(super) fn take_patches(&mut self, id: ProgramId, retained: &mut Retained) {
         let program = &mut self.state.programs[id as usize];
-        cargo.patches = std::mem::take(&mut program.staged);
-        cargo.kernargs = Some(Arc::clone(&program.image.kernargs));
+        retained.patches = std::mem::take(&mut program.staged);
+        retained.kernargs = Some(Arc::clone(&program.commands.kernargs));
         program.settled_poison = None;
-        for patch in &mut cargo.patches {
+        for patch in &mut retained.patches {
             let present = &mut self.state.programs[id as usize].footprints[patch.node as usize];
             if patch.moves {
                 let new = &patch.footprint;

@@ -5,15 +5,15 @@ use smallvec::SmallVec;
 use super::backlog::{Progress, Stall};
 use super::gpu::timestamps::{Timed, Timing};
 use super::op::Kept;
-use super::stream_state::{SignalLoan, Track};
+use super::stream_state::{SignalLoan, StreamState};
 use super::{Locked, State};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
-use crate::command_buffer::{Block, EXIT, Image, Segment, with_signals};
+use crate::command_buffer::{Block, CommandBuffer, EXIT, Segment, with_signals};
 use crate::queue::Batch;
 use crate::signal::SignalRef;
 
-/// Which of its track's counters a segment's last packet drops.
+/// Which of its stream's counters a segment's last packet drops.
 #[derive(Clone, Copy)]
 pub(super) enum Ending {
     Ticket,
@@ -31,7 +31,7 @@ impl<'a> Locked<'a> {
         let batch =
             self.timeline.queues.open(queue).reserve(count, launch.as_ptr()).ok_or(Stall::Room)?;
         self.state.packets_published += count as u64;
-        self.chores.ring_doorbell(queue);
+        self.deferred.ring_doorbell(queue);
         Ok(batch)
     }
 
@@ -46,16 +46,16 @@ impl<'a> Locked<'a> {
     /// The counter for a packet that is about to be published, and the count that it will reach.
     #[inline(always)]
     fn count_ending(&mut self, index: u32, ending: Ending) -> (SignalRef, u64) {
-        let track = &mut self.state.tracks[index as usize];
+        let stream = &mut self.state.streams[index as usize];
         let counter = match ending {
-            Ending::Ticket => &mut track.tickets,
-            Ending::Step => &mut track.steps,
+            Ending::Ticket => &mut stream.tickets,
+            Ending::Step => &mut stream.steps,
         };
         counter.published += 1;
         (counter.signal, counter.published)
     }
 
-    /// Publishes `packets` and then `last` to the track's own queue.
+    /// Publishes `packets` and then `last` to the stream's own queue.
     pub(super) fn publish_loose(
         &mut self,
         index: u32,
@@ -69,7 +69,7 @@ impl<'a> Locked<'a> {
             self.complete_by_hand(index);
             return Ok(());
         }
-        let home = self.state.tracks[index as usize].home;
+        let home = self.state.streams[index as usize].home;
         let mut batch = self.reserve(home, packets.len() + 1, launch)?;
         copy_packets(packets, |packet| batch.publish(packet));
         batch.publish(&last.with_completion(self.count_ending(index, ending).0.handle()));
@@ -88,57 +88,63 @@ impl<'a> Locked<'a> {
             return self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Ticket);
         };
         for packet in packets.iter_mut() {
-            let home = self.state.tracks[index as usize].home;
+            let home = self.state.streams[index as usize].home;
             *packet = timed.add(*packet, home).next().expect("it comes first");
         }
         self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Step)?;
-        self.state.tracks[index as usize].timing = Timing::Due(timed);
+        self.state.streams[index as usize].timing = Timing::Due(timed);
         Ok(())
     }
 
-    /// Publishes an indirect packet for each lane, to run the image from `step` on.
+    /// Publishes an indirect packet for each lane, to run the command buffer from `step` on.
     #[inline(always)]
     pub(super) fn publish_indirect(
         &mut self,
         index: u32,
         launch: Kept<Launch>,
-        image: &Image,
+        commands: &CommandBuffer,
         step: u32,
         ending: Ending,
     ) -> Progress {
-        let lanes = match image.lanes_wanted() {
-            2.. if image.may_narrow && self.others_fill_workers(index) => 1,
+        let lanes = match commands.lanes_wanted() {
+            2.. if commands.may_narrow && self.others_fill_workers(index) => 1,
             lanes => lanes,
         };
         let (address, token) = (
-            std::ptr::from_ref(image).expose_provenance() as u64,
+            std::ptr::from_ref(commands).expose_provenance() as u64,
             self.state.packets_published + 1,
         );
-        let leader = || Indirect { image: address, lane: 0, lanes: lanes as u32, token, step };
+        let leader = || Indirect { commands: address, lane: 0, lanes: lanes as u32, token, step };
         if lanes > 1 {
             self.publish_followers(index, launch, leader())?;
         }
-        let mut batch = self.reserve(self.state.tracks[index as usize].home, 2, launch)?;
+        let mut batch = self.reserve(self.state.streams[index as usize].home, 2, launch)?;
         batch.publish(&Packet::new(Body::Indirect(leader()), Scope::Agent));
         batch
             .publish(&Packet::CLOSING.with_completion(self.count_ending(index, ending).0.handle()));
         Ok(())
     }
 
-    /// Whether a launch on this track would start now, among as many other running streams as there
-    /// are workers. Spreading it would then add waits and gain nothing.
+    /// Whether a launch on this stream would start now, among as many other running streams as
+    /// there are workers. Spreading it would then add waits and gain nothing.
     #[inline(never)]
     fn others_fill_workers(&self, index: u32) -> bool {
         const MOST_SEARCHED: usize = 256;
         let (state, workers) = (&*self.state, self.timeline.capabilities.workers);
-        let is_running = |track: &&Track| {
-            let next = track.position_of(track.tickets.signal.count() + 1);
-            !track.is_quiet()
-                && next.is_some_and(|op| track.ops[op].after.iter().all(|&at| state.is_done(at)))
+        let is_running = |stream: &&StreamState| {
+            let next = stream.position_of(stream.tickets.signal.count() + 1);
+            !stream.is_quiet()
+                && next.is_some_and(|op| stream.ops[op].after.iter().all(|&at| state.is_done(at)))
         };
-        state.streams > workers
-            && state.tracks[index as usize].is_quiet()
-            && state.tracks.iter().take(MOST_SEARCHED).filter(is_running).nth(workers - 1).is_some()
+        state.stream_count > workers
+            && state.streams[index as usize].is_quiet()
+            && state
+                .streams
+                .iter()
+                .take(MOST_SEARCHED)
+                .filter(is_running)
+                .nth(workers - 1)
+                .is_some()
     }
 
     #[inline(never)]
@@ -148,7 +154,7 @@ impl<'a> Locked<'a> {
         launch: Kept<Launch>,
         leader: Indirect,
     ) -> Progress {
-        let home = self.state.tracks[index as usize].home;
+        let home = self.state.streams[index as usize].home;
         self.check_room(home, (0..leader.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
         for lane in 1..leader.lanes {
             let packet = Packet::new(Body::Indirect(Indirect { lane, ..leader }), Scope::Agent);
@@ -164,17 +170,18 @@ impl<'a> Locked<'a> {
         &mut self,
         index: u32,
         launch: Kept<Launch>,
-        image: &Image,
+        commands: &CommandBuffer,
     ) -> bool {
-        let block = &image.blocks[0];
-        // SAFETY: the exec's earlier launches have been published, so this one holds the image.
+        let block = &commands.blocks[0];
+        // SAFETY: the exec's earlier launches have been published, so this one holds the command
+        // buffer.
         let is_plain = unsafe { block.active() }.segments.len() == 1
             && !(launch.is_failed() || launch.is_traced())
             && self.state.loss.is_none()
             && self.await_setup(index, launch).is_ok();
         if is_plain {
             // SAFETY: as above, and the device reads only copies of the packets.
-            unsafe { launch.apply_patches(image) };
+            unsafe { launch.apply_patches(commands) };
         }
         is_plain && self.publish_copy(index, launch, block, 0, Ending::Ticket).is_ok()
     }
@@ -189,11 +196,11 @@ impl<'a> Locked<'a> {
         nth: u32,
         ending: Ending,
     ) -> Progress<bool> {
-        // SAFETY: where packets are copied, the publisher holds the image.
+        // SAFETY: where packets are copied, the publisher holds the command buffer.
         let captured = unsafe { block.active() };
         let segment = &captured.segments[nth as usize];
         let is_last = nth as usize + 1 == captured.segments.len();
-        let home = self.state.tracks[index as usize].home;
+        let home = self.state.streams[index as usize].home;
         let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
         let count = |lane: usize| {
             let packets = captured.lane(segment, lane);
@@ -248,29 +255,29 @@ impl<'a> Locked<'a> {
             batch.announce();
         }
         if let Some(timed) = timed {
-            self.state.tracks[index as usize].timing = Timing::Due(timed);
+            self.state.streams[index as usize].timing = Timing::Due(timed);
         }
         if segment.signals > 0 {
             let loan = SignalLoan { counter, count: reached, signals: segment.signals };
-            self.state.tracks[index as usize].signal_loans.push_back(loan);
+            self.state.streams[index as usize].signal_loans.push_back(loan);
         }
         Ok(is_last)
     }
 
-    /// Adds the segment's signals to the track's, and lists them in `handles`.
+    /// Adds the segment's signals to the stream's, and lists them in `handles`.
     fn borrow_signals(&mut self, index: u32, segment: &Segment) -> Progress {
         if segment.signals == 0 {
             return Ok(());
         }
         if !self.state.signals.has_free(segment.signals) {
-            (0..self.state.tracks.len()).for_each(|track| self.state.recycle_signals(track));
+            (0..self.state.streams.len()).for_each(|stream| self.state.recycle_signals(stream));
         }
-        let State { tracks, signals, handles, .. } = &mut *self.state;
+        let State { streams, signals, handles, .. } = &mut *self.state;
         let taken = signals.take(segment.signals).map_err(Stall::Failed)?.ok_or(Stall::Room)?;
         taken.as_slice()[EXIT as usize - 1].store(segment.exits);
         handles.truncate(1);
         handles.extend(taken.as_slice().iter().map(|signal| signal.handle()));
-        tracks[index as usize].loaned_signals.extend(taken.as_slice());
+        streams[index as usize].loaned_signals.extend(taken.as_slice());
         Ok(())
     }
 }

@@ -2,17 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
-use super::deferred::Chore;
+use super::deferred::DeferredAction;
 use super::{Locked, State, Timeline};
 
 impl State {
-    /// Returns the signals of the track's finished segments to the pool.
+    /// Returns the signals of the stream's finished segments to the pool.
     pub(super) fn recycle_signals(&mut self, index: usize) {
-        let track = &mut self.tracks[index];
+        let stream = &mut self.streams[index];
         while let Some(loan) =
-            track.signal_loans.pop_front_if(|loan| loan.counter.count() >= loan.count)
+            stream.signal_loans.pop_front_if(|loan| loan.counter.count() >= loan.count)
         {
-            self.signals.give_back(track.loaned_signals.drain(..loan.signals));
+            self.signals.give_back(stream.loaned_signals.drain(..loan.signals));
         }
     }
 }
@@ -35,27 +35,27 @@ impl Timeline {
 
 impl Locked<'_> {
     pub(super) fn retire(&mut self, index: u32) {
-        let track = &mut self.state.tracks[index as usize];
-        let done = track.tickets.signal.count();
-        track.since_retiring = 0;
+        let stream = &mut self.state.streams[index as usize];
+        let done = stream.tickets.signal.count();
+        stream.since_retiring = 0;
         let mut unloaded = smallvec::SmallVec::new();
         // A backlogged operation is never done: its last ticket is published as it leaves.
-        while let Some(op) = track.ops.pop_front_if(|op| op.last_ticket <= done) {
-            track.launches.give_back(op.launch);
-            if let Some(cargo) = op.cargo {
-                if let Some(program) = cargo.released {
-                    self.chores.discard(self.state.programs.remove(program as usize));
+        while let Some(op) = stream.ops.pop_front_if(|op| op.last_ticket <= done) {
+            stream.launches.give_back(op.launch);
+            if let Some(retained) = op.retained {
+                if let Some(program) = retained.released {
+                    self.deferred.discard(self.state.programs.remove(program as usize));
                 }
-                unloaded.push(cargo);
+                unloaded.push(retained);
             }
         }
-        if track.ops.is_empty() {
+        if stream.ops.is_empty() {
             // Starts again at the front of the buffer, which is still in the cache.
-            track.ops.clear();
+            stream.ops.clear();
         }
         if !unloaded.is_empty() {
             self.timeline.count_laden(-(unloaded.len() as isize));
-            self.chores.push(Chore::Unload(unloaded));
+            self.deferred.push(DeferredAction::Unload(unloaded));
         }
         self.state.recycle_signals(index as usize);
         self.free_if_spent(index);
@@ -63,8 +63,8 @@ impl Locked<'_> {
     }
 
     pub(super) fn retire_all(&mut self) {
-        for index in 0..self.state.tracks.len() {
-            if !self.state.tracks[index].ops.is_empty() {
+        for index in 0..self.state.streams.len() {
+            if !self.state.streams[index].ops.is_empty() {
                 self.retire(index as u32);
             }
         }

@@ -46,8 +46,12 @@ impl Timeline {
                 kernarg_bytes: self.kernargs.pooled_bytes(),
                 kernarg_flushes: self.kernargs.flushes(),
                 packets_published: state.packets_published,
-                pending_callbacks: state.tracks.iter().map(|track| track.callbacks.pending()).sum(),
-                unretired_launches: state.tracks.iter().map(|track| track.ops.len()).sum(),
+                pending_callbacks: state
+                    .streams
+                    .iter()
+                    .map(|stream| stream.callbacks.pending())
+                    .sum(),
+                unretired_launches: state.streams.iter().map(|stream| stream.ops.len()).sum(),
                 host_threads,
             }
         }))

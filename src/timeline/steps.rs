@@ -3,15 +3,15 @@
 use smallvec::SmallVec;
 
 use super::backlog::{Progress, Stall};
-use super::deferred::Chore;
+use super::deferred::DeferredAction;
 use super::op::{Kept, Stage};
 use super::publish::Ending;
 use super::wait::host_pool::Job;
-use super::{DirectWork, Locked, Point};
+use super::{DirectWork, Locked, TimelinePoint};
 use crate::aql::Packet;
 use crate::backend::Launch;
 use crate::clock;
-use crate::command_buffer::{Image, Step};
+use crate::command_buffer::{CommandBuffer, Step};
 use crate::error::{Error, ErrorKind};
 
 impl Locked<'_> {
@@ -19,20 +19,20 @@ impl Locked<'_> {
         &mut self,
         index: u32,
         launch: Kept<Launch>,
-        image: &Image,
+        commands: &CommandBuffer,
         step: u32,
         segment: u32,
     ) -> Progress<Stage> {
-        if !image.is_indirect && launch.is_failed() {
+        if !commands.is_indirect && launch.is_failed() {
             return Ok(Stage::Closing);
         }
-        if image.is_one_block() {
-            let is_last = match image.is_indirect {
-                true => {
-                    self.publish_indirect(index, launch, image, 0, Ending::Ticket).map(|()| true)?
-                }
+        if commands.is_one_block() {
+            let is_last = match commands.is_indirect {
+                true => self
+                    .publish_indirect(index, launch, commands, 0, Ending::Ticket)
+                    .map(|()| true)?,
                 false => {
-                    self.publish_copy(index, launch, &image.blocks[0], segment, Ending::Ticket)?
+                    self.publish_copy(index, launch, &commands.blocks[0], segment, Ending::Ticket)?
                 }
             };
             return Ok(if is_last {
@@ -43,7 +43,7 @@ impl Locked<'_> {
         }
         // Where conditions are probed, the queue's own order serves all steps but the host's.
         let (current, probes) =
-            (image.steps.get(step as usize), !self.timeline.capabilities.host_visible);
+            (commands.steps.get(step as usize), !self.timeline.capabilities.host_visible);
         let is_for_host = matches!(current, Some(Step::Host(_) | Step::Record | Step::Wait(_)));
         if segment == 0 && (is_for_host || !probes) {
             self.when_quiet(index)?;
@@ -52,15 +52,15 @@ impl Locked<'_> {
             return Ok(Stage::Closing);
         };
         match *current {
-            Step::Block(_) | Step::Branch { .. } | Step::Jump(_) if image.is_indirect => {
-                self.publish_indirect(index, launch, image, step, Ending::Step)?;
+            Step::Block(_) | Step::Branch { .. } | Step::Jump(_) if commands.is_indirect => {
+                self.publish_indirect(index, launch, commands, step, Ending::Step)?;
                 return Ok(Stage::OnDevice);
             }
             Step::Block(block) => {
                 if !self.publish_copy(
                     index,
                     launch,
-                    &image.blocks[block as usize],
+                    &commands.blocks[block as usize],
                     segment,
                     Ending::Step,
                 )? {
@@ -68,8 +68,8 @@ impl Locked<'_> {
                 }
             }
             Step::Branch { condition, .. } if probes && segment == 0 => {
-                // SAFETY: this launch holds the image.
-                self.send_probe(index, launch, unsafe { image.condition_address(condition) })?;
+                // SAFETY: this launch holds the command buffer.
+                self.send_probe(index, launch, unsafe { commands.condition_address(condition) })?;
                 return Ok(Stage::Step { step, segment: 1 });
             }
             Step::Branch { ref arms, otherwise, .. } if probes => {
@@ -78,8 +78,8 @@ impl Locked<'_> {
                 return Ok(Stage::at(arm.copied().unwrap_or(otherwise)));
             }
             Step::Branch { condition, ref arms, otherwise } => {
-                // SAFETY: this launch holds the image, and the stream is quiet.
-                return Ok(Stage::at(unsafe { image.decide(condition, arms, otherwise) }));
+                // SAFETY: this launch holds the command buffer, and the stream is quiet.
+                return Ok(Stage::at(unsafe { commands.decide(condition, arms, otherwise) }));
             }
             Step::Jump(target) => {
                 // Even a loop with nothing in it must let go of the lock between passes.
@@ -89,22 +89,22 @@ impl Locked<'_> {
                 return Ok(Stage::at(target));
             }
             Step::Host(loose) => {
-                // SAFETY: this launch holds the image.
-                let packet = unsafe { image.loose(loose) };
+                // SAFETY: this launch holds the command buffer.
+                let packet = unsafe { commands.loose(loose) };
                 return Ok(self.start_host(index, launch, packet, step));
             }
             Step::Record => {
-                let published = self.state.tracks[index as usize].tickets.published;
+                let published = self.state.streams[index as usize].tickets.published;
                 let op = self.first_backlogged(index);
-                let cargo = op.cargo.as_ref().expect("the launch has stamps");
-                let stamp = &cargo.stamps[(published + 1 - op.first_ticket) as usize];
+                let retained = op.retained.as_ref().expect("the launch has stamps");
+                let stamp = &retained.stamps[(published + 1 - op.first_ticket) as usize];
                 stamp.set(clock::ticks_in_order());
                 self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
             }
             Step::Wait(nth) => {
-                let cargo =
-                    self.first_backlogged(index).cargo.as_ref().expect("the launch has waits");
-                let point = cargo.waits[nth as usize];
+                let retained =
+                    self.first_backlogged(index).retained.as_ref().expect("the launch has waits");
+                let point = retained.waits[nth as usize];
                 self.when_done(point)?;
             }
         }
@@ -134,7 +134,10 @@ impl Locked<'_> {
                     ErrorKind::Cancelled,
                     "a flag was dropped while a stream waited for it",
                 );
-                self.fail_from(Point { track: index, number: launch.last_ticket() }, &error);
+                self.fail_from(
+                    TimelinePoint { stream: index, number: launch.last_ticket() },
+                    &error,
+                );
             }
             Some(DirectWork::Flag(..)) => return Err(Stall::Host),
         }
@@ -148,12 +151,16 @@ impl Locked<'_> {
         packet: &Packet,
         step: u32,
     ) -> Stage {
-        let queue = self.state.tracks[index as usize].home;
-        self.chores.push(Chore::Start(Job::Dispatch { launch, packet: packet.to_words(), queue }));
+        let queue = self.state.streams[index as usize].home;
+        self.deferred.push(DeferredAction::Start(Job::Dispatch {
+            launch,
+            packet: packet.to_words(),
+            queue,
+        }));
         Stage::OnHost(step)
     }
 
-    /// Goes on after the host function that `track` was waiting for.
+    /// Goes on after the host function that `stream` was waiting for.
     pub(super) fn host_returned(&mut self, index: u32) {
         let op = self.first_backlogged(index);
         if let Stage::OnHost(step) = op.stage {

@@ -1,17 +1,17 @@
-//! A track is one in-order sequence of tickets: a stream's, or that of a loan to the host.
+//! A stream is one in-order sequence of tickets: a stream's, or that of a loan to the host.
 //!
-//! Tracks are reused and keep counting, so a ticket of a dropped stream stays simply "done".
+//! Streams are reused and keep counting, so a ticket of a dropped stream stays simply "done".
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::fault::outcome::{Fault, Outcome};
-use super::gpu::read_back::Probe;
+use super::gpu::read_back::ReadBack;
 use super::gpu::timestamps::Timing;
 use super::op::{Launches, Op};
 use super::wait::callbacks::Callbacks;
 use super::wait::watch::{Wake, Watch};
-use super::{Locked, Mark, State, Timeline};
+use super::{Fence, Locked, State, Timeline};
 use crate::error::{Result, refuse};
 use crate::limits::MAX_STREAMS;
 use crate::signal::{SignalRef, SignalStore};
@@ -21,8 +21,8 @@ const RESERVED_OPS: usize = 1024;
 
 /// A ticket, as two numbers. Number 0 is always done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Point {
-    pub track: u32,
+pub(crate) struct TimelinePoint {
+    pub stream: u32,
     pub number: u64,
 }
 
@@ -57,7 +57,7 @@ pub(super) enum Role {
     Loan(u64),
 }
 
-pub(super) struct Track {
+pub(super) struct StreamState {
     pub index: u32,
     pub role: Role,
     /// The queue of every launch's first lane. Its barrier bits keep the stream in order.
@@ -83,10 +83,10 @@ pub(super) struct Track {
     pub loaned_signals: VecDeque<SignalRef>,
     pub timing: Timing,
     /// A stream has one if the host cannot see the device's memory.
-    pub probe: Option<Probe>,
+    pub probe: Option<ReadBack>,
 }
 
-impl Track {
+impl StreamState {
     fn new(index: u32, signals: &SignalStore) -> Result<Self> {
         // Ticket 1 is done from the start, so that the counter is always negative. Then it makes
         // no difference whether a GPU's barrier-value packets compare with a sign or without.
@@ -131,13 +131,13 @@ impl Track {
     }
 
     #[inline]
-    pub fn latest(&self) -> Point {
-        Point { track: self.index, number: self.submitted }
+    pub fn latest(&self) -> TimelinePoint {
+        TimelinePoint { stream: self.index, number: self.submitted }
     }
 
     #[inline(always)]
-    pub fn latest_mark(&self) -> Mark {
-        Mark {
+    pub fn latest_fence(&self) -> Fence {
+        Fence {
             point: self.latest(),
             tickets: self.tickets.signal,
             loans: self.loans_at_submit,
@@ -152,46 +152,46 @@ impl Track {
     }
 }
 
-/// What a stream knows of its track without the lock.
+/// What a stream knows of its stream without the lock.
 #[derive(Clone, Copy)]
 pub(crate) struct StreamSlot {
-    pub track: u32,
+    pub stream: u32,
     pub home: usize,
 }
 
 impl State {
     #[inline]
-    pub(super) fn is_done(&self, point: Point) -> bool {
-        point.number == 0 || self.tracks[point.track as usize].is_done(point.number)
+    pub(super) fn is_done(&self, point: TimelinePoint) -> bool {
+        point.number == 0 || self.streams[point.stream as usize].is_done(point.number)
     }
 }
 
 impl Locked<'_> {
-    pub(super) fn open_track(&mut self, role: Role) -> Result<&mut Track> {
-        let tracks = &mut self.state.tracks;
-        let index = self.state.free_tracks.pop().unwrap_or(tracks.len() as u32);
-        if index as usize == tracks.len() {
-            tracks.push(Track::new(index, &self.timeline.target.signals)?);
+    pub(super) fn open_stream(&mut self, role: Role) -> Result<&mut StreamState> {
+        let streams = &mut self.state.streams;
+        let index = self.state.free_streams.pop().unwrap_or(streams.len() as u32);
+        if index as usize == streams.len() {
+            streams.push(StreamState::new(index, &self.timeline.target.signals)?);
         }
-        let track = &mut tracks[index as usize];
-        track.role = role;
-        Ok(track)
+        let stream = &mut streams[index as usize];
+        stream.role = role;
+        Ok(stream)
     }
 
-    pub(super) fn free_track(&mut self, index: u32) {
-        self.state.tracks[index as usize].role = Role::Free;
-        self.state.free_tracks.push(index);
+    pub(super) fn free_stream(&mut self, index: u32) {
+        self.state.streams[index as usize].role = Role::Free;
+        self.state.free_streams.push(index);
     }
 
-    /// Frees a dropped stream's track, if nothing of the stream is left.
+    /// Frees a dropped stream's stream, if nothing of the stream is left.
     pub(super) fn free_if_spent(&mut self, index: u32) {
-        let track = &mut self.state.tracks[index as usize];
-        if track.role == Role::Closed && track.ops.is_empty() && track.callbacks.pending() == 0 {
+        let stream = &mut self.state.streams[index as usize];
+        if stream.role == Role::Closed && stream.ops.is_empty() && stream.callbacks.pending() == 0 {
             // The user's error may hold a buffer, and with it the device.
-            self.chores.discard(std::mem::take(&mut track.outcome));
-            self.state.tenants[track.home] -= 1;
-            self.state.streams -= 1;
-            self.free_track(index);
+            self.deferred.discard(std::mem::take(&mut stream.outcome));
+            self.state.tenants[stream.home] -= 1;
+            self.state.stream_count -= 1;
+            self.free_stream(index);
         }
     }
 }
@@ -200,26 +200,26 @@ impl Timeline {
     pub fn open_stream(&self) -> Result<StreamSlot> {
         self.check_process()?;
         let mut probe =
-            (!self.capabilities.host_visible).then(|| Probe::new(&*self.backend)).transpose()?;
+            (!self.capabilities.host_visible).then(|| ReadBack::new(&*self.backend)).transpose()?;
         self.locked(|locked| {
-            if locked.state.streams == MAX_STREAMS {
+            if locked.state.stream_count == MAX_STREAMS {
                 refuse!(LimitExceeded, "a device has at most {MAX_STREAMS} streams");
             }
-            let index = locked.open_track(Role::Stream)?.index;
-            locked.state.streams += 1;
+            let index = locked.open_stream(Role::Stream)?.index;
+            locked.state.stream_count += 1;
             // Among equals, as far from the other homes as can be: side lanes use the queues above.
             let tenants = &mut locked.state.tenants;
             let by_merit = |&queue: &usize| (tenants[queue], queue.reverse_bits());
             let home = (0..tenants.len()).min_by_key(by_merit).expect("there is a queue");
             tenants[home] += 1;
 
-            let track = &mut locked.state.tracks[index as usize];
-            std::mem::swap(&mut track.probe, &mut probe);
-            (track.home, track.loans_at_submit) = (home, 0);
+            let stream = &mut locked.state.streams[index as usize];
+            std::mem::swap(&mut stream.probe, &mut probe);
+            (stream.home, stream.loans_at_submit) = (home, 0);
             let reserved = self.settings.max_batch_size.min(RESERVED_OPS);
-            track.ops.reserve(reserved);
-            track.launches.reserve(reserved);
-            Ok(StreamSlot { track: track.index, home })
+            stream.ops.reserve(reserved);
+            stream.launches.reserve(reserved);
+            Ok(StreamSlot { stream: stream.index, home })
         })
     }
 
@@ -228,11 +228,11 @@ impl Timeline {
             return;
         }
         self.locked(|locked| {
-            let track = &mut locked.state.tracks[slot.track as usize];
-            track.role = Role::Closed;
+            let stream = &mut locked.state.streams[slot.stream as usize];
+            stream.role = Role::Closed;
             // No wait on the stream may ever come to report it, so the poison takes over.
-            locked.state.faults -= usize::from(track.fault.take().is_some());
-            let end = track.latest();
+            locked.state.faults -= usize::from(stream.fault.take().is_some());
+            let end = stream.latest();
             locked.watch(end, Wake::Nobody);
         });
     }

@@ -34,8 +34,8 @@ use self::queue::Queue;
 use self::service::Service;
 use self::signals::{Signals, Times};
 use super::{
-    Alarm, Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties,
-    Queues, Timer,
+    Alarm, Backend, Builtin, Capabilities, Client, Hold, LoadedCode, MemoryKind, Properties,
+    Queues, Timer, WaitTarget,
 };
 use crate::aql::Packet;
 use crate::clock;
@@ -217,7 +217,7 @@ impl Backend for Amd {
 
     fn let_go(&self, _: Hold) {}
 
-    fn help(&self, _: &dyn Client, goal: &Goal<'_>, _: Option<Hold>) {
+    fn help(&self, _: &dyn Client, goal: &WaitTarget<'_>, _: Option<Hold>) {
         let began = clock::ticks();
         while !goal.is_reached() {
             match clock::nanos_since(began) {

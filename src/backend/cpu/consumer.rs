@@ -19,16 +19,16 @@ pub(super) fn passes(barrier: &BarrierValue) -> bool {
 }
 
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct Consumer {
     door: CachePadded<Door>,
     pub share: Share,
     cursor: CachePadded<UnsafeCell<Cursor>>,
 }
 
 // SAFETY: only the thread that holds the door touches the cursor and what that points at.
-unsafe impl Send for Desk {}
+unsafe impl Send for Consumer {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Desk {}
+unsafe impl Sync for Consumer {}
 
 /// What a thread needs to see whether the queue is worth taking.
 ///
@@ -44,7 +44,7 @@ struct Door {
     signals: [AtomicU64; BARRIER_WIDTH],
 }
 
-impl Desk {
+impl Consumer {
     /// Whether nobody holds the queue, and no barrier blocks it.
     #[inline]
     pub fn is_open(&self) -> bool {

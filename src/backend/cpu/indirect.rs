@@ -1,8 +1,8 @@
-//! Indirect packets: running an image's packets where they lie.
+//! Indirect packets: running a command buffer's packets where they lie.
 //!
-//! Lane 0 *leads*. It holds the image, walks its steps, decides its branches, and for each block
-//! calls the other lanes, which *follow*, and joins them again. A call is the launch's token in the
-//! follower's call signal. The follower answers by setting that back to 0.
+//! Lane 0 *leads*. It holds the command buffer, walks its steps, decides its branches, and for each
+//! block calls the other lanes, which *follow*, and joins them again. A call is the launch's token
+//! in the follower's call signal. The follower answers by setting that back to 0.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -12,7 +12,7 @@ use super::simple_lane;
 use super::slice::Slice;
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
-use crate::command_buffer::{Block, Image, Pass, Step};
+use crate::command_buffer::{Block, CommandBuffer, Pass, Step};
 use crate::signal::SignalRef;
 
 /// The bits of a call, below its token.
@@ -49,7 +49,7 @@ pub(super) struct Walk {
 
 /// The queues that run one indirect packet each for a launch.
 struct Team<'a> {
-    image: &'a Image,
+    commands: &'a CommandBuffer,
     lanes: usize,
     token: u64,
 }
@@ -57,42 +57,43 @@ struct Team<'a> {
 /// # Safety
 /// The packet has not completed.
 #[inline]
-unsafe fn image_of<'a>(indirect: &Indirect) -> &'a Image {
-    // SAFETY: a launch keeps its image.
-    unsafe { &*std::ptr::with_exposed_provenance(indirect.image as usize) }
+unsafe fn commands_of<'a>(indirect: &Indirect) -> &'a CommandBuffer {
+    // SAFETY: a launch keeps its command buffer.
+    unsafe { &*std::ptr::with_exposed_provenance(indirect.commands as usize) }
 }
 
 impl Turn<'_> {
     #[inline(always)]
     pub fn lead(&mut self, indirect: Indirect) -> Flow {
         // SAFETY: the packet is still in the ring.
-        let image = unsafe { image_of(&indirect) };
+        let commands = unsafe { commands_of(&indirect) };
         let Indirect { lanes, token, mut step, .. } = indirect;
-        let team = &Team { image, lanes: lanes as usize, token };
+        let team = &Team { commands, lanes: lanes as usize, token };
         if self.cursor.walk.stage == Stage::Start {
-            // SAFETY: earlier launches of the exec have completed, so this one holds the image.
-            unsafe { self.launch.apply_patches(image) };
+            // SAFETY: earlier launches of the exec have completed, so this one holds the command
+            // buffer.
+            unsafe { self.launch.apply_patches(commands) };
             self.cursor.walk.is_leaving = lanes == 1;
             self.cursor.walk.slice = Slice::default();
         } else {
-            step = self.resume(image)?;
+            step = self.resume(commands)?;
         }
         while self.cursor.walk.stage != Stage::Dismiss && !self.launch.is_failed() {
             // One trip round this loop is a whole pass of a simple `while`.
-            if let Some(&Step::Block(block)) = image.steps.get(step as usize) {
-                step = self.run_block(team, &image.blocks[block as usize], step)?;
+            if let Some(&Step::Block(block)) = commands.steps.get(step as usize) {
+                step = self.run_block(team, &commands.blocks[block as usize], step)?;
             }
-            if let Some(&Step::Jump(target)) = image.steps.get(step as usize) {
+            if let Some(&Step::Jump(target)) = commands.steps.get(step as usize) {
                 let loops = target < std::mem::replace(&mut step, target);
                 if loops && self.should_yield(team) {
                     self.cursor.has_yielded = true;
                     break;
                 }
             }
-            match image.steps.get(step as usize) {
+            match commands.steps.get(step as usize) {
                 Some(Step::Branch { condition, arms, otherwise }) => {
-                    // SAFETY: the leader holds the image, and has joined its lanes.
-                    step = unsafe { image.decide(*condition, arms, *otherwise) };
+                    // SAFETY: the leader holds the command buffer, and has joined its lanes.
+                    step = unsafe { commands.decide(*condition, arms, *otherwise) };
                 }
                 Some(Step::Block(_) | Step::Jump(_)) => {}
                 _ => break,
@@ -101,7 +102,7 @@ impl Turn<'_> {
         if !self.cursor.walk.is_leaving {
             (self.cursor.walk.stage, self.cursor.walk.step) = (Stage::Dismiss, step);
             self.call(team, 1, true);
-            self.resume(image)?;
+            self.resume(commands)?;
         }
         self.cursor.walk.stage = Stage::Start;
         self.launch.set_step(step);
@@ -111,13 +112,13 @@ impl Turn<'_> {
     /// Returns the next step.
     #[inline(always)]
     fn run_block(&mut self, team: &Team<'_>, block: &Block, step: u32) -> Flow<u32> {
-        // SAFETY: the leader holds the image, and has joined its lanes. The packets stay in place
-        // until it has joined them again.
+        // SAFETY: the leader holds the command buffer, and has joined its lanes. The packets stay
+        // in place until it has joined them again.
         let Some((packets, is_simple)) =
             (unsafe { block.plain_pass() }).filter(|_| !self.launch.is_traced())
         else {
             self.begin_pass(team, block, step);
-            return self.resume(team.image);
+            return self.resume(team.commands);
         };
         if is_simple {
             // SAFETY: the block says what the packets are, and the indirect one has not completed.
@@ -127,15 +128,15 @@ impl Turn<'_> {
         let walk = &mut self.cursor.walk;
         (walk.stage, walk.step, walk.lane, walk.time) =
             (Stage::Lane, step, packets.as_ptr_range(), None);
-        self.resume(team.image)
+        self.resume(team.commands)
     }
 
     #[inline(never)]
     fn begin_pass(&mut self, team: &Team<'_>, block: &Block, step: u32) {
-        let image = team.image;
+        let commands = team.commands;
         // SAFETY: as in `run_block`.
         let (pass, width) = unsafe {
-            let pass = block.begin(team.lanes, image.progress(), self.launch.is_traced());
+            let pass = block.begin(team.lanes, commands.progress(), self.launch.is_traced());
             (pass, (&*pass.captured).plan.lanes)
         };
         self.cursor.walk.step = step;
@@ -148,33 +149,33 @@ impl Turn<'_> {
             return;
         }
         if width > 1 {
-            image.progress()[..width].iter().for_each(|counter| counter.store(0));
+            commands.progress()[..width].iter().for_each(|counter| counter.store(0));
             // SAFETY: no follower reads it until it is called.
-            unsafe { *image.called_for.get() = Some(pass) };
-            self.call(team, width, step as usize + 1 == image.steps.len());
+            unsafe { *commands.called_for.get() = Some(pass) };
+            self.call(team, width, step as usize + 1 == commands.steps.len());
         }
         self.enter_lane(pass, 0);
     }
 
     /// Finishes the pass, or the dismissal, that the walk is in. Returns the next step.
     #[inline(never)]
-    fn resume(&mut self, image: &Image) -> Flow<u32> {
+    fn resume(&mut self, commands: &CommandBuffer) -> Flow<u32> {
         if self.cursor.walk.stage == Stage::Lane {
             self.run_lane()?;
             self.cursor.walk.stage = Stage::Join;
         }
         while self.cursor.walk.unanswered.start < self.cursor.walk.unanswered.end {
-            let call = image.calls()[self.cursor.walk.unanswered.start];
+            let call = commands.calls()[self.cursor.walk.unanswered.start];
             self.wait(&BarrierValue::zero(call.handle()))?;
             self.cursor.walk.unanswered.start += 1;
         }
         let walk = &mut self.cursor.walk;
         if let Some(began) = walk.began.take().filter(|_| !self.launch.is_failed())
-            && let Step::Block(block) = image.steps[walk.step as usize]
+            && let Step::Block(block) = commands.steps[walk.step as usize]
         {
-            // SAFETY: the leader holds the image, and has joined its lanes.
+            // SAFETY: the leader holds the command buffer, and has joined its lanes.
             unsafe {
-                image.end_timed_pass(&image.blocks[block as usize], clock::nanos_since(began))
+                commands.end_timed_pass(&commands.blocks[block as usize], clock::nanos_since(began))
             };
         }
         Ok(walk.step + u32::from(walk.stage != Stage::Dismiss))
@@ -182,11 +183,11 @@ impl Turn<'_> {
 
     /// Calls the followers below `width` to run and, if this is the last call, all to leave.
     #[inline(never)]
-    fn call(&mut self, &Team { image, lanes, token }: &Team<'_>, width: usize, is_last: bool) {
+    fn call(&mut self, &Team { commands, lanes, token }: &Team<'_>, width: usize, is_last: bool) {
         let called = 1..if is_last { lanes } else { width };
         for lane in called.clone() {
             let orders = if lane < width { RUN } else { 0 } | if is_last { LEAVE } else { 0 };
-            image.calls()[lane].store((token as i64) << TOKEN_SHIFT | orders);
+            commands.calls()[lane].store((token as i64) << TOKEN_SHIFT | orders);
         }
         (self.cursor.walk.unanswered, self.cursor.walk.is_leaving) = (called, is_last);
         self.cpu.offer();
@@ -194,8 +195,9 @@ impl Turn<'_> {
 
     /// Whether a loop should go back to the host, to let others run or to get more lanes.
     #[inline]
-    fn should_yield(&mut self, &Team { image, lanes, .. }: &Team<'_>) -> bool {
-        image.lanes_wanted() > lanes || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
+    fn should_yield(&mut self, &Team { commands, lanes, .. }: &Team<'_>) -> bool {
+        commands.lanes_wanted() > lanes
+            || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
     }
 
     #[cold]
@@ -216,8 +218,8 @@ impl Turn<'_> {
         let packet = &self.first_packet();
         let indirect = &packet.indirect();
         // SAFETY: the packet is still in the ring.
-        let image = unsafe { image_of(indirect) };
-        let call = image.calls()[indirect.lane as usize];
+        let commands = unsafe { commands_of(indirect) };
+        let call = commands.calls()[indirect.lane as usize];
         loop {
             if self.cursor.walk.stage == Stage::Start {
                 self.wait(&BarrierValue {
@@ -231,7 +233,7 @@ impl Turn<'_> {
                 if orders & RUN != 0 {
                     // SAFETY: the leader wrote it before the call, and leaves it until the answer.
                     let pass =
-                        unsafe { *image.called_for.get() }.expect("a call to run has a pass");
+                        unsafe { *commands.called_for.get() }.expect("a call to run has a pass");
                     self.enter_lane(pass, indirect.lane as usize);
                 }
             }
@@ -243,7 +245,7 @@ impl Turn<'_> {
                 self.show_promptly(packet);
                 self.hand_over_samples();
                 self.ring.pop();
-                // From here on the image and the launch may be gone.
+                // From here on the command buffer and the launch may be gone.
                 call.store(0);
                 return Ok(());
             }
@@ -298,7 +300,7 @@ impl Turn<'_> {
                 return flow;
             }
             if packet.completion() != 0 {
-                // SAFETY: it is one of the image's counters.
+                // SAFETY: it is one of the command buffer's counters.
                 let counter = unsafe { SignalRef::from_handle(packet.completion()) };
                 self.report(counter, counter.load() - 1);
                 now = None;

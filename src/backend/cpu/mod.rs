@@ -22,11 +22,12 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_utils::CachePadded;
 
-use self::consumer::Desk;
-use self::scheduler::park::Sleeper;
+use self::consumer::Consumer;
+use self::scheduler::park::Parker;
 use self::scheduler::slots::Places;
 use super::{
-    Backend, Builtin, Capabilities, Client, Goal, Hold, LoadedCode, MemoryKind, Properties, Queues,
+    Backend, Builtin, Capabilities, Client, Hold, LoadedCode, MemoryKind, Properties, Queues,
+    WaitTarget,
 };
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
 use crate::command_buffer::{Code, Tag};
@@ -47,13 +48,13 @@ const HUGE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Cpu {
     queues: Arc<Queues>,
-    desks: Box<[Desk]>,
+    consumers: Box<[Consumer]>,
     places: Places,
     admits_guests: bool,
     /// A waiting thread found no place, so an idle worker should give up its own.
     is_crowded: CachePadded<AtomicBool>,
     is_stopping: AtomicBool,
-    workers: Box<[OnceLock<Sleeper>]>,
+    workers: Box<[OnceLock<Parker>]>,
     /// Relaxed, with no partner: it is only a statistic.
     wake_ups: CachePadded<AtomicU64>,
     joins: Mutex<Vec<JoinHandle<()>>>,
@@ -79,7 +80,7 @@ impl Cpu {
     pub fn new(settings: &Settings) -> Self {
         Self {
             queues: Arc::new(Queues::new(settings.queues, settings.queue_size)),
-            desks: (0..settings.queues).map(|_| Desk::default()).collect(),
+            consumers: (0..settings.queues).map(|_| Consumer::default()).collect(),
             places: Places::new(settings.workers),
             admits_guests: settings.admits_guests,
             is_crowded: CachePadded::default(),
@@ -195,7 +196,7 @@ impl Backend for Cpu {
                 .map_err(|why| {
                 Error::new(ErrorKind::System, format!("cannot start a worker: {why}"))
             })?;
-            worker.get_or_init(|| Sleeper::new(&join));
+            worker.get_or_init(|| Parker::new(&join));
             lock(&self.joins).push(join);
         }
         Ok(())
@@ -203,10 +204,10 @@ impl Backend for Cpu {
 
     fn stop(&self, wait: bool) {
         let workers = || self.workers.iter().filter_map(OnceLock::get);
-        workers().for_each(Sleeper::stop_steering);
+        workers().for_each(Parker::stop_steering);
         // Relaxed: see `work`.
         self.is_stopping.store(true, Ordering::Relaxed);
-        workers().for_each(Sleeper::wake);
+        workers().for_each(Parker::wake);
         let joins = std::mem::take(&mut *lock(&self.joins));
         if wait {
             // A worker catches every panic of user code, so there is nothing to report.
@@ -225,7 +226,7 @@ impl Backend for Cpu {
 
     fn hold(&self, queue: usize) -> Option<Hold> {
         let place = self.places.borrow_free().or_else(|| self.seat().inspect(|_| self.offer()))?;
-        if self.desks[queue].try_hold() {
+        if self.consumers[queue].try_hold() {
             return Some(Hold::new(place, queue));
         }
         self.leave(place);
@@ -234,11 +235,11 @@ impl Backend for Cpu {
 
     fn let_go(&self, hold: Hold) {
         let (place, queue) = hold.parts();
-        self.desks[queue].release();
+        self.consumers[queue].release();
         self.leave(place);
     }
 
-    fn help(&self, client: &dyn Client, goal: &Goal<'_>, hold: Option<Hold>) {
+    fn help(&self, client: &dyn Client, goal: &WaitTarget<'_>, hold: Option<Hold>) {
         self.assist(client, goal, hold);
     }
 }

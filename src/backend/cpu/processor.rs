@@ -5,11 +5,11 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::consumer::{Desk, passes};
+use super::consumer::{Consumer, passes};
 use super::indirect::Walk;
 use super::{Cpu, TIMESTAMP};
 use crate::aql::{BarrierValue, Body, Packet, PacketType};
-use crate::backend::{Client, Goal, Launch};
+use crate::backend::{Client, Launch, WaitTarget};
 use crate::clock;
 use crate::command_buffer::{Code, Failure, Tag, Verdict};
 use crate::profile::Sample;
@@ -30,7 +30,7 @@ pub(super) enum Ending {
     TimeIsUp,
 }
 
-/// The queue's desk says on what.
+/// The queue's consumer state says on what.
 pub(super) struct Blocked;
 
 pub(super) type Flow<T = ()> = Result<T, Blocked>;
@@ -57,7 +57,7 @@ pub(super) struct Turn<'a> {
     pub place: usize,
     pub queue: usize,
     pub ring: &'a Ring<Launch>,
-    pub desk: &'a Desk,
+    pub consumer: &'a Consumer,
     pub cursor: &'a mut Cursor,
     /// The owner of the first packet.
     pub launch: &'a Launch,
@@ -72,16 +72,16 @@ impl Cpu {
         client: &dyn Client,
         place: usize,
         queue: usize,
-        goal: Option<&Goal<'_>>,
+        goal: Option<&WaitTarget<'_>>,
     ) -> Ending {
         let Some(ring) = self.queues.get(queue) else { return Ending::Stalled };
-        let desk = &self.desks[queue];
+        let consumer = &self.consumers[queue];
         // SAFETY: the caller's promise.
-        let cursor = unsafe { desk.cursor() };
+        let cursor = unsafe { consumer.cursor() };
         let Some(launch) = ring.next_owner() else { return Ending::Stalled };
         // SAFETY: launches last as long as the device.
         let launch = unsafe { &*launch };
-        let mut turn = Turn { cpu: self, client, place, queue, ring, desk, cursor, launch };
+        let mut turn = Turn { cpu: self, client, place, queue, ring, consumer, cursor, launch };
         let (mut signals, mut owes_offer) = (0, false);
         while let Some((packet, launch)) = ring.peek() {
             // SAFETY: as above.
@@ -100,7 +100,7 @@ impl Cpu {
             if std::mem::take(&mut turn.cursor.has_yielded) || signals == SIGNALS_IN_A_TURN {
                 return Ending::TimeIsUp;
             }
-            if goal.is_some_and(Goal::is_reached) {
+            if goal.is_some_and(WaitTarget::is_reached) {
                 break;
             }
         }
@@ -184,7 +184,7 @@ impl Turn<'_> {
                 let mut signals = signals.into_iter().filter(|&signal| signal != 0);
                 if !signals.clone().any(|signal| passes(&BarrierValue::zero(signal))) {
                     let first = signals.next().expect("not all are null");
-                    self.desk.block(&BarrierValue::zero(first), signals);
+                    self.consumer.block(&BarrierValue::zero(first), signals);
                     return Err(Blocked);
                 }
             }
@@ -222,7 +222,7 @@ impl Turn<'_> {
         if self.is_traced_promptly() {
             self.hand_over_samples();
         }
-        self.desk.block(barrier, std::iter::empty());
+        self.consumer.block(barrier, std::iter::empty());
         Err(Blocked)
     }
 

@@ -22,7 +22,8 @@ const WORTH_SHARING_NANOS: f32 = 4_000.0;
 /// This much shareable work, with no long gap in it, is worth waking a worker for.
 const WORTH_WAKING_NANOS: f32 = 40_000.0;
 const GAP_NANOS: u64 = 100_000;
-/// How long a worker runs a dispatch alone before it wakes another, which costs it several times that.
+/// How long a worker runs a dispatch alone before it wakes another, which costs it several times
+/// that.
 const GRACE_NANOS: f32 = 3_000.0;
 /// The least work that is worth one contended update.
 const BATCH_NANOS: f32 = 1_000.0;
@@ -155,10 +156,10 @@ impl Turn<'_> {
         if !self.cursor.is_sharing {
             let groups = Extent::of(packet).groups();
             let launch = self.launch;
-            // SAFETY: the dispatch has not completed, so its image and its kernel are alive.
+            // SAFETY: the dispatch has not completed, so its command buffer and its kernel are alive.
             let pace = unsafe {
-                match launch.image().zip(Tag::of(packet).node) {
-                    Some((image, node)) => &image.paces[node as usize],
+                match launch.commands().zip(Tag::of(packet).node) {
+                    Some((commands, node)) => &commands.paces[node as usize],
                     None => &(*Code::of(packet)).pace,
                 }
             };
@@ -175,13 +176,13 @@ impl Turn<'_> {
             self.share(packet, groups, pace);
         }
         self.cursor.is_sharing = true;
-        self.wait(&BarrierValue::zero(self.desk.share.unfinished.handle()))?;
+        self.wait(&BarrierValue::zero(self.consumer.share.unfinished.handle()))?;
         self.cursor.is_sharing = false;
         Ok(())
     }
 
     fn share(&mut self, packet: &Packet, groups: u32, pace: &Pace) {
-        let share = &self.desk.share;
+        let share = &self.consumer.share;
         let group_nanos = pace.get().unwrap_or(WORTH_WAKING_NANOS);
         let least_batch = ((BATCH_NANOS / group_nanos) as u32).max(1);
         let wakes = self.cursor.shares.is_worth_waking(group_nanos * groups as f32, clock::ticks());

@@ -7,13 +7,13 @@ use crate::error::{Error, Result};
 use crate::sync::lock;
 
 /// One failure or cancellation, shared by all the streams and ranges that it spreads to.
-pub(in crate::timeline) struct Incident {
+pub(in crate::timeline) struct RootFailure {
     /// Holds nothing of the user's, so it may be dropped under the lock.
     pub error: Error,
     is_reported: AtomicBool,
 }
 
-impl Incident {
+impl RootFailure {
     pub fn new(error: &Error) -> Arc<Self> {
         Arc::new(Self { error: error.plain(), is_reported: AtomicBool::new(false) })
     }
@@ -29,7 +29,7 @@ impl Incident {
 #[derive(Clone)]
 pub(in crate::timeline) struct Fault {
     pub first: u64,
-    pub incident: Arc<Incident>,
+    pub root_failure: Arc<RootFailure>,
 }
 
 /// How a stream's tickets went, from one reported fault to the next.
@@ -81,8 +81,8 @@ impl Outcome {
     /// Counts all its faults as reported: the earliest stands for those behind it.
     pub(in crate::timeline) fn note_report(&self) {
         for (fault, _) in lock(&self.faults).iter() {
-            // Relaxed: see `Incident::is_reported`.
-            fault.incident.is_reported.store(true, Ordering::Relaxed);
+            // Relaxed: see `RootFailure::is_reported`.
+            fault.root_failure.is_reported.store(true, Ordering::Relaxed);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::dependents::Place;
-use super::outcome::Incident;
+use super::outcome::RootFailure;
 use super::poison::Age;
 use crate::command_buffer::Footprint;
 use crate::timeline::op::Op;
@@ -20,7 +20,7 @@ impl Op {
 impl Program {
     /// The nodes that every launch runs: those outside conditionals' bodies.
     fn unconditional_nodes(&self) -> impl Iterator<Item = &dyn Footprint> {
-        let (mut bodies, mut end) = (self.image.catalog.bodies.iter().peekable(), 0);
+        let (mut bodies, mut end) = (self.commands.catalog.bodies.iter().peekable(), 0);
         (0..).zip(&self.footprints).filter_map(move |(node, footprint)| {
             while let Some(body) = bodies.next_if(|body| body.start <= node) {
                 end = body.end.max(end);
@@ -35,13 +35,13 @@ impl State {
     pub(in crate::timeline) fn poison_outputs(
         &mut self,
         failed: &[Place],
-        incident: &Arc<Incident>,
+        root_failure: &Arc<RootFailure>,
     ) {
-        let Self { tracks, programs, poison, .. } = self;
+        let Self { streams, programs, poison, .. } = self;
         // For each program, its first run to fail, and the age of all that do.
         let mut runs = HashMap::<ProgramId, (u64, Age)>::new();
-        for op in failed.iter().map(|place| &tracks[place.track].ops[place.position]) {
-            op.footprint().inspect(|node| poison.spread(*node, incident, Age::of(op)));
+        for op in failed.iter().map(|place| &streams[place.stream].ops[place.position]) {
+            op.footprint().inspect(|node| poison.spread(*node, root_failure, Age::of(op)));
             if let Some(replay) = op.replay {
                 let (_, age) = runs.entry(replay.program).or_insert((replay.run, Age::of(op)));
                 age.newest = op.loans;
@@ -49,20 +49,20 @@ impl State {
         }
         for (&id, &(_, age)) in &runs {
             let nodes = &programs[id as usize].footprints;
-            nodes.iter().for_each(|node| poison.spread(&**node, incident, age));
+            nodes.iter().for_each(|node| poison.spread(&**node, root_failure, age));
         }
         // A later launch's patches hold the versions that the launch before it had. That launch
         // may have failed earlier, so it need not be among these.
         if runs.iter().any(|(&id, &(first_run, _))| programs[id as usize].runs > first_run) {
-            for op in tracks.iter().flat_map(|track| &track.ops) {
-                if let (Some(replay), Some(cargo)) = (op.replay, &op.cargo)
+            for op in streams.iter().flat_map(|stream| &stream.ops) {
+                if let (Some(replay), Some(retained)) = (op.replay, &op.retained)
                     && let Some(&(first_run, age)) = runs.get(&replay.program)
                     && replay.run > first_run
                 {
-                    cargo
+                    retained
                         .patches
                         .iter()
-                        .for_each(|old| poison.spread(&*old.footprint, incident, age));
+                        .for_each(|old| poison.spread(&*old.footprint, root_failure, age));
                 }
             }
         }
@@ -72,13 +72,13 @@ impl State {
     pub(in crate::timeline) fn settle_outputs(
         &mut self,
         place: Place,
-        failed: Option<&Arc<Incident>>,
+        failed: Option<&Arc<RootFailure>>,
     ) {
-        let Self { tracks, programs, poison, .. } = self;
-        let op = &tracks[place.track].ops[place.position];
+        let Self { streams, programs, poison, .. } = self;
+        let op = &streams[place.stream].ops[place.position];
         if let Some(node) = op.footprint() {
             match failed {
-                Some(incident) => poison.spread(node, incident, Age::of(op)),
+                Some(root_failure) => poison.spread(node, root_failure, Age::of(op)),
                 None => poison.clear(node),
             }
         }
@@ -87,9 +87,10 @@ impl State {
         let writes = |resource| program.claims.get(&resource).is_some_and(|claim| claim.writes());
         match failed {
             _ if program.settled_poison == Some((poison.version(), failed.is_some())) => {}
-            Some(incident) => {
-                program.footprints.iter().for_each(|n| poison.spread(&**n, incident, Age::of(op)))
-            }
+            Some(root_failure) => program
+                .footprints
+                .iter()
+                .for_each(|n| poison.spread(&**n, root_failure, Age::of(op))),
             None if poison.resources().any(writes) => {
                 program.unconditional_nodes().for_each(|node| poison.clear(node))
             }
@@ -98,8 +99,8 @@ impl State {
         program.settled_poison = Some((poison.version(), failed.is_some()));
     }
 
-    /// An unreported incident that has poisoned something which a new operation touches.
-    pub(in crate::timeline) fn unreported_under(&self, place: Place) -> Option<&Arc<Incident>> {
+    /// An unreported root failure that has poisoned something which a new operation touches.
+    pub(in crate::timeline) fn unreported_under(&self, place: Place) -> Option<&Arc<RootFailure>> {
         let (op, poison) = (self.op(place), &self.poison);
         let Some(replay) = op.replay else { return poison.unreported_under(op.footprint()?) };
         let program = &self.programs[replay.program as usize];

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::outcome::Incident;
-use super::ranges::Stains;
+use super::outcome::RootFailure;
+use super::ranges::PoisonedRanges;
 use crate::command_buffer::{Footprint, Use};
 use crate::error::Result;
 use crate::timeline::hazard::host_access::Intent;
@@ -16,9 +16,9 @@ use crate::timeline::op::Op;
 
 #[derive(Default)]
 pub(in crate::timeline) struct Poison {
-    all: Stains,
+    all: PoisonedRanges,
     /// The part that fails device work too.
-    unreported: Stains,
+    unreported: PoisonedRanges,
     /// The oldest first.
     waiting: Vec<WaitingLoan>,
     version: u64,
@@ -28,7 +28,7 @@ struct WaitingLoan {
     number: u64,
     used: Use,
     intent: Intent,
-    found: Option<Arc<Incident>>,
+    found: Option<Arc<RootFailure>>,
 }
 
 /// How many loans had begun when the oldest and the newest of some operations were submitted.
@@ -74,7 +74,7 @@ impl Poison {
     }
 
     /// Poisons what `node` writes, less what a newer loan is waiting to overwrite.
-    pub fn spread(&mut self, node: &dyn Footprint, incident: &Arc<Incident>, age: Age) {
+    pub fn spread(&mut self, node: &dyn Footprint, root_failure: &Arc<RootFailure>, age: Age) {
         for_each_write(node, |Use { resource, range, .. }| {
             let mut parts: SmallVec<[_; 2]> = smallvec![range];
             for loan in self.waiting.iter_mut().filter(|loan| loan.used.resource == resource) {
@@ -82,7 +82,7 @@ impl Poison {
                 let overlaps = parts.iter().any(|part| part.start.max(start) < part.end.min(end));
                 match loan.intent {
                     Intent::Inspect if overlaps && age.oldest < loan.number => {
-                        loan.found = Some(Arc::clone(incident));
+                        loan.found = Some(Arc::clone(root_failure));
                     }
                     Intent::Overwrite if overlaps && age.newest < loan.number => {
                         parts = (parts.iter())
@@ -94,9 +94,9 @@ impl Poison {
                 }
             }
             for part in &parts {
-                self.all.insert(resource, part, incident);
-                if !incident.is_reported() {
-                    self.unreported.insert(resource, part, incident);
+                self.all.insert(resource, part, root_failure);
+                if !root_failure.is_reported() {
+                    self.unreported.insert(resource, part, root_failure);
                 }
             }
             self.version += 1;
@@ -114,8 +114,8 @@ impl Poison {
         }
     }
 
-    /// An unreported incident in anything that `node` reads or writes.
-    pub fn unreported_under(&self, node: &dyn Footprint) -> Option<&Arc<Incident>> {
+    /// An unreported root failure in anything that `node` reads or writes.
+    pub fn unreported_under(&self, node: &dyn Footprint) -> Option<&Arc<RootFailure>> {
         let mut found = None;
         if node.is_enabled() {
             node.for_each_use(&mut |used| {
@@ -125,9 +125,9 @@ impl Poison {
         found
     }
 
-    /// Catches up with incidents that have been reported.
+    /// Catches up with root failures that have been reported.
     pub fn note_reports(&mut self) {
-        self.unreported.retain(|incident| !incident.is_reported());
+        self.unreported.retain(|root_failure| !root_failure.is_reported());
     }
 
     pub fn begin_loan(&mut self, number: u64, used: &Use, intent: Intent) {
@@ -141,7 +141,10 @@ impl Poison {
     /// The fault in what a loan sees, now that the work before it is over.
     pub fn end_wait(&mut self, number: u64) -> Result<()> {
         let position = self.waiting.partition_point(|loan| loan.number < number);
-        self.waiting.remove(position).found.map_or(Ok(()), |incident| Err(incident.error.clone()))
+        self.waiting
+            .remove(position)
+            .found
+            .map_or(Ok(()), |root_failure| Err(root_failure.error.clone()))
     }
 
     pub fn forget(&mut self, resource: u64) {

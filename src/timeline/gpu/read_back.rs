@@ -1,4 +1,5 @@
-//! Reads a branch's condition from memory that the host cannot see, by a copy in the stream's order.
+//! Reads a branch's condition from memory that the host cannot see, by a copy in the stream's
+//! order.
 
 use crate::aql::Packet;
 use crate::backend::{Backend, Builtin, Launch, MemoryKind, Transfer};
@@ -11,9 +12,9 @@ use crate::timeline::op::Kept;
 use crate::timeline::publish::Ending;
 
 /// The copy's arguments, and then the value. A stream decides one branch at a time.
-pub(in crate::timeline) struct Probe(Pages);
+pub(in crate::timeline) struct ReadBack(Pages);
 
-impl Probe {
+impl ReadBack {
     /// The largest line that a GPU may fetch arguments by.
     const BYTES: usize = 128;
 
@@ -27,11 +28,11 @@ impl Probe {
 }
 
 impl Locked<'_> {
-    fn probe(&self, index: u32) -> &Probe {
-        self.state.tracks[index as usize].probe.as_ref().expect("the stream was given one")
+    fn probe(&self, index: u32) -> &ReadBack {
+        self.state.streams[index as usize].probe.as_ref().expect("the stream was given one")
     }
 
-    /// Publishes a copy of the `u32` at `address`. The track's last one has been read.
+    /// Publishes a copy of the `u32` at `address`. The stream's last one has been read.
     pub(in crate::timeline) fn send_probe(
         &mut self,
         index: u32,
@@ -48,9 +49,9 @@ impl Locked<'_> {
         self.publish_loose(index, launch, &[copy], Packet::CLOSING, Ending::Step)
     }
 
-    /// What the last probe fetched, once the track is quiet.
+    /// What the last probe fetched, once the stream is quiet.
     pub(in crate::timeline) fn probed_value(&self, index: u32) -> u32 {
-        // SAFETY: the copy has completed, and the track's counter has acquired it.
+        // SAFETY: the copy has completed, and the stream's counter has acquired it.
         unsafe {
             std::ptr::with_exposed_provenance::<u32>(self.probe(index).value_address()).read()
         }

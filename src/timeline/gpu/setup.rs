@@ -13,7 +13,7 @@ use crate::timeline::{Locked, Timeline};
 pub(in crate::timeline) enum Setup {
     Done,
     Due([u64; 8]),
-    /// It ends when this track's counter has caught up.
+    /// It ends when this stream's counter has caught up.
     Published(u32, Counter),
 }
 
@@ -40,11 +40,12 @@ impl Locked<'_> {
             Setup::Due(words) => {
                 let packet = Packet::from_words(words);
                 self.publish_loose(index, launch, &[packet], Packet::CLOSING, Ending::Step)?;
-                self.state.setup = Setup::Published(index, self.state.tracks[index as usize].steps);
+                self.state.setup =
+                    Setup::Published(index, self.state.streams[index as usize].steps);
             }
             Setup::Published(_, steps) if steps.has_caught_up() => self.state.setup = Setup::Done,
-            Setup::Published(track, steps) if track != index => {
-                return Err(Stall::Setup(track, steps));
+            Setup::Published(stream, steps) if stream != index => {
+                return Err(Stall::Setup(stream, steps));
             }
             _ => {}
         }

@@ -10,7 +10,7 @@ use crate::timeline::Timeline;
 /// at the offset in its arguments that is its group bytes.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct Mirror {
+pub(crate) struct StagingCopy {
     /// Where its address is among the arguments.
     pub offset: usize,
     pub bytes: usize,
@@ -22,11 +22,11 @@ pub(crate) struct Mirror {
 const MOST_ALIGN: usize = 1 << 16;
 
 impl Timeline {
-    /// Runs `packet`, which has mirrors, by calling `run` with a packet that has none.
+    /// Runs `packet`, which has staging copies, by calling `run` with a packet that has none.
     ///
     /// # Safety
     /// The packet's launch is waiting for it.
-    pub(in crate::timeline) unsafe fn with_mirrors(
+    pub(in crate::timeline) unsafe fn with_staging(
         &self,
         packet: &Packet,
         run: impl FnOnce(&Packet) -> Verdict,
@@ -35,30 +35,33 @@ impl Timeline {
         let (count, args_bytes) = (dispatch.private_bytes as usize, dispatch.group_bytes as usize);
         let own_args = Pages::zeroed(args_bytes, 1)?;
         let own_start = std::ptr::with_exposed_provenance_mut::<u8>(own_args.address());
-        // SAFETY: the packet's arguments are followed by `count` mirrors, which are aligned.
-        let mirrors: &[Mirror] = unsafe {
+        // SAFETY: the packet's arguments are followed by `count` staging copies, which are aligned.
+        let staging_copies: &[StagingCopy] = unsafe {
             own_start.copy_from(args, args_bytes);
             std::slice::from_raw_parts(args.add(args_bytes).cast(), count)
         };
         let mut copies = Vec::with_capacity(count);
-        for mirror in mirrors {
+        for staging_copy in staging_copies {
             // SAFETY: there is an address at that offset, of a buffer that the launch has claimed.
             unsafe {
-                let slot = own_start.add(mirror.offset).cast::<usize>();
+                let slot = own_start.add(staging_copy.offset).cast::<usize>();
                 let original = slot.read();
-                let copy =
-                    Pages::zeroed(mirror.bytes, 1 << (original | MOST_ALIGN).trailing_zeros())?;
-                self.backend.copy(copy.address(), original, mirror.bytes)?;
+                let copy = Pages::zeroed(
+                    staging_copy.bytes,
+                    1 << (original | MOST_ALIGN).trailing_zeros(),
+                )?;
+                self.backend.copy(copy.address(), original, staging_copy.bytes)?;
                 slot.write(copy.address());
                 copies.push((original, copy));
             }
         }
         dispatch.kernarg = own_args.address() as u64;
         let verdict = run(&Packet::new(Body::KernelDispatch(dispatch), Scope::None));
-        for (mirror, (original, copy)) in mirrors.iter().zip(copies).filter(|(m, _)| m.writes == 1)
+        for (staging_copy, (original, copy)) in
+            staging_copies.iter().zip(copies).filter(|(m, _)| m.writes == 1)
         {
             // SAFETY: as above.
-            unsafe { self.backend.copy(original, copy.address(), mirror.bytes)? };
+            unsafe { self.backend.copy(original, copy.address(), staging_copy.bytes)? };
         }
         Ok(verdict)
     }

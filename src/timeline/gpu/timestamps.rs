@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::profile::Sample;
 use crate::signal::SignalLease;
 use crate::timeline::backlog::{Progress, Stall};
-use crate::timeline::deferred::Chore;
+use crate::timeline::deferred::DeferredAction;
 use crate::timeline::op::Kept;
 use crate::timeline::wait::host_pool::Job;
 use crate::timeline::{Locked, Timeline};
@@ -33,7 +33,7 @@ impl Stamp {
     }
 }
 
-/// How the traces of a track's first backlogged operation stand.
+/// How the traces of a stream's first backlogged operation stand.
 #[derive(Default)]
 pub(in crate::timeline) enum Timing {
     #[default]
@@ -157,24 +157,24 @@ impl Locked<'_> {
         launch: Kept<Launch>,
         is_last: bool,
     ) -> Progress {
-        match self.state.tracks[index as usize].timing {
+        match self.state.streams[index as usize].timing {
             Timing::Away => return Err(Stall::Host),
             Timing::Finished => return Ok(()),
             Timing::UpToDate if !is_last => return Ok(()),
             _ => self.when_quiet(index)?,
         }
         let timed =
-            match std::mem::replace(&mut self.state.tracks[index as usize].timing, Timing::Away) {
+            match std::mem::replace(&mut self.state.streams[index as usize].timing, Timing::Away) {
                 Timing::Due(timed) => Some(timed),
                 _ => None,
             };
         let report = Report { launch, timed, has_times: self.state.loss.is_none(), is_last };
-        self.chores.push(Chore::Start(Job::Report(report)));
+        self.deferred.push(DeferredAction::Start(Job::Report(report)));
         Err(Stall::Host)
     }
 
     pub(in crate::timeline) fn report_returned(&mut self, index: u32, was_last: bool) {
-        self.state.tracks[index as usize].timing =
+        self.state.streams[index as usize].timing =
             if was_last { Timing::Finished } else { Timing::UpToDate };
         self.pump();
     }

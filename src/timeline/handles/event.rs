@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::clock;
 use crate::error::{Error, Result, refuse};
 use crate::sync::lock;
-use crate::timeline::{Handle, Mark, Stamp, Ticket};
+use crate::timeline::{Fence, Handle, Stamp, Ticket};
 
 /// A point in a stream's work that others can wait for. It can be recorded again and again, and
 /// always stands for the latest record. Clones are the same event.
@@ -33,7 +33,7 @@ struct Shared {
 #[derive(Clone)]
 pub(crate) enum Latest {
     Nothing,
-    Submitted(Mark, Arc<Stamp>),
+    Submitted(Fence, Arc<Stamp>),
     Captured(Arc<dyn CapturedRecord>),
 }
 
@@ -65,7 +65,7 @@ impl Event {
         let _old = std::mem::replace(&mut *lock(&self.0.latest), latest);
     }
 
-    fn submitted(&self, call: &str) -> Result<Option<(Mark, Arc<Stamp>)>> {
+    fn submitted(&self, call: &str) -> Result<Option<(Fence, Arc<Stamp>)>> {
         self.0.device.check_process()?;
         match self.latest() {
             Latest::Nothing => Ok(None),
@@ -87,7 +87,7 @@ impl Event {
     /// Whether [`Event::wait`] would return at once.
     pub fn is_done(&self) -> bool {
         self.0.device.is_inherited()
-            || !matches!(self.latest(), Latest::Submitted(mark, _) if !mark.goal().is_reached())
+            || !matches!(self.latest(), Latest::Submitted(mark, _) if !mark.target().is_reached())
     }
 
     /// The time from `start`'s record to this event's, or zero if that came later.
@@ -103,7 +103,7 @@ impl Event {
         let Some((mark, stamp)) = self.submitted("Event::elapsed_since")? else {
             refuse!(InvalidArgument, "the event has never been recorded");
         };
-        if !mark.goal().is_reached() {
+        if !mark.target().is_reached() {
             refuse!(NotReady, "the event's record has not happened yet");
         }
         mark.result().map(|()| self.0.device.ticks_of(&stamp))

@@ -4,28 +4,28 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::backend::Goal;
+use crate::backend::WaitTarget;
 use crate::error::Result;
 use crate::signal::SignalRef;
 use crate::timeline::fault::outcome::Outcome;
 use crate::timeline::wait::watch::{Wake, WatchId};
-use crate::timeline::{Handle, Point};
+use crate::timeline::{Handle, TimelinePoint};
 
 /// A ticket without its device, which whoever has it must keep.
 #[derive(Clone)]
-pub(crate) struct Mark {
-    pub point: Point,
-    /// The track's counter, which lasts as long as the device.
+pub(crate) struct Fence {
+    pub point: TimelinePoint,
+    /// The stream's counter, which lasts as long as the device.
     pub(in crate::timeline) tickets: SignalRef,
     /// How many loans had begun when the ticket was taken.
     pub(in crate::timeline) loans: u64,
     pub(in crate::timeline) outcome: Arc<Outcome>,
 }
 
-impl Mark {
+impl Fence {
     #[inline]
-    pub(in crate::timeline) fn goal(&self) -> Goal<'_> {
-        Goal { stream: self.point.track, number: self.point.number, tickets: &self.tickets }
+    pub(in crate::timeline) fn target(&self) -> WaitTarget<'_> {
+        WaitTarget { stream: self.point.stream, number: self.point.number, tickets: &self.tickets }
     }
 
     #[inline]
@@ -36,7 +36,7 @@ impl Mark {
     /// The ticket `count` before this one, of the same launch.
     pub fn earlier(&self, count: usize) -> Self {
         Self {
-            point: Point { number: self.point.number - count as u64, ..self.point },
+            point: TimelinePoint { number: self.point.number - count as u64, ..self.point },
             ..self.clone()
         }
     }
@@ -56,23 +56,23 @@ impl Mark {
 /// # Ok::<(), aqlgraph::Error>(())
 /// ```
 pub struct Ticket {
-    mark: Mark,
+    mark: Fence,
     watch: Option<WatchId>,
     device: Handle,
 }
 
 impl Ticket {
     #[inline]
-    pub(crate) fn new(device: &Handle, mark: Mark) -> Self {
+    pub(crate) fn new(device: &Handle, mark: Fence) -> Self {
         Self { mark, watch: None, device: device.clone() }
     }
 
-    pub(crate) fn point(&self) -> Point {
+    pub(crate) fn point(&self) -> TimelinePoint {
         self.mark.point
     }
 
     pub(crate) fn outcome(&self) -> Option<Result<()>> {
-        self.mark.goal().is_reached().then(|| self.mark.result())
+        self.mark.target().is_reached().then(|| self.mark.result())
     }
 
     /// Waits for the work, running some of it on this thread, and reports its failure if any.
@@ -88,7 +88,7 @@ impl Ticket {
 
     /// Whether a wait would return at once, with success or not.
     pub fn is_done(&self) -> bool {
-        self.mark.goal().is_reached() || self.device.is_inherited()
+        self.mark.target().is_reached() || self.device.is_inherited()
     }
 
     /// Calls `callback` on a host thread once the work is over. Later work does not wait for it.
@@ -146,7 +146,7 @@ impl Drop for Ticket {
 
 impl fmt::Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Point { track, number } = self.mark.point;
-        f.debug_struct("Ticket").field("stream", &track).field("number", &number).finish()
+        let TimelinePoint { stream, number } = self.mark.point;
+        f.debug_struct("Ticket").field("stream", &stream).field("number", &number).finish()
     }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::command_buffer::Use;
 use crate::timeline::op::After;
-use crate::timeline::{Locked, Point, Program, ProgramId, State, Timeline};
+use crate::timeline::{Locked, Program, ProgramId, State, Timeline, TimelinePoint};
 
 /// With more readers than this, the host revokes their claims rather than asking each.
 const FEW_READERS: usize = 4;
@@ -39,40 +39,40 @@ impl Claim {
 pub(in crate::timeline) struct Usage {
     writer: Option<ProgramId>,
     readers: HashSet<ProgramId>,
-    /// Tickets that no claim stands for, at most one entry for each track, sorted by track.
+    /// Tickets that no claim stands for, at most one entry for each stream, sorted by stream.
     past: SmallVec<[Past; 2]>,
 }
 
 struct Past {
-    track: u32,
+    stream: u32,
     wrote: u64,
     used: u64,
 }
 
 impl Past {
     /// The ticket that a new use must follow.
-    fn before(&self, writes: bool) -> Point {
-        Point { track: self.track, number: if writes { self.used } else { self.wrote } }
+    fn before(&self, writes: bool) -> TimelinePoint {
+        TimelinePoint { stream: self.stream, number: if writes { self.used } else { self.wrote } }
     }
 }
 
 impl Usage {
-    fn note(&mut self, point: Point, writes: bool) {
-        let Point { track, number } = point;
+    fn note(&mut self, point: TimelinePoint, writes: bool) {
+        let TimelinePoint { stream, number } = point;
         if number == 0 {
             return;
         }
         let wrote = if writes { number } else { 0 };
-        match self.past.binary_search_by_key(&track, |past| past.track) {
+        match self.past.binary_search_by_key(&stream, |past| past.stream) {
             Ok(place) => {
                 let past = &mut self.past[place];
                 (past.wrote, past.used) = (past.wrote.max(wrote), past.used.max(number));
             }
-            Err(place) => self.past.insert(place, Past { track, wrote, used: number }),
+            Err(place) => self.past.insert(place, Past { stream, wrote, used: number }),
         }
     }
 
-    fn unclaim(&mut self, id: ProgramId, last: Point, writes: bool) {
+    fn unclaim(&mut self, id: ProgramId, last: TimelinePoint, writes: bool) {
         if writes {
             self.writer = None;
         } else {
@@ -88,9 +88,9 @@ impl Usage {
     }
 }
 
-/// Adds `point` to `after`, which stays sorted by track.
-pub(in crate::timeline) fn order_after(after: &mut After, point: Point) {
-    match after.binary_search_by_key(&point.track, |known| known.track) {
+/// Adds `point` to `after`, which stays sorted by stream.
+pub(in crate::timeline) fn order_after(after: &mut After, point: TimelinePoint) {
+    match after.binary_search_by_key(&point.stream, |known| known.stream) {
         Ok(place) => after[place].number = after[place].number.max(point.number),
         Err(place) if point.number > 0 => after.insert(place, point),
         Err(_) => {}
@@ -116,15 +116,15 @@ impl State {
         }
         // A finished ticket matters only while it has a fault to pass on.
         usage.past.retain(|past| {
-            let track = &self.tracks[past.track as usize];
-            !track.is_done(past.used) || track.fault_at(past.used).is_some()
+            let stream = &self.streams[past.stream as usize];
+            !stream.is_done(past.used) || stream.fault_at(past.used).is_some()
         });
         usage.past.iter().for_each(|past| order_after(after, past.before(writes)));
         usage
     }
 
     /// Notes a use by `point`, which holds no claim.
-    pub(in crate::timeline) fn note_use(&mut self, used: &Use, point: Point) {
+    pub(in crate::timeline) fn note_use(&mut self, used: &Use, point: TimelinePoint) {
         self.usages.entry(used.resource).or_default().note(point, used.writes);
     }
 

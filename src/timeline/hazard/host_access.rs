@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
-use crate::backend::Goal;
+use crate::backend::WaitTarget;
 use crate::command_buffer::Use;
 use crate::error::Result;
 use crate::signal::SignalRef;
 use crate::timeline::op::After;
 use crate::timeline::stream_state::Role;
-use crate::timeline::{Locked, Point, Timeline, wait};
+use crate::timeline::{Locked, Timeline, TimelinePoint, wait};
 
 /// A copy up to this size costs less than a ticket, so it is made under the lock.
 const BRIEF_BYTES: usize = 4096;
@@ -23,7 +23,8 @@ thread_local!(static OUTERMOST: Cell<u64> = const { Cell::new(0) });
 
 #[inline]
 pub(in crate::timeline) fn loans_begun() -> u64 {
-    // Relaxed: work that a loan can hold back is submitted under the lock that the loan began under.
+    // Relaxed: work that a loan can hold back is submitted under the lock that the loan began
+    // under.
     LOANS.load(Ordering::Relaxed)
 }
 
@@ -44,7 +45,7 @@ pub(crate) enum Intent {
 /// Ends the loan, even if the borrower panics.
 struct Loan<'a> {
     timeline: &'a Timeline,
-    track: u32,
+    stream: u32,
     is_outermost: bool,
 }
 
@@ -55,13 +56,13 @@ impl Drop for Loan<'_> {
         }
         if !self.timeline.is_inherited() {
             self.timeline.locked(|locked| {
-                let tickets = &mut locked.state.tracks[self.track as usize].tickets;
+                let tickets = &mut locked.state.streams[self.stream as usize].tickets;
                 tickets.published += 1;
                 let is_awaited =
                     tickets.signal.subtract(1) || !self.timeline.capabilities.host_code;
-                locked.free_track(self.track);
+                locked.free_stream(self.stream);
                 if is_awaited {
-                    locked.on_progress(self.track);
+                    locked.on_progress(self.stream);
                 }
             });
         }
@@ -87,13 +88,13 @@ impl Timeline {
     pub fn lend<R>(&self, used: &Use, intent: Intent, borrower: impl FnOnce() -> R) -> Result<R> {
         self.check_process()?;
         wait::check_may_wait(0, "host access to a buffer")?;
-        let (track, number, earlier, at_once) = self.locked(|locked| {
-            locked.begin_loan(used, intent).map(|(track, number, earlier)| {
+        let (stream, number, earlier, at_once) = self.locked(|locked| {
+            locked.begin_loan(used, intent).map(|(stream, number, earlier)| {
                 let at_once = earlier.is_empty().then(|| locked.state.poison.end_wait(number));
-                (track, number, earlier, at_once)
+                (stream, number, earlier, at_once)
             })
         })?;
-        let _loan = Loan { timeline: self, track, is_outermost: outermost_loan().is_none() };
+        let _loan = Loan { timeline: self, stream, is_outermost: outermost_loan().is_none() };
         OUTERMOST.set(outermost_loan().unwrap_or(number));
         at_once.unwrap_or_else(|| self.await_earlier(number, &earlier))?;
         Ok(borrower())
@@ -101,43 +102,43 @@ impl Timeline {
 
     fn await_earlier(&self, loan: u64, earlier: &Earlier) -> Result<()> {
         for (point, tickets) in earlier {
-            self.reach(&Goal { stream: point.track, number: point.number, tickets }, None);
+            self.reach(&WaitTarget { stream: point.stream, number: point.number, tickets }, None);
         }
         self.locked(|locked| {
             if self.is_laden() {
-                earlier.iter().for_each(|(point, _)| locked.retire(point.track));
+                earlier.iter().for_each(|(point, _)| locked.retire(point.stream));
             }
             locked.state.poison.end_wait(loan)
         })
     }
 }
 
-/// Unfinished tickets, each with its track's counter.
-type Earlier = SmallVec<[(Point, SignalRef); 2]>;
+/// Unfinished tickets, each with its stream's counter.
+type Earlier = SmallVec<[(TimelinePoint, SignalRef); 2]>;
 
 impl Locked<'_> {
-    /// Returns the loan's track, its number among loans, and what it must wait for.
+    /// Returns the loan's stream, its number among loans, and what it must wait for.
     fn begin_loan(&mut self, used: &Use, intent: Intent) -> Result<(u32, u64, Earlier)> {
         let (mut after, mut earlier) = (After::new(), Earlier::new());
         self.state.conflicts(used.resource, used.writes, &mut after);
         for point in after {
-            let track = &self.state.tracks[point.track as usize];
-            if !track.is_done(point.number) {
-                let loans = match (track.role, track.position_of(point.number)) {
+            let stream = &self.state.streams[point.stream as usize];
+            if !stream.is_done(point.number) {
+                let loans = match (stream.role, stream.position_of(point.number)) {
                     (Role::Loan(loans), _) => loans,
-                    (_, position) => track.ops[position.expect("it is not done")].loans,
+                    (_, position) => stream.ops[position.expect("it is not done")].loans,
                 };
                 wait::check_may_wait(loans, "host access to this buffer")?;
-                earlier.push((point, track.tickets.signal));
+                earlier.push((point, stream.tickets.signal));
             }
         }
         // Relaxed: see `loans_begun`.
         let number = LOANS.fetch_add(1, Ordering::Relaxed) + 1;
-        let track = self.open_track(Role::Loan(number))?;
-        track.submitted += 1;
-        let point = track.latest();
+        let stream = self.open_stream(Role::Loan(number))?;
+        stream.submitted += 1;
+        let point = stream.latest();
         self.state.note_use(used, point);
         self.state.poison.begin_loan(number, used, intent);
-        Ok((point.track, number, earlier))
+        Ok((point.stream, number, earlier))
     }
 }

@@ -8,8 +8,8 @@ use super::watch::Wake;
 use crate::backend::UserCode;
 use crate::error::Result;
 use crate::sync::lock;
-use crate::timeline::deferred::Chore;
-use crate::timeline::{Locked, Mark, Timeline, wait};
+use crate::timeline::deferred::DeferredAction;
+use crate::timeline::{Fence, Locked, Timeline, wait};
 
 pub(in crate::timeline) type Callback = Box<dyn FnOnce() + Send>;
 
@@ -36,10 +36,10 @@ impl Callbacks {
 }
 
 impl Locked<'_> {
-    pub(in crate::timeline) fn ready_callback(&mut self, track: u32, callback: Callback) {
-        let callbacks = &mut self.state.tracks[track as usize].callbacks;
+    pub(in crate::timeline) fn ready_callback(&mut self, stream: u32, callback: Callback) {
+        let callbacks = &mut self.state.streams[stream as usize].callbacks;
         if callbacks.readied == callbacks.returned {
-            self.chores.push(Chore::Start(Job::Callbacks { track }));
+            self.deferred.push(DeferredAction::Start(Job::Callbacks { stream }));
         }
         callbacks.readied += 1;
         callbacks.ready.push_back(callback);
@@ -47,13 +47,13 @@ impl Locked<'_> {
 }
 
 impl Timeline {
-    pub(in crate::timeline) fn on_complete(&self, mark: &Mark, callback: Callback) -> Result<()> {
+    pub(in crate::timeline) fn on_complete(&self, mark: &Fence, callback: Callback) -> Result<()> {
         self.check_process()?;
-        let (track, limit) = (mark.point.track, self.settings.max_batch_size);
+        let (stream, limit) = (mark.point.stream, self.settings.max_batch_size);
         let mut callback = Some(callback);
         loop {
             self.locked(|locked| {
-                let callbacks = &mut locked.state.tracks[track as usize].callbacks;
+                let callbacks = &mut locked.state.streams[stream as usize].callbacks;
                 if let Some(callback) = callback.take_if(|_| callbacks.pending() < limit) {
                     callbacks.registered += 1;
                     locked.watch(mark.point, Wake::Callback(callback));
@@ -63,17 +63,17 @@ impl Timeline {
                 return Ok(());
             }
             wait::check_may_wait(u64::MAX, "adding a callback past DEBUG_CLR_MAX_BATCH_SIZE")?;
-            self.await_callbacks(track, |callbacks| callbacks.pending() < limit);
+            self.await_callbacks(stream, |callbacks| callbacks.pending() < limit);
         }
     }
 
     pub(in crate::timeline) fn await_callbacks(
         &self,
-        track: u32,
+        stream: u32,
         until: impl Fn(&Callbacks) -> bool,
     ) {
         let waiting =
-            |state: &mut crate::timeline::State| !until(&state.tracks[track as usize].callbacks);
+            |state: &mut crate::timeline::State| !until(&state.streams[stream as usize].callbacks);
         drop(
             self.callback_returned
                 .wait_while(lock(&self.state), waiting)
@@ -81,16 +81,16 @@ impl Timeline {
         );
     }
 
-    /// Runs the track's ready callbacks until there are none.
-    pub(in crate::timeline) fn run_callbacks(&self, track: u32) {
+    /// Runs the stream's ready callbacks until there are none.
+    pub(in crate::timeline) fn run_callbacks(&self, stream: u32) {
         let mut next =
-            self.locked(|locked| locked.state.tracks[track as usize].callbacks.ready.pop_front());
+            self.locked(|locked| locked.state.streams[stream as usize].callbacks.ready.pop_front());
         while let Some(callback) = next {
             UserCode::run_detached(callback);
             next = self.locked(|locked| {
-                locked.state.tracks[track as usize].callbacks.returned += 1;
-                locked.free_if_spent(track);
-                locked.state.tracks[track as usize].callbacks.ready.pop_front()
+                locked.state.streams[stream as usize].callbacks.returned += 1;
+                locked.free_if_spent(stream);
+                locked.state.streams[stream as usize].callbacks.ready.pop_front()
             });
             self.callback_returned.notify_all();
         }

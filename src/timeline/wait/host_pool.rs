@@ -13,7 +13,7 @@ use crate::limits::MAX_HOST_THREADS;
 use crate::profile::Sample;
 use crate::sync::lock;
 use crate::timeline::Timeline;
-use crate::timeline::deferred::Chores;
+use crate::timeline::deferred::Deferred;
 use crate::timeline::gpu::timestamps::Report;
 use crate::timeline::op::Kept;
 
@@ -22,9 +22,9 @@ const STACK_BYTES: usize = 8 << 20;
 
 pub(in crate::timeline) enum Job {
     Dispatch { launch: Kept<Launch>, packet: [u64; 8], queue: usize },
-    Callbacks { track: u32 },
+    Callbacks { stream: u32 },
     Report(Report),
-    Chores(Box<Chores>),
+    Deferred(Box<Deferred>),
 }
 
 #[derive(Default)]
@@ -98,12 +98,12 @@ impl Timeline {
         // Before the stream goes on, so that its next host function needs no new thread.
         let leave = || lock(&self.host_pool.roster).busy -= 1;
         match job {
-            Job::Callbacks { track } => {
-                self.run_callbacks(track);
+            Job::Callbacks { stream } => {
+                self.run_callbacks(stream);
                 leave();
             }
-            Job::Chores(mut chores) => {
-                chores.run(self);
+            Job::Deferred(mut deferred) => {
+                deferred.run(self);
                 leave();
             }
             Job::Dispatch { launch, packet, queue } => {
@@ -112,10 +112,10 @@ impl Timeline {
                 self.locked(|locked| locked.host_returned(launch.stream()));
             }
             Job::Report(report) => {
-                let (track, is_last) = (report.launch.stream(), report.is_last);
+                let (stream, is_last) = (report.launch.stream(), report.is_last);
                 self.report(report);
                 leave();
-                self.locked(|locked| locked.report_returned(track, is_last));
+                self.locked(|locked| locked.report_returned(stream, is_last));
             }
         }
     }
@@ -128,13 +128,14 @@ impl Timeline {
         // SAFETY: the launch waits for this job.
         unsafe { launch.show(packet, queue) };
         let (code, start) = (Code::of(packet), clock::ticks_in_order());
-        // SAFETY: the launch waits for this job, so it keeps the kernel, its arguments and its traces.
+        // SAFETY: the launch waits for this job, so it keeps the kernel, its arguments and its
+        // traces.
         unsafe {
             let run =
                 |packet: &_| ((*code).run_groups)(code, packet, 0..Extent::of(packet).groups());
             let verdict = match packet.dispatch().private_bytes {
                 0 => run(packet),
-                _ => (self.with_mirrors(packet, run))
+                _ => (self.with_staging(packet, run))
                     .unwrap_or_else(|error| Failure::guard(|| Err(error.into()))),
             };
             launch.record(&[Sample::new(packet, queue, None, [start, clock::ticks().max(start)])]);

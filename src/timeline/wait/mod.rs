@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use self::watch::Wake;
 use super::hazard::host_access;
-use super::{Mark, Point, StreamSlot, Timeline};
-use crate::backend::{Goal, Hold, UserCode};
+use super::{Fence, StreamSlot, Timeline, TimelinePoint};
+use crate::backend::{Hold, UserCode, WaitTarget};
 use crate::clock;
 use crate::error::{Result, refuse};
 
@@ -40,51 +40,51 @@ pub(crate) fn check_may_wait(loans: u64, what: &str) -> Result<()> {
     if is_refused { refusal(what) } else { Ok(()) }
 }
 
-/// Returns whether `goal` was reached by the deadline.
-fn poll(goal: Goal<'_>, deadline: Option<Instant>) -> bool {
-    while !goal.is_reached() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+/// Returns whether `target` was reached by the deadline.
+fn poll(target: WaitTarget<'_>, deadline: Option<Instant>) -> bool {
+    while !target.is_reached() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         thread::sleep(POLL_PERIOD);
     }
-    goal.is_reached()
+    target.is_reached()
 }
 
 impl Timeline {
-    /// Returns when `goal` is reached, having helped as far as it could.
+    /// Returns when `target` is reached, having helped as far as it could.
     #[inline(always)]
-    pub(super) fn reach(&self, goal: &Goal<'_>, hold: Option<Hold>) {
-        if hold.is_some() || !goal.is_reached() {
-            self.backend.help(self, goal, hold);
-            if !goal.is_reached() {
-                self.sleep(*goal, None);
+    pub(super) fn reach(&self, target: &WaitTarget<'_>, hold: Option<Hold>) {
+        if hold.is_some() || !target.is_reached() {
+            self.backend.help(self, target, hold);
+            if !target.is_reached() {
+                self.sleep(*target, None);
             }
         }
     }
 
-    /// Waits without running anything. Returns whether `goal` was reached by the deadline.
-    pub(super) fn linger(&self, goal: Goal<'_>, deadline: Option<Instant>) -> bool {
+    /// Waits without running anything. Returns whether `target` was reached by the deadline.
+    pub(super) fn linger(&self, target: WaitTarget<'_>, deadline: Option<Instant>) -> bool {
         let began = clock::ticks();
-        while !goal.is_reached() {
+        while !target.is_reached() {
             match clock::nanos_since(began) {
                 _ if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
                 ..SPIN_NANOS => std::hint::spin_loop(),
                 // Yielding may give a whole time slice away, which a deadline cannot afford.
                 ..YIELD_NANOS if deadline.is_none() => thread::yield_now(),
-                _ => return self.sleep(goal, deadline),
+                _ => return self.sleep(target, deadline),
             }
         }
         true
     }
 
     #[cold]
-    fn sleep(&self, goal: Goal<'_>, deadline: Option<Instant>) -> bool {
+    fn sleep(&self, target: WaitTarget<'_>, deadline: Option<Instant>) -> bool {
         thread_local!(static THIS_THREAD: Thread = thread::current());
         // The destructor of a pthread key may wait, when its thread can no longer be parked.
         let Ok(wake) = THIS_THREAD.try_with(|this| Wake::Thread(this.clone())) else {
-            return poll(goal, deadline);
+            return poll(target, deadline);
         };
-        let point = Point { track: goal.stream, number: goal.number };
+        let point = TimelinePoint { stream: target.stream, number: target.number };
         let watch = self.locked(|locked| locked.watch(point, wake));
-        while !goal.is_reached() {
+        while !target.is_reached() {
             match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
                 None => thread::park(),
                 Some(Duration::ZERO) => {
@@ -97,12 +97,12 @@ impl Timeline {
         true
     }
 
-    pub(super) fn wait(&self, mark: &Mark, timeout: Option<Duration>) -> Result<()> {
+    pub(super) fn wait(&self, mark: &Fence, timeout: Option<Duration>) -> Result<()> {
         self.check_process()?;
         check_may_wait(mark.loans, "waiting")?;
         match timeout {
-            None => self.reach(&mark.goal(), None),
-            Some(timeout) if self.linger(mark.goal(), Instant::now().checked_add(timeout)) => {}
+            None => self.reach(&mark.target(), None),
+            Some(timeout) if self.linger(mark.target(), Instant::now().checked_add(timeout)) => {}
             Some(timeout) => refuse!(TimedOut, "the work did not finish within {timeout:?}"),
         }
         self.conclude(mark)
@@ -110,43 +110,43 @@ impl Timeline {
 
     /// Releases what a finished ticket held, and reports how it went.
     #[inline(always)]
-    pub(super) fn conclude(&self, mark: &Mark) -> Result<()> {
-        let track = mark.point.track;
+    pub(super) fn conclude(&self, mark: &Fence) -> Result<()> {
+        let stream = mark.point.stream;
         if self.is_laden() {
-            self.retire_now(track);
+            self.retire_now(stream);
         }
         let result = mark.result();
         if result.is_err() {
-            self.mark_reported(track, &mark.outcome);
+            self.mark_reported(stream, &mark.outcome);
         }
         result
     }
 
     #[inline(never)]
-    fn retire_now(&self, track: u32) {
-        self.locked(|locked| locked.retire(track));
+    fn retire_now(&self, stream: u32) {
+        self.locked(|locked| locked.retire(stream));
     }
 
     /// The ticket of all that has been submitted to a stream.
-    pub fn latest(&self, slot: StreamSlot) -> Result<Mark> {
+    pub fn latest(&self, slot: StreamSlot) -> Result<Fence> {
         self.check_process()?;
-        Ok(self.locked(|locked| locked.state.tracks[slot.track as usize].latest_mark()))
+        Ok(self.locked(|locked| locked.state.streams[slot.stream as usize].latest_fence()))
     }
 
     pub fn synchronize(&self, slot: StreamSlot) -> Result<()> {
         self.check_process()?;
         let (mark, callbacks) = self.locked(|locked| {
-            let track = &locked.state.tracks[slot.track as usize];
-            (track.latest_mark(), track.callbacks.pending())
+            let stream = &locked.state.streams[slot.stream as usize];
+            (stream.latest_fence(), stream.callbacks.pending())
         });
         check_may_wait(mark.loans, "`synchronize`")?;
-        self.reach(&mark.goal(), None);
+        self.reach(&mark.target(), None);
         let readied = self.locked(|locked| {
-            locked.notice(slot.track);
-            locked.state.tracks[slot.track as usize].callbacks.readied()
+            locked.notice(slot.stream);
+            locked.state.streams[slot.stream as usize].callbacks.readied()
         });
         if (1..callbacks).contains(&self.settings.block_sync) {
-            self.await_callbacks(slot.track, |callbacks| callbacks.returned() >= readied);
+            self.await_callbacks(slot.stream, |callbacks| callbacks.returned() >= readied);
         }
         self.conclude(&mark)
     }

@@ -4,8 +4,8 @@ use std::task::Waker;
 use std::thread::Thread;
 
 use super::callbacks::Callback;
-use crate::timeline::deferred::Chore;
-use crate::timeline::{Locked, Point};
+use crate::timeline::deferred::DeferredAction;
+use crate::timeline::{Locked, TimelinePoint};
 
 pub(in crate::timeline) enum Wake {
     /// The ticket is only to be retired promptly.
@@ -25,41 +25,46 @@ pub(in crate::timeline) struct Watch {
 
 impl Locked<'_> {
     /// Wakes `wake` when `point` is done, which may be at once.
-    pub(in crate::timeline) fn watch(&mut self, point: Point, wake: Wake) -> WatchId {
+    pub(in crate::timeline) fn watch(&mut self, point: TimelinePoint, wake: Wake) -> WatchId {
         self.state.next_watch += 1;
         let id = self.state.next_watch;
-        let track = &mut self.state.tracks[point.track as usize];
-        let position = track.watches.partition_point(|watch| watch.number <= point.number);
-        track.watches.insert(position, Watch { number: point.number, id, wake });
-        let tickets = track.tickets.signal;
-        if !self.arm(point.track, tickets, point.number) {
-            self.notice(point.track);
+        let stream = &mut self.state.streams[point.stream as usize];
+        let position = stream.watches.partition_point(|watch| watch.number <= point.number);
+        stream.watches.insert(position, Watch { number: point.number, id, wake });
+        let tickets = stream.tickets.signal;
+        if !self.arm(point.stream, tickets, point.number) {
+            self.notice(point.stream);
         }
         id
     }
 
     /// Withdraws a watch, unless it has fired.
-    pub(in crate::timeline) fn unwatch(&mut self, point: Point, id: WatchId) -> Option<Wake> {
-        let watches = &mut self.state.tracks[point.track as usize].watches;
+    pub(in crate::timeline) fn unwatch(
+        &mut self,
+        point: TimelinePoint,
+        id: WatchId,
+    ) -> Option<Wake> {
+        let watches = &mut self.state.streams[point.stream as usize].watches;
         let position =
             watches.binary_search_by_key(&(point.number, id), |w| (w.number, w.id)).ok()?;
         watches.remove(position).map(|watch| watch.wake)
     }
 
-    /// Fires the watches on the track's finished tickets, and retires those.
+    /// Fires the watches on the stream's finished tickets, and retires those.
     pub(in crate::timeline) fn notice(&mut self, index: u32) {
         loop {
-            let track = &self.state.tracks[index as usize];
-            let (tickets, first) = (track.tickets.signal, track.watches.front());
+            let stream = &self.state.streams[index as usize];
+            let (tickets, first) = (stream.tickets.signal, stream.watches.front());
             if first.map(|watch| watch.number).is_none_or(|number| self.arm(index, tickets, number))
             {
                 break;
             }
-            let watch = self.state.tracks[index as usize].watches.pop_front().expect("it is there");
+            let watch =
+                self.state.streams[index as usize].watches.pop_front().expect("it is there");
             match watch.wake {
                 Wake::Nobody => {}
-                Wake::Thread(thread) => self.chores.push(Chore::Unpark(thread)),
-                Wake::Task(waker) => self.chores.push(Chore::Wake(waker)),
+                Wake::Thread(thread) => self.deferred.push(DeferredAction::Unpark(thread)),
+                Wake::Task(waker) => self.deferred.push(DeferredAction::Wake(waker)),
                 Wake::Callback(callback) => self.ready_callback(index, callback),
             }
         }

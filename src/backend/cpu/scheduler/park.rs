@@ -6,12 +6,12 @@
 
 use std::thread::Thread;
 
-pub(in crate::backend::cpu) struct Sleeper {
+pub(in crate::backend::cpu) struct Parker {
     thread: Thread,
     steering: steering::Steering,
 }
 
-impl Sleeper {
+impl Parker {
     pub fn new(worker: &std::thread::JoinHandle<()>) -> Self {
         Self { thread: worker.thread().clone(), steering: steering::Steering::new(worker) }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::processor::Ending;
-use crate::backend::{Client, Goal, Hold, Launch, UserCode};
+use crate::backend::{Client, Hold, Launch, UserCode, WaitTarget};
 use crate::clock;
 use crate::queue::Ring;
 
@@ -50,11 +50,11 @@ impl Cpu {
         let (queue, ring) = self.queues.nth_opened(nth);
         // SAFETY: launches last as long as the device, and a published packet has one.
         let launch = unsafe { &*ring.next_owner()? };
-        let desk = &self.desks[queue];
-        if desk.is_open() {
+        let consumer = &self.consumers[queue];
+        if consumer.is_open() {
             return Some((Work::Queue(nth), launch));
         }
-        desk.share.has_groups().then_some((Work::Groups(nth), launch))
+        consumer.share.has_groups().then_some((Work::Groups(nth), launch))
     }
 
     /// The first work from the `from`th opened queue on whose launch is `wanted`.
@@ -78,7 +78,7 @@ impl Cpu {
                 None => 0,
                 Some((Work::Queue(_), _)) => 1,
                 Some((Work::Groups(_), _)) => {
-                    self.desks[self.queues.nth_opened(nth).0].share.helpers_wanted()
+                    self.consumers[self.queues.nth_opened(nth).0].share.helpers_wanted()
                 }
             };
         }
@@ -102,20 +102,20 @@ impl Cpu {
         client: &dyn Client,
         place: usize,
         work: Work,
-        goal: Option<&Goal<'_>>,
+        goal: Option<&WaitTarget<'_>>,
     ) -> Option<Ending> {
         let (Work::Queue(nth) | Work::Groups(nth)) = work;
         let (queue, ring) = self.queues.nth_opened(nth);
-        let desk = &self.desks[queue];
+        let consumer = &self.consumers[queue];
         let batch = match work {
-            Work::Queue(_) => desk.try_hold().then_some(None)?,
-            Work::Groups(_) => Some(desk.share.take(self.places.len(), place)?),
+            Work::Queue(_) => consumer.try_hold().then_some(None)?,
+            Work::Groups(_) => Some(consumer.share.take(self.places.len(), place)?),
         };
         self.places.set_searching(place, false);
         self.offer();
         let ending = match batch {
             Some(batch) => {
-                self.run_shared(client, &desk.share, ring, (place, batch));
+                self.run_shared(client, &consumer.share, ring, (place, batch));
                 Ending::Stalled
             }
             // SAFETY: the queue was just taken.
@@ -124,7 +124,7 @@ impl Cpu {
         // Before the release, or a producer would wake another worker for the next packet.
         self.places.set_searching(place, goal.is_none());
         if let Work::Queue(_) = work {
-            desk.release();
+            consumer.release();
         }
         Some(ending)
     }
@@ -164,7 +164,7 @@ impl Cpu {
     pub(in crate::backend::cpu) fn assist(
         &self,
         client: &dyn Client,
-        goal: &Goal<'_>,
+        goal: &WaitTarget<'_>,
         hold: Option<Hold>,
     ) {
         let _inside = UserCode::enter();
@@ -173,7 +173,7 @@ impl Cpu {
             let (held, queue) = hold.parts();
             // SAFETY: a hold is on its queue.
             ending = unsafe { self.take_turn(client, held, queue, Some(goal)) };
-            self.desks[queue].release();
+            self.consumers[queue].release();
             place = Some(held);
         }
         if !goal.is_reached() {
@@ -188,7 +188,7 @@ impl Cpu {
     fn pursue(
         &self,
         client: &dyn Client,
-        goal: &Goal<'_>,
+        goal: &WaitTarget<'_>,
         place: &mut Option<usize>,
         mut ending: Ending,
     ) {
@@ -215,7 +215,8 @@ impl Cpu {
                     *place = None;
                     self.leave(held);
                 }
-                // This thread has released a queue, or stolen a call, and may have left work behind.
+                // This thread has released a queue, or stolen a call, and may have left work
+                // behind.
                 Some(_) if idleness.since.is_none() => self.offer(),
                 // Relaxed: see `serve`.
                 None if idleness.since.is_none() && !self.places.any_free() => {
