@@ -1,16 +1,15 @@
 //! What every exported function does around its work: no panic leaves, and errors are remembered.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CString, c_char};
+use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::error::{Code, Error, Result, require};
-use crate::pointer::Out;
+use crate::error::{Code, Error, Result};
 use crate::runtime::Runtime;
 
 thread_local! {
-    static LAST_CODE: Cell<Code> = const { Cell::new(Code::SUCCESS) };
-    static LAST_MESSAGE: RefCell<CString> = RefCell::default();
+    pub static LAST_CODE: Cell<Code> = const { Cell::new(Code::SUCCESS) };
+    pub static LAST_MESSAGE: RefCell<CString> = RefCell::default();
 }
 
 /// Runs `body` on the device, unless a launch has failed there.
@@ -48,57 +47,4 @@ fn remember(error: Error) -> Code {
     // A thread that is ending keeps only the code.
     let _ = LAST_MESSAGE.try_with(|last| last.replace(CString::new(cause).unwrap_or_default()));
     error.code
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipPeekAtLastError() -> Code {
-    match Runtime::if_open().map(Runtime::fault) {
-        None | Some(Code::SUCCESS) => LAST_CODE.get(),
-        Some(fault) => fault,
-    }
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn hipGetLastError() -> Code {
-    let code = hipPeekAtLastError();
-    LAST_CODE.set(Code::SUCCESS);
-    code
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn aqlgraphGetLastErrorMessage() -> *const c_char {
-    LAST_MESSAGE.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGetErrorName(code: Code) -> *const c_char {
-    code.describe().0.as_ptr()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGetErrorString(code: Code) -> *const c_char {
-    code.describe().1.as_ptr()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipExtGetLastError() -> Code {
-    hipGetLastError()
-}
-
-/// Unlike the runtime's forms, these refuse a code that HIP does not have.
-fn describe_known(code: Code, out: Out<*const c_char>, text: *const c_char) -> Code {
-    guarded(|| {
-        require(code == Code::Unknown || code.describe() != Code::Unknown.describe())?;
-        out.write(text)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDrvGetErrorName(code: Code, name: Out<*const c_char>) -> Code {
-    describe_known(code, name, hipGetErrorName(code))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDrvGetErrorString(code: Code, meaning: Out<*const c_char>) -> Code {
-    describe_known(code, meaning, hipGetErrorString(code))
 }

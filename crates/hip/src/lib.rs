@@ -17,11 +17,10 @@ mod runtime;
 
 mod check;
 mod code;
+mod context_stack;
 mod device;
-mod event;
 mod graph;
 mod memory;
-mod per_thread;
 mod stream;
-mod transfer;
-mod unsupported;
+
+mod api;

@@ -15,7 +15,7 @@ use crate::memory::table::{Listed, Owner};
 use crate::runtime::Runtime;
 use crate::stream::Stream;
 
-pub(super) static BINARIES: Table<Arc<Binary>> = Table::new();
+pub static BINARIES: Table<Arc<Binary>> = Table::new();
 static FUNCTIONS: Table<Arc<Function>> = Table::new();
 /// By the address that stands for each on the host.
 static HOST_NAMES: RwLock<BTreeMap<usize, HostName>> = RwLock::new(BTreeMap::new());
@@ -45,7 +45,7 @@ struct State {
 }
 
 /// A `__managed__` variable. The device's code has a pointer of that name, to be set at loading.
-pub(super) struct Managed {
+pub struct Managed {
     pub name: String,
     pub memory: raw::Memory,
     pub _listed: Listed,
@@ -59,13 +59,13 @@ pub struct Function {
 }
 
 impl Binary {
-    pub(super) fn embedded(image: usize) -> Self {
+    pub fn embedded(image: usize) -> Self {
         Self { image: Some(image), state: Mutex::default() }
     }
 
     /// # Safety
     /// As for [`aqlgraph::raw::load`].
-    pub(super) unsafe fn loaded(runtime: &Runtime, image: &[u8]) -> Result<Self> {
+    pub unsafe fn loaded(runtime: &Runtime, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let module = unsafe { load(runtime, image) }?;
         Ok(Self {
@@ -74,7 +74,7 @@ impl Binary {
         })
     }
 
-    pub(super) fn is_module(&self) -> bool {
+    pub fn is_module(&self) -> bool {
         self.image.is_none()
     }
 
@@ -100,7 +100,7 @@ impl Binary {
         Ok(state.module.insert(module).clone())
     }
 
-    pub(super) fn function(self: &Arc<Self>, name: &CStr) -> Arc<Function> {
+    pub fn function(self: &Arc<Self>, name: &CStr) -> Arc<Function> {
         let state = &mut *lock(&self.state);
         let handle = *state.functions.entry_ref(name).or_insert_with(|| {
             let (name, binary, index) = (name.into(), Arc::clone(self), state.kernels.len());
@@ -110,7 +110,7 @@ impl Binary {
         FUNCTIONS.get(handle).expect("functions go only with their binary's list")
     }
 
-    pub(super) fn variable(&self, runtime: &Runtime, name: &str) -> Result<Range<usize>> {
+    pub fn variable(&self, runtime: &Runtime, name: &str) -> Result<Range<usize>> {
         let state = &mut *lock(&self.state);
         if !state.variables.contains_key(name) {
             let range = raw::variable(&self.module(runtime, state)?, name)?;
@@ -120,21 +120,21 @@ impl Binary {
         Ok(state.variables[name].0.clone())
     }
 
-    pub(super) fn name_kernel(self: &Arc<Self>, host: usize, name: &CStr) {
+    pub fn name_kernel(self: &Arc<Self>, host: usize, name: &CStr) {
         let function = self.function(name);
         write(&HOST_NAMES).entry(host).or_insert(HostName::Kernel(function));
     }
 
-    pub(super) fn name_variable(self: &Arc<Self>, host: usize, name: &str) {
+    pub fn name_variable(self: &Arc<Self>, host: usize, name: &str) {
         write(&HOST_NAMES).entry(host).or_insert(HostName::Variable(Arc::clone(self), name.into()));
     }
 
-    pub(super) fn has_managed(&self, name: &str) -> bool {
+    pub fn has_managed(&self, name: &str) -> bool {
         lock(&self.state).managed.iter().any(|managed| managed.name == name)
     }
 
     /// Programs name a managed variable by its pointer, or by what that points at.
-    pub(super) fn add_managed(self: &Arc<Self>, pointer: usize, bytes: usize, managed: Managed) {
+    pub fn add_managed(self: &Arc<Self>, pointer: usize, bytes: usize, managed: Managed) {
         let start = managed.memory.address();
         lock(&self.state).managed.push(managed);
         let name = HostName::Managed(Arc::clone(self), start..start + bytes);
@@ -142,7 +142,7 @@ impl Binary {
     }
 
     /// Makes all its names invalid. Its code stays for as long as any node has it.
-    pub(super) fn forget(self: &Arc<Self>) {
+    pub fn forget(self: &Arc<Self>) {
         let state = std::mem::take(&mut *lock(&self.state));
         state.functions.values().for_each(|&function| drop(FUNCTIONS.remove(function)));
         write(&HOST_NAMES).retain(|_, name| match name {

@@ -1,10 +1,8 @@
 //! Device code: the binaries that programs register, the modules that they load, and launches.
 
 pub mod binary;
-mod inquire;
-mod launch;
-pub mod launch_api;
-mod module_api;
-mod register;
+pub mod configuration;
+pub mod launch;
+pub mod unregistered;
 
 pub use launch::Launch;

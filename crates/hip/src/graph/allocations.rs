@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 const SEARCHED: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Allocations {
+pub struct Allocations {
     nodes: usize,
     /// The addresses that it allocates.
     own: HashSet<usize>,
@@ -64,7 +64,7 @@ impl Allocations {
 
 impl State {
     /// Adds the engine's node for `params`, which only passes order on.
-    pub(super) fn add_marker(&mut self, params: &Params) -> Result<NodeId> {
+    pub fn add_marker(&mut self, params: &Params) -> Result<NodeId> {
         if let Params::Free(memory) = params {
             require(!self.allocations.freed.contains_key(&memory.address()))?;
         }
@@ -106,7 +106,7 @@ impl State {
 
 impl Graph {
     /// Returns the node, and the address of its memory.
-    pub(super) fn add_alloc_node(
+    pub fn add_alloc_node(
         self: &Arc<Self>,
         runtime: &Runtime,
         after: &[Handle],

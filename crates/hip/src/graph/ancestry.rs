@@ -7,7 +7,7 @@ use super::exec::Entry;
 
 /// By place, the places that each entry follows.
 #[derive(Default)]
-pub(super) struct Ancestry(Vec<Vec<usize>>);
+pub struct Ancestry(Vec<Vec<usize>>);
 
 impl Ancestry {
     pub fn of(graph: &aqlgraph::Graph, entries: &[Entry]) -> Self {

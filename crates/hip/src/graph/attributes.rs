@@ -1,90 +1,34 @@
 //! Kernel nodes' attributes. They are kept and reported, and only hint at how to run.
 
 use super::{Node, Params, with_node};
-use crate::call::call;
-use crate::error::{Code, Result, require};
+use crate::error::{Result, require};
 use crate::handle::Handle;
-use crate::pointer::{In, Out};
-use crate::stream::{HIGHEST_PRIORITY, LOWEST_PRIORITY};
-
-const ACCESS_POLICY: u32 = 1;
-const COOPERATIVE: u32 = 2;
-const PRIORITY: u32 = 8;
-
-const PERSISTING: u32 = 2;
 
 /// `hipAccessPolicyWindow`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Window {
+pub struct Window {
     address: usize,
     on_hit: u32,
-    hit_ratio: f32,
-    on_miss: u32,
-    bytes: usize,
+    pub hit_ratio: f32,
+    pub on_miss: u32,
+    pub bytes: usize,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Attributes {
-    window: Window,
-    cooperative: i32,
-    priority: i32,
+pub struct Attributes {
+    pub window: Window,
+    pub cooperative: i32,
+    pub priority: i32,
 }
 
-fn with_attributes<R>(node: Handle, body: impl FnOnce(&mut Attributes) -> Result<R>) -> Result<R> {
+pub fn with_attributes<R>(
+    node: Handle,
+    body: impl FnOnce(&mut Attributes) -> Result<R>,
+) -> Result<R> {
     with_node(node, |state, id| {
         let Node { params, attributes, .. } = state.node_mut(id);
         require(matches!(**params, Params::Kernel(_)))?;
         body(attributes.get_or_insert_default())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: In<i32>) -> Code {
-    call(|_| {
-        with_attributes(node, |attributes| {
-            match attribute {
-                ACCESS_POLICY => {
-                    let window: Window = value.cast().read()?;
-                    // No device here has a cache to set aside, so a window must be empty.
-                    require((0.0..=1.0).contains(&window.hit_ratio) && window.bytes == 0)?;
-                    require(window.on_miss != PERSISTING)?;
-                    attributes.window = window;
-                }
-                COOPERATIVE => attributes.cooperative = value.read()?,
-                PRIORITY if (HIGHEST_PRIORITY..=LOWEST_PRIORITY).contains(&value.read()?) => {
-                    attributes.priority = value.read()?;
-                }
-                _ => return require(false),
-            }
-            Ok(())
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGraphKernelNodeGetAttribute(
-    node: Handle,
-    attribute: u32,
-    value: Out<i32>,
-) -> Code {
-    call(|_| {
-        with_attributes(node, |attributes| match attribute {
-            ACCESS_POLICY => value.cast().write(attributes.window),
-            COOPERATIVE => value.write(attributes.cooperative),
-            PRIORITY => value.write(attributes.priority),
-            _ => require(false),
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGraphKernelNodeCopyAttributes(source: Handle, target: Handle) -> Code {
-    call(|_| {
-        let copy = with_attributes(source, |attributes| Ok(*attributes))?;
-        with_attributes(target, |attributes| {
-            *attributes = copy;
-            Ok(())
-        })
     })
 }

@@ -18,7 +18,7 @@ use crate::stream::{Stream, release_after};
 
 pub const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
-pub(super) static EXECS: Table<Arc<Exec>> = Table::new();
+pub static EXECS: Table<Arc<Exec>> = Table::new();
 
 pub struct Exec {
     pub flags: u64,
@@ -39,7 +39,7 @@ struct Version {
 }
 
 /// A node. Those nested in it come right after it.
-pub(super) struct Entry {
+pub struct Entry {
     handle: Handle,
     pub id: NodeId,
     pub params: Arc<Params>,

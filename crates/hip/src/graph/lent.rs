@@ -8,7 +8,7 @@ use std::cell::Cell;
 use super::{Node, Params};
 use crate::code::Launch;
 
-pub(super) struct LentArguments {
+pub struct LentArguments {
     values: Box<[Cell<u128>]>,
     addresses: Box<[Cell<usize>]>,
 }
@@ -33,7 +33,7 @@ impl LentArguments {
 
 impl Node {
     /// The address of the list, for a node that runs `launch`.
-    pub(super) fn lend(&mut self, launch: &Launch) -> usize {
+    pub fn lend(&mut self, launch: &Launch) -> usize {
         self.lent.take_if(|lent| !lent.fits(launch));
         let lent = self.lent.get_or_insert_with(|| {
             let (values, addresses) = LentArguments::sizes_for(launch);
@@ -53,7 +53,7 @@ impl Node {
     }
 
     /// Makes what was lent show the node's present arguments.
-    pub(super) fn refresh_lent(&self) {
+    pub fn refresh_lent(&self) {
         if let (Some(lent), Params::Kernel(launch)) = (&self.lent, &*self.params)
             && lent.fits(launch)
         {

@@ -1,18 +1,13 @@
 //! A HIP graph is an engine graph, with each node's handle and parameters kept beside it.
 
-mod add_api;
-mod allocations;
-mod ancestry;
-mod attributes;
-mod exec;
-pub mod exec_api;
-mod get_api;
-mod lent;
-mod nested;
-mod params;
-mod set_api;
-mod structure_api;
-mod user_object;
+pub mod allocations;
+pub mod ancestry;
+pub mod attributes;
+pub mod exec;
+pub mod lent;
+pub mod nested;
+pub mod params;
+pub mod user_object;
 
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
@@ -25,34 +20,34 @@ use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Table, lock};
 use crate::runtime::Runtime;
 
-static GRAPHS: Table<Arc<Graph>> = Table::new();
+pub static GRAPHS: Table<Arc<Graph>> = Table::new();
 static NODES: Table<(Weak<Graph>, NodeId)> = Table::new();
 
 pub struct Graph {
     pub handle: Handle,
     /// How many graphs it is inside. Only one that is inside none is the program's to destroy.
-    depth: usize,
+    pub depth: usize,
     state: Mutex<State>,
 }
 
-struct State {
-    inner: aqlgraph::Graph,
+pub struct State {
+    pub inner: aqlgraph::Graph,
     /// By [`NodeId::index`].
-    nodes: Vec<Option<Node>>,
+    pub nodes: Vec<Option<Node>>,
     /// The graph that it is a clone of.
-    original: Option<Handle>,
-    retained: Retained,
-    allocations: allocations::Allocations,
+    pub original: Option<Handle>,
+    pub retained: Retained,
+    pub allocations: allocations::Allocations,
 }
 
-struct Node {
+pub struct Node {
     id: NodeId,
-    handle: Handle,
+    pub handle: Handle,
     /// The same in all copies of it.
-    lineage: Handle,
-    params: Arc<Params>,
+    pub lineage: Handle,
+    pub params: Arc<Params>,
     /// A child's graph, or a conditional's bodies.
-    graphs: Box<[Arc<Graph>]>,
+    pub graphs: Box<[Arc<Graph>]>,
     attributes: Option<Box<attributes::Attributes>>,
     lent: Option<Box<lent::LentArguments>>,
 }
@@ -84,24 +79,24 @@ impl State {
         Self { inner, nodes, original, retained, allocations }
     }
 
-    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+    pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
         self.nodes[id.index()].as_mut().expect("the id was checked")
     }
 
-    fn node(&self, id: NodeId) -> &Node {
+    pub fn node(&self, id: NodeId) -> &Node {
         self.nodes[id.index()].as_ref().expect("the id was checked")
     }
 
     /// In the order that they were added.
-    fn in_order(&self) -> impl Iterator<Item = &Node> {
+    pub fn in_order(&self) -> impl Iterator<Item = &Node> {
         self.inner.nodes().map(|node| self.node(node.id()))
     }
 
-    fn handles(&self, ids: impl IntoIterator<Item = NodeId>) -> Vec<Handle> {
+    pub fn handles(&self, ids: impl IntoIterator<Item = NodeId>) -> Vec<Handle> {
         ids.into_iter().map(|id| self.node(id).handle).collect()
     }
 
-    fn id_of(&self, handle: Handle) -> Result<NodeId> {
+    pub fn id_of(&self, handle: Handle) -> Result<NodeId> {
         let (_, id) = NODES.get(handle).ok_or(Code::InvalidValue)?;
         let node = self.nodes.get(id.index()).and_then(Option::as_ref);
         require(node.is_some_and(|node| node.handle == handle)).map(|()| id)
@@ -156,7 +151,7 @@ impl Graph {
         Ok(GRAPHS.get(handle).ok_or(Code::InvalidValue)?)
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 
@@ -216,17 +211,20 @@ impl Graph {
 }
 
 /// Runs `body` on a node's graph, which has the node.
-fn with_node<R>(handle: Handle, body: impl FnOnce(&mut State, NodeId) -> Result<R>) -> Result<R> {
+pub fn with_node<R>(
+    handle: Handle,
+    body: impl FnOnce(&mut State, NodeId) -> Result<R>,
+) -> Result<R> {
     let graph = graph_of(handle)?;
     let state = &mut *graph.lock();
     let id = state.id_of(handle)?;
     body(state, id)
 }
 
-fn graph_of(node: Handle) -> Result<Arc<Graph>> {
+pub fn graph_of(node: Handle) -> Result<Arc<Graph>> {
     Ok(NODES.get(node).and_then(|(graph, _)| graph.upgrade()).ok_or(Code::InvalidValue)?)
 }
 
-fn params_of(node: Handle) -> Result<Arc<Params>> {
+pub fn params_of(node: Handle) -> Result<Arc<Params>> {
     with_node(node, |state, id| Ok(Arc::clone(&state.node(id).params)))
 }

@@ -8,11 +8,11 @@ use aqlgraph::raw::Work;
 use crate::abi::{AllocParams, HostFn, HostParams, node_type};
 use crate::code::Launch;
 use crate::error::{Code, Result, demangled, require};
-use crate::event::Event;
 use crate::handle::Handle;
 use crate::memory::graph_owned::{self, GraphMemory, Step};
+use crate::memory::{Memcpy, Memset};
 use crate::runtime::Runtime;
-use crate::transfer::{Memcpy, Memset};
+use crate::stream::event::Event;
 
 /// Every node has one, so what is larger than a kernel's is boxed.
 #[derive(Clone)]

@@ -10,44 +10,37 @@ use aqlgraph::raw::{Memory, MemoryKind};
 use super::gauge::Gauge;
 use super::obtain;
 use super::table::{self, Listed, Owner};
-use crate::call::call;
 use crate::error::{Code, Result, require};
-use crate::handle::{lock, read, write};
-use crate::pointer::{In, Out};
-use crate::runtime::{Runtime, check_device};
+use crate::handle::{lock, read};
+use crate::runtime::Runtime;
 use crate::stream::release_after;
 
-const USED_NOW: u32 = 0;
-const USED_MOST: u32 = 1;
-const RESERVED_NOW: u32 = 2;
-const RESERVED_MOST: u32 = 3;
-
 /// A [`GraphMemory`] takes this lock as it goes, so none is dropped under it.
-static LEDGER: Mutex<Ledger> =
+pub static LEDGER: Mutex<Ledger> =
     Mutex::new(Ledger { backed: BTreeMap::new(), used: Gauge::ZERO, reserved: Gauge::ZERO });
 
 /// Shared by launches, from their check to their entry in the ledger, so that no trim comes between.
-static LAUNCHING: RwLock<()> = RwLock::new(());
+pub static LAUNCHING: RwLock<()> = RwLock::new(());
 
-struct Ledger {
+pub struct Ledger {
     /// By address, those that have been launched and not trimmed since.
-    backed: BTreeMap<usize, Backed>,
-    used: Gauge,
-    reserved: Gauge,
+    pub backed: BTreeMap<usize, Backed>,
+    pub used: Gauge,
+    pub reserved: Gauge,
 }
 
-struct Backed {
-    memory: Weak<GraphMemory>,
+pub struct Backed {
+    pub memory: Weak<GraphMemory>,
     /// While it is live, it outlasts its graph.
-    live: Option<Arc<GraphMemory>>,
+    pub live: Option<Arc<GraphMemory>>,
     /// The work that last used it or freed it.
-    last_use: Option<Ticket>,
+    pub last_use: Option<Ticket>,
 }
 
 pub struct GraphMemory {
     pub bytes: usize,
     _listed: Listed,
-    memory: Memory,
+    pub memory: Memory,
 }
 
 /// What a launch does to one allocation.
@@ -170,64 +163,14 @@ pub fn take_steps(
     Ok(ticket)
 }
 
-fn all_backed() -> Vec<Arc<GraphMemory>> {
+pub fn all_backed() -> Vec<Arc<GraphMemory>> {
     lock(&LEDGER).backed.values().filter_map(|backed| backed.memory.upgrade()).collect()
 }
 
-pub(super) fn free_all() {
+pub fn free_all() {
     all_backed().into_iter().for_each(|memory| drop(memory.free()));
 }
 
-pub(super) fn reserved_bytes() -> usize {
+pub fn reserved_bytes() -> usize {
     lock(&LEDGER).reserved.now
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceGraphMemTrim(device: i32) -> Code {
-    call(|_| {
-        check_device(device)?;
-        let _no_launch = write(&LAUNCHING);
-        for memory in &all_backed() {
-            let ledger = &mut *lock(&LEDGER);
-            let is_idle = ledger.backed.get(&memory.address()).is_some_and(|backed| {
-                backed.live.is_none() && backed.last_use.as_ref().is_none_or(Ticket::is_done)
-            });
-            if is_idle && memory.memory.release_pages() {
-                ledger.backed.remove(&memory.address());
-                ledger.reserved.now -= memory.bytes;
-            }
-        }
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceGetGraphMemAttribute(
-    device: i32,
-    attribute: u32,
-    value: Out<usize>,
-) -> Code {
-    call(|_| {
-        check_device(device)?;
-        let ledger = lock(&LEDGER);
-        value.write(match attribute {
-            USED_NOW => ledger.used.now,
-            USED_MOST => ledger.used.most,
-            RESERVED_NOW => ledger.reserved.now,
-            RESERVED_MOST => ledger.reserved.most,
-            _ => return require(false),
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceSetGraphMemAttribute(device: i32, attribute: u32, value: In<usize>) -> Code {
-    call(|_| {
-        check_device(device)?;
-        match attribute {
-            USED_MOST => lock(&LEDGER).used.set_most(value.read()?),
-            RESERVED_MOST => lock(&LEDGER).reserved.set_most(value.read()?),
-            _ => require(false),
-        }
-    })
 }

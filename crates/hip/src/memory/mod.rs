@@ -1,15 +1,17 @@
 //! Memory, and how HIP's calls get and release it.
 
-mod allocate;
 pub mod array;
-mod gauge;
+pub mod copy;
+pub mod fill;
+pub mod gauge;
 pub mod graph_owned;
-mod inquire;
 pub mod pool;
 pub mod table;
 
 use aqlgraph::raw::{Memory, MemoryKind};
 
+pub use self::copy::{Memcpy, SymbolCopy};
+pub use self::fill::Memset;
 use crate::error::{Code, Result};
 use crate::runtime::Runtime;
 
@@ -34,7 +36,7 @@ fn obtain_beside_pool(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Resu
 }
 
 /// The device's memory, less what this process has of it.
-fn free_bytes(runtime: &Runtime) -> usize {
+pub fn free_bytes(runtime: &Runtime) -> usize {
     runtime.properties().total_bytes.saturating_sub(table::device_bytes())
 }
 

@@ -141,7 +141,7 @@ pub fn is_quarantined(address: usize) -> bool {
     table.quarantine.range(..=address).next_back().is_some_and(|(_, it)| address < it.range.end)
 }
 
-pub(super) fn remove_allocations() {
+pub fn remove_allocations() {
     let starts: Vec<usize> = read(&TABLE).by_start.keys().copied().collect();
     for start in starts {
         let removed =

@@ -21,7 +21,7 @@ static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 static IS_ANY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    pub(super) static THREAD_MODE: Cell<Mode> = const { Cell::new(Mode::Global) };
+    pub static THREAD_MODE: Cell<Mode> = const { Cell::new(Mode::Global) };
     static THREAD: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -34,22 +34,22 @@ pub enum Mode {
 }
 
 pub struct Capture {
-    pub(super) id: u64,
-    pub(super) graph: Arc<Graph>,
+    pub id: u64,
+    pub graph: Arc<Graph>,
     /// The graph was made for this capture, and goes if it fails.
-    pub(super) owns_graph: bool,
-    pub(super) origin: Handle,
-    pub(super) mode: Mode,
-    pub(super) thread: u64,
-    pub(super) is_valid: bool,
-    pub(super) members: HashMap<Handle, Member>,
+    pub owns_graph: bool,
+    pub origin: Handle,
+    pub mode: Mode,
+    pub thread: u64,
+    pub is_valid: bool,
+    pub members: HashMap<Handle, Member>,
     /// Nodes that the program took out of a frontier, so that they need not be joined.
-    pub(super) dismissed: Vec<Handle>,
+    pub dismissed: Vec<Handle>,
     /// The frontiers of streams that were destroyed.
-    pub(super) orphans: Vec<Handle>,
+    pub orphans: Vec<Handle>,
 }
 
-pub(super) struct Member {
+pub struct Member {
     /// The nodes that its next one will follow.
     pub frontier: Vec<Handle>,
     pub is_blocking: bool,
@@ -63,20 +63,20 @@ pub struct Fork {
 }
 
 /// Never 0.
-pub(super) fn unique_id() -> u64 {
+pub fn unique_id() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     // Relaxed, with no partner: only uniqueness matters.
     LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
-pub(super) fn this_thread() -> u64 {
+pub fn this_thread() -> u64 {
     if THREAD.get() == 0 {
         THREAD.set(unique_id());
     }
     THREAD.get()
 }
 
-pub(super) fn with_all<R>(body: impl FnOnce(&mut Vec<Capture>) -> R) -> R {
+pub fn with_all<R>(body: impl FnOnce(&mut Vec<Capture>) -> R) -> R {
     let mut captures = lock(&CAPTURES);
     let result = body(&mut captures);
     IS_ANY.store(!captures.is_empty(), Ordering::Relaxed);
@@ -88,7 +88,7 @@ fn with_any<R: Default>(body: impl FnOnce(&mut Vec<Capture>) -> Result<R>) -> Re
     if IS_ANY.load(Ordering::Relaxed) { with_all(body) } else { Ok(R::default()) }
 }
 
-pub(super) fn find<'a>(captures: &'a mut [Capture], stream: &Stream) -> Option<&'a mut Capture> {
+pub fn find<'a>(captures: &'a mut [Capture], stream: &Stream) -> Option<&'a mut Capture> {
     captures.iter_mut().find(|capture| capture.members.contains_key(&stream.handle))
 }
 
@@ -99,23 +99,23 @@ fn spoil(captures: &mut [Capture], code: Code, is_hit: impl Fn(&Capture) -> bool
 }
 
 impl Capture {
-    pub(super) fn frontier(&mut self, stream: &Stream) -> &mut Vec<Handle> {
+    pub fn frontier(&mut self, stream: &Stream) -> &mut Vec<Handle> {
         let joins = || Member { frontier: Vec::new(), is_blocking: stream.is_blocking() };
         &mut self.members.entry(stream.handle).or_insert_with(joins).frontier
     }
 
-    pub(super) fn extend_frontier(&mut self, stream: &Stream, nodes: &[Handle]) {
+    pub fn extend_frontier(&mut self, stream: &Stream, nodes: &[Handle]) {
         let frontier = self.frontier(stream);
         frontier.extend(nodes);
         let mut seen = hashbrown::HashSet::new();
         frontier.retain(|&node| seen.insert(node));
     }
 
-    pub(super) fn check_valid(&self) -> Result {
+    pub fn check_valid(&self) -> Result {
         Code::StreamCaptureInvalidated.unless(self.is_valid)
     }
 
-    pub(super) fn has_blocking_member(&self) -> bool {
+    pub fn has_blocking_member(&self) -> bool {
         self.members.values().any(|member| member.is_blocking)
     }
 
@@ -145,7 +145,7 @@ impl Capture {
         Ok(())
     }
 
-    pub(super) fn discard(self) {
+    pub fn discard(self) {
         if self.owns_graph {
             graph::destroy(self.graph.handle);
         }
@@ -251,7 +251,7 @@ impl Fork {
 }
 
 /// Takes a stream that is being destroyed out of its capture, which ends if it began there.
-pub(super) fn leave(stream: &Stream) {
+pub fn leave(stream: &Stream) {
     let ended = with_all(|captures| {
         let capture = find(captures, stream)?;
         let member = capture.members.remove(&stream.handle)?;
@@ -261,7 +261,7 @@ pub(super) fn leave(stream: &Stream) {
     ended.into_iter().for_each(Capture::discard);
 }
 
-pub(super) fn abandon_all() {
+pub fn abandon_all() {
     with_all(std::mem::take).into_iter().for_each(Capture::discard);
 }
 

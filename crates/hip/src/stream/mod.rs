@@ -1,11 +1,8 @@
 //! HIP's streams: the null stream, each thread's own, and those that programs create.
 
-mod api;
-mod callbacks;
 pub mod capture;
-mod capture_api;
-mod order;
-mod values;
+pub mod event;
+pub mod order;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -14,9 +11,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use aqlgraph::{Device, Ticket, raw};
 
-pub use self::api::*;
-pub use self::callbacks::*;
-pub use self::capture_api::*;
 pub use self::order::outcome_of;
 use crate::error::{Code, Result};
 use crate::graph::Params;
@@ -25,14 +19,14 @@ use crate::memory::pool;
 use crate::runtime::Runtime;
 
 /// `hipStreamLegacy`, another name for the null stream.
-const LEGACY: Handle = Handle(1);
+pub const LEGACY: Handle = Handle(1);
 /// `hipStreamPerThread`.
 pub const PER_THREAD: Handle = Handle(2);
 
-const NON_BLOCKING: u32 = 1;
+pub const NON_BLOCKING: u32 = 1;
 
 /// All but the null stream.
-static STREAMS: Table<Arc<Stream>> = Table::new();
+pub static STREAMS: Table<Arc<Stream>> = Table::new();
 
 thread_local!(static OWN_STREAM: OwnStream = const { OwnStream(Cell::new(Handle::NULL)) });
 
@@ -53,8 +47,8 @@ impl Drop for OwnStream {
 pub struct Stream {
     pub handle: Handle,
     inner: aqlgraph::Stream,
-    flags: u32,
-    priority: i32,
+    pub flags: u32,
+    pub priority: i32,
     order: order::Order,
     /// It was the own stream of a thread that has ended.
     is_orphan: AtomicBool,
@@ -70,7 +64,7 @@ impl Stream {
         Ok(Self::new(Handle::NULL, device.stream()?, 0, 0))
     }
 
-    fn create(runtime: &Runtime, flags: u32, priority: i32) -> Result<Handle> {
+    pub fn create(runtime: &Runtime, flags: u32, priority: i32) -> Result<Handle> {
         let inner = runtime.device.stream()?;
         Ok(STREAMS.insert_with(|handle| Arc::new(Self::new(handle, inner, flags, priority))))
     }

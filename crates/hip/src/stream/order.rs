@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 /// Each count is released after the work that it counts was submitted, and acquired by whoever
 /// decides from it.
 #[derive(Default)]
-pub(super) struct Order {
+pub struct Order {
     submissions: AtomicU64,
     /// How many of those the null stream follows.
     followed: AtomicU64,
@@ -55,7 +55,7 @@ impl Stream {
     }
 
     /// The blocking streams that have work which the null stream does not follow yet.
-    pub(super) fn unfollowed(&self) -> Vec<Arc<Self>> {
+    pub fn unfollowed(&self) -> Vec<Arc<Self>> {
         STREAMS.select(|stream| stream.is_past(&stream.order.followed))
     }
 
@@ -71,7 +71,7 @@ impl Stream {
     }
 
     /// Whether `synchronize` would return at once, and with what.
-    pub(super) fn query(&self, runtime: &Runtime) -> Result {
+    pub fn query(&self, runtime: &Runtime) -> Result {
         let others = if self.is_null() { self.unfollowed() } else { Vec::new() };
         let mut streams = others.iter().map(|stream| &**stream).chain([self]);
         streams.try_for_each(|stream| outcome_of(runtime, &stream.inner.ticket()?))

@@ -1,0 +1,191 @@
+//! What programs ask about kernels and variables.
+
+use std::ffi::c_char;
+
+use aqlgraph::raw::KernelLayout;
+
+use crate::call::call;
+use crate::code::binary::{self, Function};
+use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
+use crate::error::{Code, Result, require};
+use crate::pointer::Out;
+use crate::runtime::Runtime;
+
+const MAX_DYNAMIC_SHARED: u32 = 8;
+const PREFERRED_CARVEOUT: u32 = 9;
+
+/// `hipFuncAttributes`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Attributes {
+    binary_version: i32,
+    cache_mode: i32,
+    constant_bytes: usize,
+    private_bytes: usize,
+    max_dynamic_shared_bytes: u32,
+    max_block_items: u32,
+    registers: i32,
+    preferred_carveout: i32,
+    ptx_version: i32,
+    shared_bytes: usize,
+}
+
+fn layout_of(runtime: &Runtime, function: usize) -> Result<KernelLayout> {
+    let function = Function::of(function).ok_or(Code::InvalidDeviceFunction)?;
+    Ok(function.kernel(runtime)?.layout().clone())
+}
+
+fn attributes_of(runtime: &Runtime, function: usize) -> Result<Attributes> {
+    let layout = layout_of(runtime, function)?;
+    Ok(Attributes {
+        private_bytes: layout.private_bytes as usize,
+        max_dynamic_shared_bytes: runtime.properties().shared_bytes - layout.shared_bytes,
+        max_block_items: layout.max_group_items,
+        shared_bytes: layout.shared_bytes as usize,
+        ..Attributes::default()
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncGetAttributes(attributes: Out<Attributes>, function: usize) -> Code {
+    call(|runtime| attributes.put(|| attributes_of(runtime, function)))
+}
+
+/// A kernel may always use all the shared memory, so there is only a value to check.
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncSetAttribute(function: usize, attribute: u32, value: i32) -> Code {
+    call(|runtime| {
+        let most = attributes_of(runtime, function)?.max_dynamic_shared_bytes;
+        require(match attribute {
+            MAX_DYNAMIC_SHARED => u32::try_from(value).is_ok_and(|bytes| bytes <= most),
+            PREFERRED_CARVEOUT => (-1..=100).contains(&value),
+            _ => false,
+        })
+    })
+}
+
+/// How many blocks fit a compute unit, by their threads and their shared memory.
+fn resident_blocks(runtime: &Runtime, layout: &KernelLayout, items: u32, dynamic: usize) -> u32 {
+    let properties = runtime.properties();
+    let shared = dynamic.saturating_add(layout.shared_bytes as usize);
+    let by_memory = (properties.shared_bytes as usize).checked_div(shared).unwrap_or(usize::MAX);
+    let by_threads = MAX_UNIT_ITEMS / items.next_multiple_of(properties.wave_size);
+    if items > layout.max_group_items { 0 } else { by_memory.min(by_threads as usize) as u32 }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    call(|runtime| {
+        require(items > 0)?;
+        blocks.put(|| {
+            Ok(resident_blocks(
+                runtime,
+                &layout_of(runtime, function)?,
+                items as u32,
+                dynamic_bytes,
+            ))
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipOccupancyMaxPotentialBlockSize(
+    blocks: Out<u32>,
+    block_items: Out<u32>,
+    function: usize,
+    dynamic_bytes: usize,
+    limit: i32,
+) -> Code {
+    call(|runtime| {
+        require(!blocks.is_null() && limit >= 0)?;
+        let layout = layout_of(runtime, function)?;
+        let items =
+            layout.max_group_items.min(if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
+        block_items.write(items)?;
+        let units = runtime.properties().compute_units as u32;
+        blocks.write(units * resident_blocks(runtime, &layout, items, dynamic_bytes))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipKernelNameRef(function: usize) -> *const c_char {
+    Function::of(function).map_or(std::ptr::null(), |function| function.name.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipKernelNameRefByPtr(function: usize) -> *const c_char {
+    hipKernelNameRef(function)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetSymbolAddress(address: Out<usize>, symbol: usize) -> Code {
+    call(|runtime| address.put(|| Ok(binary::variable(runtime, symbol)?.start)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetSymbolSize(bytes: Out<usize>, symbol: usize) -> Code {
+    call(|runtime| bytes.put(|| Ok(binary::variable(runtime, symbol)?.len())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxPotentialBlockSize(
+    blocks: Out<u32>,
+    block_items: Out<u32>,
+    function: usize,
+    dynamic_bytes: usize,
+    limit: i32,
+) -> Code {
+    hipOccupancyMaxPotentialBlockSize(blocks, block_items, function, dynamic_bytes, limit)
+}
+
+/// No device here divides its cache, so there is only a preference to check.
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncSetCacheConfig(function: usize, preference: u32) -> Code {
+    call(|runtime| layout_of(runtime, function).and(require(preference <= 3)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncGetAttribute(value: Out<i32>, attribute: u32, function: usize) -> Code {
+    call(|runtime| {
+        let all = attributes_of(runtime, function)?;
+        // In the order of `hipFunction_attribute`.
+        let values = [
+            all.max_block_items as i32,
+            all.shared_bytes as i32,
+            all.constant_bytes as i32,
+            all.private_bytes as i32,
+            all.registers,
+            all.ptx_version,
+            all.binary_version,
+            all.cache_mode,
+            all.max_dynamic_shared_bytes as i32,
+            all.preferred_carveout,
+        ];
+        value.write(*values.get(attribute as usize).ok_or(Code::InvalidValue)?)
+    })
+}

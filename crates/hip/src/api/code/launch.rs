@@ -1,0 +1,175 @@
+//! Launching kernels on streams.
+
+use std::sync::Arc;
+
+use aqlgraph::Grid;
+
+use crate::abi::{Dim3, KernelParams};
+use crate::call::{call, guarded};
+use crate::code::Launch;
+use crate::code::configuration::{Configuration, MOST_NESTED, PUSHED};
+use crate::error::{Code, Result};
+use crate::graph::Params;
+use crate::handle::Handle;
+use crate::pointer::{In, Out};
+use crate::runtime::Runtime;
+use crate::stream::event::Event;
+use crate::stream::{Stream, capture};
+
+#[unsafe(no_mangle)]
+extern "C" fn __hipPushCallConfiguration(
+    grid: Dim3,
+    block: Dim3,
+    shared: usize,
+    stream: Handle,
+) -> Code {
+    guarded(|| {
+        PUSHED.with(|pushed| {
+            let free = pushed.iter().find(|place| place.get().is_none()).unwrap_or_else(|| {
+                // A launch whose arguments throw is never popped, so the oldest gives way.
+                pushed.windows(2).for_each(|pair| pair[0].swap(&pair[1]));
+                &pushed[MOST_NESTED - 1]
+            });
+            free.set(Some(Configuration(grid, block, shared, stream)));
+            Ok(())
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __hipPopCallConfiguration(
+    grid: Out<Dim3>,
+    block: Out<Dim3>,
+    shared: Out<usize>,
+    stream: Out<Handle>,
+) -> Code {
+    guarded(|| {
+        let last =
+            PUSHED.with(|pushed| pushed.iter().take_while(|at| at.get().is_some()).last()?.take());
+        // The compiler's stub launches whatever this returns, so it gets a grid that is refused.
+        let given = last.unwrap_or_default();
+        grid.write(given.0)
+            .and(block.write(given.1))
+            .and(shared.write(given.2))
+            .and(stream.write(given.3))
+            .and(Code::MissingConfiguration.unless(last.is_some()))
+    })
+}
+
+/// Launches between records of whichever of `events` are not null.
+fn launch(runtime: &Runtime, launch: Launch, stream: Handle, events: [Handle; 2]) -> Result {
+    let stream = Stream::of(runtime, stream)?;
+    let [start, stop] =
+        events.map(|event| (event != Handle::NULL).then(|| Event::of(event)).transpose());
+    let (start, stop) = (start?, stop?);
+    // Under capture they become nodes, so that each launch of the graph can be timed.
+    let record = |event: Arc<Event>| match capture::offer(runtime, &stream, Params::Record(event))?
+    {
+        Some(Params::Record(event)) => event.record(runtime, &stream),
+        _ => Ok(()),
+    };
+    if let Some(start) = start {
+        // A launch that is refused must not have recorded it.
+        launch.work(runtime)?;
+        record(start)?;
+    }
+    let runs = stream.enqueue(runtime, Params::Kernel(launch))?;
+    stop.map_or(Ok(()), record)?;
+    if runs && runtime.settings.launches_block && aqlgraph::raw::check_may_wait().is_ok() {
+        stream.synchronize(runtime)?;
+    }
+    Ok(())
+}
+
+const NO_EVENTS: [Handle; 2] = [Handle::NULL; 2];
+
+fn saturate(shared: usize) -> u32 {
+    shared.try_into().unwrap_or(u32::MAX)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipLaunchKernel(
+    function: usize,
+    grid: Dim3,
+    block: Dim3,
+    args: In<In<u8>>,
+    shared: usize,
+    stream: Handle,
+) -> Code {
+    hipExtLaunchKernel(function, grid, block, args, shared, stream, Handle::NULL, Handle::NULL)
+}
+
+/// Its last argument may allow any order, and the stream's is one.
+#[unsafe(no_mangle)]
+extern "C" fn hipExtLaunchKernel(
+    function: usize,
+    grid: Dim3,
+    block: Dim3,
+    args: In<In<u8>>,
+    shared: usize,
+    stream: Handle,
+    start: Handle,
+    stop: Handle,
+) -> Code {
+    let params = KernelParams {
+        block,
+        extra: In::NULL,
+        function,
+        grid,
+        args,
+        shared_bytes: saturate(shared),
+    };
+    call(|runtime| launch(runtime, Launch::new(runtime, params)?, stream, [start, stop]))
+}
+
+fn of_module(runtime: &Runtime, params: KernelParams, grid: Grid) -> Result<Launch> {
+    Launch::over(runtime, params, grid).map_err(|why| match why.code {
+        Code::InvalidDeviceFunction => why.as_code(Code::InvalidHandle),
+        Code::InvalidConfiguration => why.as_code(Code::InvalidValue),
+        _ => why,
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleLaunchKernel(
+    function: usize,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    args: In<In<u8>>,
+    extra: In<In<u8>>,
+) -> Code {
+    let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
+    let params = KernelParams { block, extra, function, grid, args, shared_bytes };
+    let grid = Grid::groups_3d(grid.sizes(), block.sizes());
+    call(|runtime| launch(runtime, of_module(runtime, params, grid)?, stream, NO_EVENTS))
+}
+
+/// Its grid counts threads rather than blocks.
+#[unsafe(no_mangle)]
+extern "C" fn hipExtModuleLaunchKernel(
+    function: usize,
+    items_x: u32,
+    items_y: u32,
+    items_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: usize,
+    stream: Handle,
+    args: In<In<u8>>,
+    extra: In<In<u8>>,
+    start: Handle,
+    stop: Handle,
+) -> Code {
+    let (grid, block) = (Dim3([items_x, items_y, items_z]), Dim3([block_x, block_y, block_z]));
+    let params =
+        KernelParams { block, extra, function, grid, args, shared_bytes: saturate(shared) };
+    let grid = Grid::items_3d(grid.sizes(), block.sizes());
+    call(|runtime| launch(runtime, of_module(runtime, params, grid)?, stream, [start, stop]))
+}

@@ -1,0 +1,6 @@
+//! Registering, loading and launching device code.
+
+pub mod inquire;
+pub mod launch;
+pub mod module;
+pub mod register;

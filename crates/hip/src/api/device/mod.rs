@@ -1,0 +1,8 @@
+//! Choosing devices, and asking about them.
+
+pub mod attributes;
+pub mod contexts;
+pub mod identity;
+pub mod lifetime;
+pub mod preferences;
+pub mod properties;

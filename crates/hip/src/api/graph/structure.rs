@@ -1,0 +1,202 @@
+//! Graphs as wholes, and their edges.
+
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use aqlgraph::{NodeId, raw};
+
+use crate::call::call;
+use crate::error::{Code, Result, require};
+use crate::graph::{GRAPHS, Graph, Params, State, destroy, graph_of, with_node};
+use crate::handle::Handle;
+use crate::pointer::{In, Out};
+use crate::stream::capture;
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphCreate(graph: Out<Handle>, flags: u32) -> Code {
+    call(|runtime| {
+        require(flags == 0).and_then(|()| graph.put(|| Ok(Graph::create(runtime).handle)))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphDestroy(graph: Handle) -> Code {
+    call(|_| {
+        require(graph != Handle::NULL)?;
+        Code::IllegalState.unless(GRAPHS.get(graph).is_some() && !capture::is_building(graph))?;
+        // A child graph loses its handle, and goes on as a part of its node.
+        destroy(graph);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphClone(clone: Out<Handle>, graph: Handle) -> Code {
+    call(|_| clone.put(|| Ok(Graph::of(graph)?.duplicate(0)?.handle)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphNodeFindInClone(found: Out<Handle>, node: Handle, clone: Handle) -> Code {
+    call(|_| {
+        let original = graph_of(node)?.handle;
+        let (id, lineage) = with_node(node, |state, id| Ok((id, state.node(id).lineage)))?;
+        let clone = Graph::of(clone)?;
+        let state = clone.lock();
+        require(state.original.is_some() && original != clone.handle)?;
+        // A copy has the same index.
+        let copy = state.nodes.get(id.index()).and_then(Option::as_ref);
+        found.write(copy.filter(|copy| copy.lineage == lineage).ok_or(Code::InvalidValue)?.handle)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphDestroyNode(node: Handle) -> Code {
+    call(|_| {
+        // Returned, so that user objects go after the lock.
+        let removed = with_node(node, |state, id| {
+            state.allocations.check_may_lose_order()?;
+            state.inner.remove_node(id)?;
+            let node = state.nodes[id.index()].take();
+            Ok(node.inspect(|node| state.allocations.note_removal(&node.params)))
+        });
+        removed.map(drop)
+    })
+}
+
+/// Changes edges through `change`, if all of them are as `should_exist` says.
+fn change_edges(
+    graph: Handle,
+    [from, to]: [In<Handle>; 2],
+    count: usize,
+    should_exist: bool,
+    change: impl Fn(&mut State, NodeId, NodeId) -> Result,
+) -> Code {
+    call(|_| {
+        let graph = Graph::of(graph)?;
+        let state = &mut *graph.lock();
+        let mut edges = Vec::new();
+        for nth in 0..count {
+            let (from, to) = (state.id_of(from.read_at(nth)?)?, state.id_of(to.read_at(nth)?)?);
+            require(from != to && raw::has_edge(&mut state.inner, from, to)? == should_exist)?;
+            edges.push((from, to));
+        }
+        edges.sort_unstable();
+        require(edges.windows(2).all(|pair| pair[0] != pair[1]))?;
+        edges.into_iter().try_for_each(|(from, to)| change(state, from, to))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphAddDependencies(
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    count: usize,
+) -> Code {
+    change_edges(graph, [from, to], count, false, |state, from, to| {
+        Ok(state.inner.add_edge(from, to)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphRemoveDependencies(
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    count: usize,
+) -> Code {
+    change_edges(graph, [from, to], count, true, |state, from, to| {
+        state.allocations.check_may_lose_order()?;
+        Ok(state.inner.remove_edge(from, to)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Code {
+    call(|_| {
+        let handles: Vec<_> = Graph::of(graph)?.lock().in_order().map(|node| node.handle).collect();
+        nodes.write_list(count, &handles)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Code {
+    call(|_| {
+        let graph = Graph::of(graph)?;
+        let state = graph.lock();
+        let roots = state.inner.nodes().filter(|node| node.edges_in().is_empty());
+        nodes.write_list(count, &state.handles(roots.map(|node| node.id())))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphGetEdges(
+    graph: Handle,
+    from: Out<Handle>,
+    to: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
+    call(|_| {
+        require(from.is_null() == to.is_null())?;
+        let graph = Graph::of(graph)?;
+        let state = graph.lock();
+        let (edges, room) = (state.inner.edges(), count.read()?);
+        from.write_list(count, &state.handles(edges.iter().map(|edge| edge.from)))?;
+        count.offer(room);
+        to.write_list(count, &state.handles(edges.iter().map(|edge| edge.to)))
+    })
+}
+
+type Neighbours = fn(&mut aqlgraph::Graph, NodeId) -> aqlgraph::Result<Vec<NodeId>>;
+
+fn list_neighbours(node: Handle, of: Neighbours, nodes: Out<Handle>, count: Out<usize>) -> Code {
+    call(|_| {
+        with_node(node, |state, id| {
+            let ids = of(&mut state.inner, id)?;
+            nodes.write_list(count, &state.handles(ids))
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphNodeGetDependencies(
+    node: Handle,
+    nodes: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
+    list_neighbours(node, raw::dependencies, nodes, count)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphNodeGetDependentNodes(
+    node: Handle,
+    nodes: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
+    list_neighbours(node, raw::dependents, nodes, count)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphChildGraphNodeGetGraph(node: Handle, graph: Out<Handle>) -> Code {
+    call(|_| {
+        with_node(node, |state, id| {
+            require(matches!(*state.node(id).params, Params::Child))?;
+            graph.write(state.node(id).graphs[0].handle)
+        })
+    })
+}
+
+/// It writes the engine's drawing, whatever the flags.
+#[unsafe(no_mangle)]
+extern "C" fn hipGraphDebugDotPrint(graph: Handle, path: In<c_char>) -> Code {
+    call(|_| {
+        let (graph, path) =
+            (Graph::of(graph)?, Path::new(OsStr::from_bytes(path.text()?.to_bytes())));
+        let state = &mut *graph.lock();
+        state.refresh_children()?;
+        let unwritten =
+            |why| Code::OperatingSystem.because(format_args!("{}: {why}", path.display()));
+        std::fs::write(path, state.inner.to_dot()).map_err(unwritten)
+    })
+}

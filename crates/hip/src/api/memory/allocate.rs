@@ -1,0 +1,209 @@
+//! Allocating and freeing at once, rather than in a stream's order.
+
+use aqlgraph::raw::{MemoryKind, Registration};
+
+use crate::abi::{PitchedPtr, Size3};
+use crate::call::call;
+use crate::error::{Code, Result, require};
+use crate::memory::table::{self, Block, Owner};
+use crate::memory::{ALIGNMENT, graph_owned, obtain, pool};
+use crate::pointer::Out;
+use crate::runtime::Runtime;
+use crate::stream::{Stream, capture};
+
+const HOST_FLAGS: u32 = 0xE000_0007;
+const COHERENCE_FLAGS: u32 = 0xC000_0000;
+const REGISTER_FLAGS: u32 = 0xF;
+
+const ATTACH_GLOBAL: u32 = 1;
+const ATTACH_HOST: u32 = 2;
+
+const FINE_GRAINED: u32 = 1;
+const SIGNAL: u32 = 2;
+const UNCACHED: u32 = 3;
+const CONTIGUOUS: u32 = 4;
+
+fn allocate(runtime: &Runtime, kind: MemoryKind, bytes: usize, flags: u32) -> Result<usize> {
+    capture::check_unsafe_call()?;
+    if bytes == 0 {
+        return Ok(0);
+    }
+    let memory = obtain(runtime, kind, bytes)?;
+    let start = memory.address();
+    let block = Block { range: start..start + bytes, kind, flags, owner: Owner::Program(memory) };
+    if !table::insert(block) {
+        return Err(Code::OutOfMemory.because("memory was freed while it was still registered"));
+    }
+    Ok(start)
+}
+
+/// On failure the result is null, as programs expect.
+fn allocate_into(address: Out<usize>, kind: MemoryKind, bytes: usize, flags: u32) -> Code {
+    address.offer(0);
+    call(|runtime| address.put(|| allocate(runtime, kind, bytes, flags)))
+}
+
+fn refuse() -> Code {
+    call(|_| require(false))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMalloc(address: Out<usize>, bytes: usize) -> Code {
+    allocate_into(address, MemoryKind::Device, bytes, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipExtMallocWithFlags(address: Out<usize>, bytes: usize, flags: u32) -> Code {
+    match flags {
+        0 | CONTIGUOUS => allocate_into(address, MemoryKind::Device, bytes, flags),
+        // The host's memory is coherent while kernels run, which is what these ask for.
+        FINE_GRAINED | UNCACHED => allocate_into(address, MemoryKind::Pinned, bytes, flags),
+        SIGNAL if bytes == size_of::<u64>() => {
+            allocate_into(address, MemoryKind::Pinned, bytes, flags)
+        }
+        _ => refuse(),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostMalloc(address: Out<usize>, bytes: usize, flags: u32) -> Code {
+    if flags & !HOST_FLAGS != 0 || flags & COHERENCE_FLAGS == COHERENCE_FLAGS {
+        return refuse();
+    }
+    allocate_into(address, MemoryKind::Pinned, bytes, flags)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostAlloc(address: Out<usize>, bytes: usize, flags: u32) -> Code {
+    hipHostMalloc(address, bytes, flags)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocHost(address: Out<usize>, bytes: usize) -> Code {
+    hipHostMalloc(address, bytes, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocManaged(address: Out<usize>, bytes: usize, flags: u32) -> Code {
+    if bytes == 0 || !matches!(flags, ATTACH_GLOBAL | ATTACH_HOST) {
+        return refuse();
+    }
+    allocate_into(address, MemoryKind::Managed, bytes, flags)
+}
+
+fn allocate_pitched(runtime: &Runtime, [width, height, depth]: [usize; 3]) -> Result<PitchedPtr> {
+    let pitch = width.checked_next_multiple_of(ALIGNMENT).ok_or(Code::OutOfMemory)?;
+    let bytes = [height, depth].into_iter().try_fold(pitch, usize::checked_mul);
+    let address = allocate(runtime, MemoryKind::Device, bytes.ok_or(Code::OutOfMemory)?, 0)?;
+    Ok(PitchedPtr { address, pitch, width, height })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMallocPitch(
+    address: Out<usize>,
+    pitch: Out<usize>,
+    width: usize,
+    height: usize,
+) -> Code {
+    call(|runtime| {
+        require(!address.is_null() && !pitch.is_null())?;
+        let pitched = allocate_pitched(runtime, [width, height, 1])?;
+        address.offer(pitched.address);
+        pitch.write(pitched.pitch)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMalloc3D(pitched: Out<PitchedPtr>, extent: Size3) -> Code {
+    call(|runtime| pitched.put(|| allocate_pitched(runtime, extent.0)))
+}
+
+/// Takes out the block at `address`, once no work can be using it.
+fn remove_when_idle(
+    runtime: &Runtime,
+    address: usize,
+    is_right: fn(&Block) -> bool,
+) -> Result<bool> {
+    capture::check_unsafe_call()?;
+    if !table::find(address).is_some_and(|block| block.range.start == address && is_right(&block)) {
+        return Ok(false);
+    }
+    Stream::synchronize_all(runtime)?;
+    let Some(block) = table::remove(address, is_right) else { return Ok(false) };
+    pool::note_freed(&block);
+    table::release(runtime, block);
+    Ok(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFree(address: usize) -> Code {
+    call(|runtime| {
+        if let Some(memory) = graph_owned::find(address) {
+            capture::check_unsafe_call()?;
+            return Stream::synchronize_all(runtime).and_then(|()| memory.free());
+        }
+        let is_allocated =
+            |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
+        require(remove_when_idle(runtime, address, is_allocated)? || address == 0)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostFree(address: usize) -> Code {
+    let is_on_host = |block: &Block| {
+        block.kind != MemoryKind::Device && matches!(block.owner, Owner::Program(_))
+    };
+    call(|runtime| require(remove_when_idle(runtime, address, is_on_host)? || address == 0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFreeHost(address: usize) -> Code {
+    hipHostFree(address)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code {
+    call(|runtime| {
+        capture::check_unsafe_call()?;
+        require(address != 0 && bytes != 0 && flags & !REGISTER_FLAGS == 0)?;
+        let range = address..address.checked_add(bytes).ok_or(Code::InvalidValue)?;
+        if let Some(block) = table::find(address) {
+            // AMD's runtime lets a program register the same memory again.
+            let is_same = matches!(block.owner, Owner::Registered(_)) && block.range == range;
+            return Code::HostMemoryAlreadyRegistered.unless(is_same);
+        }
+        // SAFETY: the program keeps its memory until it unregisters it.
+        let owner =
+            Owner::Registered(unsafe { Registration::new(&runtime.device, range.clone()) }?);
+        let block = Block { range, kind: MemoryKind::Pinned, flags, owner };
+        Code::HostMemoryAlreadyRegistered.unless(table::insert(block))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipHostUnregister(address: usize) -> Code {
+    call(|runtime| {
+        require(address != 0)?;
+        let is_registered = |block: &Block| matches!(block.owner, Owner::Registered(_));
+        Code::HostMemoryNotRegistered.unless(remove_when_idle(runtime, address, is_registered)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemAllocHost(address: Out<usize>, bytes: usize) -> Code {
+    hipMallocHost(address, bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemAllocPitch(
+    address: Out<usize>,
+    pitch: Out<usize>,
+    width: usize,
+    height: usize,
+    element_bytes: u32,
+) -> Code {
+    if width == 0 || height == 0 || !matches!(element_bytes, 4 | 8 | 16) {
+        return refuse();
+    }
+    hipMallocPitch(address, pitch, width, height)
+}

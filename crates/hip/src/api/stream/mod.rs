@@ -1,0 +1,7 @@
+//! Streams, events and captures.
+
+pub mod callbacks;
+pub mod capture;
+pub mod event;
+pub mod lifetime;
+pub mod values;
