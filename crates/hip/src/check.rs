@@ -3,10 +3,10 @@
 use aqlgraph::raw::Region;
 
 use crate::code::Launch;
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::Params;
 use crate::memory::table::{self, Block, Owner};
-use crate::runtime::Runtime;
 
 const FREED: &str = "memory that was freed";
 const FOREIGN: &str = "memory that HIP did not allocate or register, or that was freed";
@@ -16,8 +16,8 @@ type Liveness<'a> = &'a dyn Fn(usize) -> Option<bool>;
 
 /// Checks work that is given to a stream, if the setting asks for that.
 #[inline]
-pub fn of_call(runtime: &Runtime, params: &Params) -> Result {
-    if runtime.settings.checks_memory {
+pub fn of_call(context: &Context, params: &Params) -> Result {
+    if context.settings.checks_memory {
         uses_of(params, &|| params.name(), &|_| None)
     } else {
         Ok(())

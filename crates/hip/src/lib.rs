@@ -13,12 +13,12 @@ mod pointer;
 mod settings;
 
 mod call;
-mod runtime;
+mod context;
 
 mod check;
 mod code;
-mod context_stack;
 mod device;
+mod driver_context;
 mod graph;
 mod memory;
 mod stream;

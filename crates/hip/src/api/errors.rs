@@ -3,13 +3,13 @@
 use std::ffi::c_char;
 
 use crate::call::{LAST_CODE, LAST_MESSAGE, guarded};
+use crate::context::Context;
 use crate::error::{Code, require};
 use crate::pointer::Out;
-use crate::runtime::Runtime;
 
 #[unsafe(no_mangle)]
 extern "C" fn hipPeekAtLastError() -> Code {
-    match Runtime::if_open().map(Runtime::fault) {
+    match Context::if_open().map(Context::fault) {
         None | Some(Code::SUCCESS) => LAST_CODE.get(),
         Some(fault) => fault,
     }

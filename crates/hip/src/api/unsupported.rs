@@ -3,10 +3,10 @@
 use std::ffi::c_char;
 
 use crate::call::call;
+use crate::context::check_device;
 use crate::error::{Code, require};
 use crate::handle::Handle;
 use crate::pointer::Out;
-use crate::runtime::check_device;
 
 #[unsafe(no_mangle)]
 extern "C" fn hipExtStreamCreateWithCUMask(stream: Out<Handle>, words: u32, mask: usize) -> Code {

@@ -9,10 +9,10 @@ use aqlgraph::raw::{self, MemoryKind, RawKernel, Region, Work};
 use aqlgraph::{ErrorKind, Module};
 use hashbrown::HashMap;
 
+use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::handle::{Handle, Table, lock, read, write};
 use crate::memory::table::{Listed, Owner};
-use crate::runtime::Runtime;
 use crate::stream::Stream;
 
 pub static BINARIES: Table<Arc<Binary>> = Table::new();
@@ -65,9 +65,9 @@ impl Binary {
 
     /// # Safety
     /// As for [`aqlgraph::raw::load`].
-    pub unsafe fn loaded(runtime: &Runtime, image: &[u8]) -> Result<Self> {
+    pub unsafe fn loaded(context: &Context, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let module = unsafe { load(runtime, image) }?;
+        let module = unsafe { load(context, image) }?;
         Ok(Self {
             image: None,
             state: Mutex::new(State { module: Some(module), ..State::default() }),
@@ -78,14 +78,14 @@ impl Binary {
         self.image.is_none()
     }
 
-    fn module(&self, runtime: &Runtime, state: &mut State) -> Result<Module> {
+    fn module(&self, context: &Context, state: &mut State) -> Result<Module> {
         if let Some(module) = &state.module {
             return Ok(module.clone());
         }
         let start = std::ptr::with_exposed_provenance(self.image.ok_or(Code::InvalidHandle)?);
         // SAFETY: it is the program's own bundle.
         let loaded = unsafe {
-            raw::image_at(start).map_err(Error::from).and_then(|image| load(runtime, image))
+            raw::image_at(start).map_err(Error::from).and_then(|image| load(context, image))
         };
         // `<<<>>>` has no result, so this could otherwise pass unseen.
         let module = loaded.inspect_err(|error| {
@@ -94,7 +94,7 @@ impl Binary {
         })?;
         for managed in &state.managed {
             if let Ok(pointer) = raw::variable(&module, &managed.name) {
-                set_pointer(runtime, pointer.start, managed.memory.address())?;
+                set_pointer(context, pointer.start, managed.memory.address())?;
             }
         }
         Ok(state.module.insert(module).clone())
@@ -110,10 +110,10 @@ impl Binary {
         FUNCTIONS.get(handle).expect("functions go only with their binary's list")
     }
 
-    pub fn variable(&self, runtime: &Runtime, name: &str) -> Result<Range<usize>> {
+    pub fn variable(&self, context: &Context, name: &str) -> Result<Range<usize>> {
         let state = &mut *lock(&self.state);
         if !state.variables.contains_key(name) {
-            let range = raw::variable(&self.module(runtime, state)?, name)?;
+            let range = raw::variable(&self.module(context, state)?, name)?;
             let listed = Listed::new(range.clone(), MemoryKind::Device, Owner::Library);
             state.variables.insert(name.into(), (range, listed));
         }
@@ -153,27 +153,27 @@ impl Binary {
         });
         // A launch keeps its kernel, but no work keeps a variable.
         if !(state.variables.is_empty() && state.managed.is_empty())
-            && let Ok(runtime) = Runtime::get()
+            && let Ok(context) = Context::get()
         {
-            Stream::outlast_all(runtime, state);
+            Stream::outlast_all(context, state);
         }
     }
 }
 
 /// # Safety
 /// As for [`aqlgraph::raw::load`].
-unsafe fn load(runtime: &Runtime, image: &[u8]) -> Result<Module> {
+unsafe fn load(context: &Context, image: &[u8]) -> Result<Module> {
     // SAFETY: the caller's promise.
-    unsafe { aqlgraph::raw::load(&runtime.device, image) }.map_err(|why| match why.kind() {
+    unsafe { aqlgraph::raw::load(&context.device, image) }.map_err(|why| match why.kind() {
         ErrorKind::NotFound => Code::NoBinaryForGpu.because(why),
         _ => why.into(),
     })
 }
 
 /// On a stream of its own, so that it waits for nothing of the program's.
-fn set_pointer(runtime: &Runtime, address: usize, value: usize) -> Result {
+fn set_pointer(context: &Context, address: usize, value: usize) -> Result {
     let region = Region { address, pitch: [0; 2], kind: Some(MemoryKind::Device) };
-    let stream = runtime.device.stream()?;
+    let stream = context.device.stream()?;
     // SAFETY: it is a pointer of a module that no kernel has used yet.
     unsafe { Work::fill(region, [size_of::<usize>(), 1, 1], &value.to_ne_bytes()) }?
         .submit(&stream)?;
@@ -189,24 +189,24 @@ impl Function {
         })
     }
 
-    pub fn kernel(&self, runtime: &Runtime) -> Result<RawKernel> {
+    pub fn kernel(&self, context: &Context) -> Result<RawKernel> {
         let state = &mut *lock(&self.binary.state);
         if let Some(kernel) = state.kernels.get(self.index).ok_or(Code::InvalidHandle)? {
             return Ok(kernel.clone());
         }
         let kernel =
-            RawKernel::new(&self.binary.module(runtime, state)?, &self.name.to_string_lossy())?;
+            RawKernel::new(&self.binary.module(context, state)?, &self.name.to_string_lossy())?;
         Ok(state.kernels[self.index].insert(kernel).clone())
     }
 }
 
 /// The addresses of the device variable that the host knows as `symbol`.
-pub fn variable(runtime: &Runtime, symbol: usize) -> Result<Range<usize>> {
+pub fn variable(context: &Context, symbol: usize) -> Result<Range<usize>> {
     let name = read(&HOST_NAMES).get(&symbol).cloned();
     match name {
         Some(HostName::Managed(_, range)) => Ok(range),
         Some(HostName::Variable(binary, name)) => {
-            binary.variable(runtime, &name).map_err(|why| match why.code {
+            binary.variable(context, &name).map_err(|why| match why.code {
                 Code::NotFound => why.as_code(Code::InvalidSymbol),
                 _ => why,
             })

@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 
 use super::binary::Function;
 use crate::abi::KernelParams;
+use crate::context::Context;
 use crate::device::MAX_BLOCK_ITEMS;
 use crate::error::{Code, Result, require};
 use crate::pointer::In;
-use crate::runtime::Runtime;
 
 /// The keys of a launch's `extra` list.
 const BUFFER: usize = 1;
@@ -29,14 +29,14 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(runtime: &Runtime, params: KernelParams) -> Result<Self> {
-        Self::over(runtime, params, Grid::groups_3d(params.grid.sizes(), params.block.sizes()))
+    pub fn new(context: &Context, params: KernelParams) -> Result<Self> {
+        Self::over(context, params, Grid::groups_3d(params.grid.sizes(), params.block.sizes()))
     }
 
     /// With a grid of its own in the place of that in `params`.
-    pub fn over(runtime: &Runtime, params: KernelParams, grid: Grid) -> Result<Self> {
+    pub fn over(context: &Context, params: KernelParams, grid: Grid) -> Result<Self> {
         let function = Function::of(params.function).ok_or(Code::InvalidDeviceFunction)?;
-        let kernel = function.kernel(runtime).map_err(|why| match why.code {
+        let kernel = function.kernel(context).map_err(|why| match why.code {
             Code::NotFound => why.as_code(Code::InvalidDeviceFunction),
             _ => why,
         })?;
@@ -58,9 +58,9 @@ impl Launch {
         Ok(Self { named: params.function, function, kernel, grid, args })
     }
 
-    pub fn work(&self, runtime: &Runtime) -> Result<Work> {
+    pub fn work(&self, context: &Context) -> Result<Work> {
         // SAFETY: HIP leaves a kernel's soundness to the program.
-        Ok(unsafe { Work::kernel(&runtime.device, &self.kernel, self.grid, &self.args) }?)
+        Ok(unsafe { Work::kernel(&context.device, &self.kernel, self.grid, &self.args) }?)
     }
 }
 

@@ -7,10 +7,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Graph, Params, State};
 use crate::abi::{AllocParams, PoolProps};
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::memory::graph_owned::GraphMemory;
-use crate::runtime::Runtime;
 
 /// How many of the nodes before an allocation are searched for memory that it can reuse.
 const SEARCHED: usize = 1024;
@@ -108,7 +108,7 @@ impl Graph {
     /// Returns the node, and the address of its memory.
     pub fn add_alloc_node(
         self: &Arc<Self>,
-        runtime: &Runtime,
+        context: &Context,
         after: &[Handle],
         params: AllocParams,
     ) -> Result<(Handle, usize)> {
@@ -117,7 +117,7 @@ impl Graph {
         let mut address = 0;
         let node = self.add_with(after, Box::default(), |state, after| {
             let reused = state.reusable(after, params.bytes)?;
-            let memory = reused.map_or_else(|| GraphMemory::new(runtime, params.bytes), Ok)?;
+            let memory = reused.map_or_else(|| GraphMemory::new(context, params.bytes), Ok)?;
             address = memory.address();
             let params = Params::Allocate(AllocParams { address, ..params }, memory);
             Ok((state.add_marker(&params)?, params))
@@ -128,13 +128,13 @@ impl Graph {
     /// The node that `hipMallocAsync` becomes under capture.
     pub fn add_allocation(
         self: &Arc<Self>,
-        runtime: &Runtime,
+        context: &Context,
         after: &[Handle],
         bytes: usize,
     ) -> Result<(Handle, usize)> {
         let pool = PoolProps::DEVICE;
         self.add_alloc_node(
-            runtime,
+            context,
             after,
             AllocParams { pool, accesses: 0, access_count: 0, bytes, address: 0 },
         )

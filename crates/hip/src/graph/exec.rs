@@ -10,10 +10,10 @@ use super::ancestry::Ancestry;
 use super::user_object::Object;
 use super::{Graph, NODES, Params, State};
 use crate::check;
+use crate::context::Context;
 use crate::error::{Code, Error, Result, require};
 use crate::handle::{Handle, Table, lock};
 use crate::memory::graph_owned::{self, Step};
-use crate::runtime::Runtime;
 use crate::stream::{Stream, release_after};
 
 pub const AUTO_FREE_ON_LAUNCH: u64 = 1;
@@ -98,7 +98,7 @@ impl State {
         self.refresh_children()?;
         let mut snapshot = (Vec::with_capacity(self.inner.len()), Kept::default());
         self.append_to(0, &mut snapshot.0, &mut snapshot.1);
-        if !snapshot.1.steps.is_empty() && Runtime::get()?.settings.checks_memory {
+        if !snapshot.1.steps.is_empty() && Context::get()?.settings.checks_memory {
             snapshot.1.ancestry = Ancestry::of(&self.inner, &snapshot.0);
         }
         Ok(snapshot)
@@ -204,28 +204,28 @@ impl Exec {
     }
 
     #[inline]
-    pub fn launch(&self, runtime: &Runtime, stream: &Stream) -> Result {
+    pub fn launch(&self, context: &Context, stream: &Stream) -> Result {
         // A full stream is waited for with no lock held, since its work may need this exec.
         let (ticket, reads_back) = loop {
-            match raw::without_waiting(|| self.submit(runtime, stream)) {
+            match raw::without_waiting(|| self.submit(context, stream)) {
                 Err(why) if why.code == Code::IllegalState => stream.wait_for_room()?,
                 submitted => break submitted?,
             }
         };
         // As on a stream, and as programs that were written for AMD's runtime expect.
         let waits = reads_back && raw::check_may_wait().is_ok();
-        if waits { runtime.waited(ticket.wait()) } else { Ok(()) }
+        if waits { context.waited(ticket.wait()) } else { Ok(()) }
     }
 
     /// Also says whether the launch copies to pageable memory.
     #[inline]
-    fn submit(&self, runtime: &Runtime, stream: &Stream) -> Result<(Ticket, bool)> {
+    fn submit(&self, context: &Context, stream: &Stream) -> Result<(Ticket, bool)> {
         let version = &mut *self.lock();
-        if runtime.settings.checks_memory {
+        if context.settings.checks_memory {
             version.check_memory()?;
         }
         let launch = |earlier: &[Ticket]| {
-            stream.submit(runtime, |stream| {
+            stream.submit(context, |stream| {
                 earlier.iter().try_for_each(|ticket| raw::follow(stream, ticket))?;
                 stream.launch(&version.inner)
             })
@@ -242,7 +242,7 @@ impl Exec {
 
     pub fn set(
         &self,
-        runtime: &Runtime,
+        context: &Context,
         node: Handle,
         describe: impl FnOnce() -> Result<Params>,
     ) -> Result {
@@ -252,7 +252,7 @@ impl Exec {
         require(entry.params.may_become(&params))?;
         params.check_change()?;
         params
-            .work(runtime)?
+            .work(context)?
             .ok_or(Code::InvalidValue)?
             .set_in_exec(&mut version.inner, entry.id)?;
         version.read_backs += usize::from(params.reads_back());

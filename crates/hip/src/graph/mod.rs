@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 
 pub use self::params::Params;
 use self::user_object::Retained;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Table, lock};
-use crate::runtime::Runtime;
 
 pub static GRAPHS: Table<Arc<Graph>> = Table::new();
 static NODES: Table<(Weak<Graph>, NodeId)> = Table::new();
@@ -143,8 +143,8 @@ impl Graph {
         made.expect("it was just made")
     }
 
-    pub fn create(runtime: &Runtime) -> Arc<Self> {
-        Self::register(0, State::of(aqlgraph::Graph::new(&runtime.device)))
+    pub fn create(context: &Context) -> Arc<Self> {
+        Self::register(0, State::of(aqlgraph::Graph::new(&context.device)))
     }
 
     pub fn of(handle: Handle) -> Result<Arc<Self>> {
@@ -177,11 +177,11 @@ impl Graph {
 
     pub fn add(
         self: &Arc<Self>,
-        runtime: &Runtime,
+        context: &Context,
         after: &[Handle],
         params: Params,
     ) -> Result<Handle> {
-        let work = params.work(runtime)?;
+        let work = params.work(context)?;
         self.add_with(after, Box::default(), |state, _| {
             let id = match work {
                 Some(work) => work.add_to(&mut state.inner)?,

@@ -7,11 +7,11 @@ use aqlgraph::raw::Work;
 
 use crate::abi::{AllocParams, HostFn, HostParams, node_type};
 use crate::code::Launch;
+use crate::context::Context;
 use crate::error::{Code, Result, demangled, require};
 use crate::handle::Handle;
 use crate::memory::graph_owned::{self, GraphMemory, Step};
 use crate::memory::{Memcpy, Memset};
-use crate::runtime::Runtime;
 use crate::stream::event::Event;
 
 /// Every node has one, so what is larger than a kernel's is boxed.
@@ -93,11 +93,11 @@ impl Params {
     }
 
     /// What the engine is to run, if it is more than order.
-    pub fn work(&self, runtime: &Runtime) -> Result<Option<Work>> {
-        let device = &runtime.device;
+    pub fn work(&self, context: &Context) -> Result<Option<Work>> {
+        let device = &context.device;
         Ok(Some(match self {
-            Self::Kernel(launch) => launch.work(runtime)?,
-            Self::Copy(copy) => copy.work(runtime)?,
+            Self::Kernel(launch) => launch.work(context)?,
+            Self::Copy(copy) => copy.work(context)?,
             Self::Fill(fill) => fill.work()?,
             &Self::Host(function, data) => Work::host(device, "host", move || {
                 // SAFETY: the program gave this function for this data.

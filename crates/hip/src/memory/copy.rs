@@ -12,9 +12,9 @@ use crate::abi::{
     memory_type,
 };
 use crate::code::binary;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
-use crate::runtime::Runtime;
 
 const PITCH_LIMIT: usize = i32::MAX as usize;
 
@@ -170,13 +170,13 @@ impl Memcpy {
 
     /// A copy to or from a device variable, where `other` is the side that is not the variable.
     pub fn symbol(
-        runtime: &Runtime,
+        context: &Context,
         copy: SymbolCopy,
         other: usize,
         is_source: bool,
     ) -> Result<Self> {
         let SymbolCopy { symbol, bytes, offset, direction } = copy;
-        let variable = binary::variable(runtime, symbol)?;
+        let variable = binary::variable(context, symbol)?;
         require(offset.saturating_add(bytes) <= variable.len() && other != symbol)?;
         let wrong = if is_source { Direction::HOST_TO_DEVICE } else { Direction::DEVICE_TO_HOST };
         Code::InvalidMemcpyDirection
@@ -201,13 +201,13 @@ impl Memcpy {
     }
 
     /// This copy from a private copy of its pageable source, if that is small enough to make.
-    pub fn staged(&self, runtime: &Runtime) -> Result<Option<Self>> {
+    pub fn staged(&self, context: &Context) -> Result<Option<Self>> {
         let source = self.regions[1];
         let bytes = self.size.into_iter().fold(1, usize::saturating_mul);
         if bytes > MAX_STAGED_BYTES {
             return Ok(None);
         }
-        let memory = obtain(runtime, MemoryKind::Pinned, bytes)?;
+        let memory = obtain(context, MemoryKind::Pinned, bytes)?;
         let ([width, height, depth], address) = (self.size, memory.address());
         for row in 0..height * depth {
             let from =
@@ -230,7 +230,7 @@ impl Memcpy {
         self.size.contains(&0)
     }
 
-    pub fn work(&self, runtime: &Runtime) -> Result<Work> {
+    pub fn work(&self, context: &Context) -> Result<Work> {
         let is_for_host = self.regions.iter().all(Region::is_on_host);
         let regions = std::array::from_fn(|side| match is_for_host {
             true => self.regions[side],
@@ -238,7 +238,7 @@ impl Memcpy {
         });
         let kept = self.staged.clone().map(|memory| memory as _);
         // SAFETY: the table says what they are, and HIP's contract is that they stay so.
-        Ok(unsafe { Work::copy(&runtime.device, regions, self.size, kept) }?)
+        Ok(unsafe { Work::copy(&context.device, regions, self.size, kept) }?)
     }
 }
 

@@ -10,9 +10,9 @@ use aqlgraph::raw::{Memory, MemoryKind};
 use super::gauge::Gauge;
 use super::obtain;
 use super::table::{self, Listed, Owner};
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::{lock, read};
-use crate::runtime::Runtime;
 use crate::stream::release_after;
 
 /// A [`GraphMemory`] takes this lock as it goes, so none is dropped under it.
@@ -59,8 +59,8 @@ pub fn find(address: usize) -> Option<Arc<GraphMemory>> {
 }
 
 impl GraphMemory {
-    pub fn new(runtime: &Runtime, bytes: usize) -> Result<Arc<Self>> {
-        let memory = obtain(runtime, MemoryKind::Device, bytes)?;
+    pub fn new(context: &Context, bytes: usize) -> Result<Arc<Self>> {
+        let memory = obtain(context, MemoryKind::Device, bytes)?;
         let range = memory.address()..memory.address() + bytes;
         Ok(Arc::new_cyclic(|this| {
             let _listed = Listed::new(range, MemoryKind::Device, Owner::Graph(Weak::clone(this)));

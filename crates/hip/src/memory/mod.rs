@@ -12,32 +12,32 @@ use aqlgraph::raw::{Memory, MemoryKind};
 
 pub use self::copy::{Memcpy, SymbolCopy};
 pub use self::fill::Memset;
+use crate::context::Context;
 use crate::error::{Code, Result};
-use crate::runtime::Runtime;
 
 /// Of every allocation, and of the rows of a pitched one.
 pub const ALIGNMENT: usize = 256;
 
 /// Memory that is in no table yet.
-pub fn obtain(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Result<Memory> {
-    obtain_beside_pool(runtime, kind, bytes).or_else(|_| {
+pub fn obtain(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+    obtain_beside_pool(context, kind, bytes).or_else(|_| {
         pool::trim_to(0);
-        obtain_beside_pool(runtime, kind, bytes)
+        obtain_beside_pool(context, kind, bytes)
     })
 }
 
 /// Without making the pool give back what it keeps idle.
-fn obtain_beside_pool(runtime: &Runtime, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+fn obtain_beside_pool(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
     // An operating system may promise more than it has.
-    if kind == MemoryKind::Device && bytes > free_bytes(runtime) {
+    if kind == MemoryKind::Device && bytes > free_bytes(context) {
         return Err(Code::OutOfMemory.because(format_args!("cannot allocate {bytes} bytes")));
     }
-    Ok(Memory::new(&runtime.device, kind, bytes, ALIGNMENT)?)
+    Ok(Memory::new(&context.device, kind, bytes, ALIGNMENT)?)
 }
 
 /// The device's memory, less what this process has of it.
-pub fn free_bytes(runtime: &Runtime) -> usize {
-    runtime.properties().total_bytes.saturating_sub(table::device_bytes())
+pub fn free_bytes(context: &Context) -> usize {
+    context.properties().total_bytes.saturating_sub(table::device_bytes())
 }
 
 /// Frees all that the program has allocated. No work is in flight.

@@ -10,9 +10,9 @@ use aqlgraph::raw::{Memory, MemoryKind};
 use super::gauge::Gauge;
 use super::obtain;
 use super::table::{self, Block, Owner};
+use crate::context::Context;
 use crate::error::Result;
 use crate::handle::{Handle, lock};
-use crate::runtime::Runtime;
 use crate::stream::Stream;
 
 /// Blocks are never split or joined, so those of sizes that do not recur would pile up. Whatever
@@ -81,7 +81,7 @@ pub fn note_freed(block: &Block) {
     }
 }
 
-pub fn allocate(runtime: &Runtime, stream: &Stream, bytes: usize) -> Result<usize> {
+pub fn allocate(context: &Context, stream: &Stream, bytes: usize) -> Result<usize> {
     let mut pool = lock(&POOL);
     let sizes = (bytes, 0)..=(bytes.saturating_mul(2), u64::MAX);
     let is_usable = |freed: &Freed| freed.stream == stream.handle || freed.ticket.is_done();
@@ -94,7 +94,7 @@ pub fn allocate(runtime: &Runtime, stream: &Stream, bytes: usize) -> Result<usiz
             let kept = limit.min(pool.threshold);
             pool.trim_to(kept);
             drop(pool);
-            let memory = Arc::new(obtain(runtime, MemoryKind::Device, bytes)?);
+            let memory = Arc::new(obtain(context, MemoryKind::Device, bytes)?);
             pool = lock(&POOL);
             pool.reserved.raise(bytes);
             (memory, bytes)

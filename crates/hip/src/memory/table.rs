@@ -7,8 +7,8 @@ use std::sync::{Arc, RwLock, Weak};
 use aqlgraph::raw::{Memory, MemoryKind, Region, Registration};
 
 use super::graph_owned::GraphMemory;
+use crate::context::Context;
 use crate::handle::{read, write};
-use crate::runtime::Runtime;
 
 /// How many freed allocations `AQLGRAPH_CHECK` remembers.
 const MOST_QUARANTINED: usize = 16_384;
@@ -121,8 +121,8 @@ pub fn device_bytes() -> usize {
 }
 
 /// Lets go of a block that no work uses any more.
-pub fn release(runtime: &Runtime, block: Arc<Block>) {
-    let (true, Owner::Program(memory)) = (runtime.settings.checks_memory, &block.owner) else {
+pub fn release(context: &Context, block: Arc<Block>) {
+    let (true, Owner::Program(memory)) = (context.settings.checks_memory, &block.owner) else {
         return;
     };
     // Only where its addresses can be kept without its memory.

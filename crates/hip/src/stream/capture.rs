@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 
 use super::Stream;
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::{self, Graph, Params};
 use crate::handle::{Handle, lock};
-use crate::runtime::Runtime;
 
 static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 /// Relaxed: it only says whether to take the lock, under which it changes. A program that orders
@@ -173,10 +173,10 @@ pub fn add(
 
 /// Captures `params` if `stream` is capturing, and otherwise gives them back.
 #[inline]
-pub fn offer(runtime: &Runtime, stream: &Stream, params: Params) -> Result<Option<Params>> {
+pub fn offer(context: &Context, stream: &Stream, params: Params) -> Result<Option<Params>> {
     let mut params = Some(params);
     add(stream, |graph, after| {
-        graph.add(runtime, after, params.take().expect("it is called once"))
+        graph.add(context, after, params.take().expect("it is called once"))
     })?;
     Ok(params)
 }

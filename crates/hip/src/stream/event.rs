@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use super::Stream;
 use super::capture::{self, Fork};
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::handle::{Handle, Table, lock};
-use crate::runtime::Runtime;
 
 pub static EVENTS: Table<Arc<Event>> = Table::new();
 
@@ -27,10 +27,10 @@ impl Event {
         EVENTS.take_all();
     }
 
-    pub fn record(&self, runtime: &Runtime, stream: &Stream) -> Result {
+    pub fn record(&self, context: &Context, stream: &Stream) -> Result {
         let fork = capture::fork(stream)?;
         if fork.is_none() {
-            stream.submit(runtime, |stream| stream.record_event(&self.inner))?;
+            stream.submit(context, |stream| stream.record_event(&self.inner))?;
         }
         *lock(&self.fork) = fork;
         Ok(())

@@ -12,11 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use aqlgraph::{Device, Ticket, raw};
 
 pub use self::order::outcome_of;
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::Params;
 use crate::handle::{Handle, Table};
 use crate::memory::pool;
-use crate::runtime::Runtime;
 
 /// `hipStreamLegacy`, another name for the null stream.
 pub const LEGACY: Handle = Handle(1);
@@ -35,7 +35,7 @@ struct OwnStream(Cell<Handle>);
 impl Drop for OwnStream {
     fn drop(&mut self) {
         // Its work may go on, and a thread must be able to end without waiting for that.
-        if let Some(stream) = Runtime::get().ok().and_then(|_| STREAMS.get(self.0.get())) {
+        if let Some(stream) = Context::get().ok().and_then(|_| STREAMS.get(self.0.get())) {
             // No other thread could end its capture.
             capture::leave(&stream);
             // Relaxed, with no partner: seeing it late only delays the clean-up.
@@ -64,24 +64,24 @@ impl Stream {
         Ok(Self::new(Handle::NULL, device.stream()?, 0, 0))
     }
 
-    pub fn create(runtime: &Runtime, flags: u32, priority: i32) -> Result<Handle> {
-        let inner = runtime.device.stream()?;
+    pub fn create(context: &Context, flags: u32, priority: i32) -> Result<Handle> {
+        let inner = context.device.stream()?;
         Ok(STREAMS.insert_with(|handle| Arc::new(Self::new(handle, inner, flags, priority))))
     }
 
     #[inline]
-    pub fn of(runtime: &Runtime, handle: Handle) -> Result<Arc<Self>> {
+    pub fn of(context: &Context, handle: Handle) -> Result<Arc<Self>> {
         match handle {
-            Handle::NULL | LEGACY => Ok(Arc::clone(&runtime.null_stream)),
-            PER_THREAD => Self::of_this_thread(runtime),
+            Handle::NULL | LEGACY => Ok(Arc::clone(&context.null_stream)),
+            PER_THREAD => Self::of_this_thread(context),
             _ => Ok(STREAMS.get(handle).ok_or(Code::ContextIsDestroyed)?),
         }
     }
 
-    fn of_this_thread(runtime: &Runtime) -> Result<Arc<Self>> {
+    fn of_this_thread(context: &Context) -> Result<Arc<Self>> {
         // Once the thread's own is gone, the null stream keeps its work in order.
         let Ok(handle) = OWN_STREAM.try_with(|own| own.0.get()) else {
-            return Self::of(runtime, Handle::NULL);
+            return Self::of(context, Handle::NULL);
         };
         STREAMS.get(handle).map(Ok).unwrap_or_else(|| {
             // Relaxed: see `OwnStream`.
@@ -89,12 +89,12 @@ impl Stream {
                 let ticket = orphan.inner.ticket()?;
                 if ticket.is_done() {
                     STREAMS.remove(orphan.handle);
-                    order::outcome_of(runtime, &ticket)?;
+                    order::outcome_of(context, &ticket)?;
                 }
             }
-            let handle = Self::create(runtime, 0, 0)?;
+            let handle = Self::create(context, 0, 0)?;
             OWN_STREAM.with(|own| own.0.set(handle));
-            Self::of(runtime, handle)
+            Self::of(context, handle)
         })
     }
 
@@ -108,16 +108,16 @@ impl Stream {
     }
 
     /// Captures or runs what `params` describes. Says whether it will run.
-    pub fn enqueue(&self, runtime: &Runtime, params: Params) -> Result<bool> {
-        let Some(params) = capture::offer(runtime, self, params)? else { return Ok(false) };
-        crate::check::of_call(runtime, &params)?;
-        self.run(runtime, &params).map(|()| true)
+    pub fn enqueue(&self, context: &Context, params: Params) -> Result<bool> {
+        let Some(params) = capture::offer(context, self, params)? else { return Ok(false) };
+        crate::check::of_call(context, &params)?;
+        self.run(context, &params).map(|()| true)
     }
 
     /// Runs what `params` describes, unchecked, on a stream that is not capturing.
-    pub fn run(&self, runtime: &Runtime, params: &Params) -> Result {
-        match params.work(runtime)? {
-            Some(work) => self.submit(runtime, |stream| work.submit(stream)),
+    pub fn run(&self, context: &Context, params: &Params) -> Result {
+        match params.work(context)? {
+            Some(work) => self.submit(context, |stream| work.submit(stream)),
             None => Ok(()),
         }
     }
@@ -128,31 +128,31 @@ impl Stream {
 
     /// Waits for this stream and, if it is the null stream, for all that it follows.
     #[inline]
-    pub fn synchronize(&self, runtime: &Runtime) -> Result {
+    pub fn synchronize(&self, context: &Context) -> Result {
         if self.is_null() {
             for stream in self.unfollowed() {
-                runtime.waited(stream.inner.synchronize())?;
+                context.waited(stream.inner.synchronize())?;
             }
         }
-        runtime.waited(self.inner.synchronize())?;
+        context.waited(self.inner.synchronize())?;
         pool::trim_if_due();
         Ok(())
     }
 
     /// Waits for every stream, and returns the first failure.
-    pub fn synchronize_all(runtime: &Runtime) -> Result {
+    pub fn synchronize_all(context: &Context) -> Result {
         raw::check_may_wait()?;
-        let streams = STREAMS.select(|_| true).into_iter().chain([runtime.null_stream.clone()]);
-        let outcomes = streams.map(|stream| runtime.waited(stream.inner.synchronize()));
+        let streams = STREAMS.select(|_| true).into_iter().chain([context.null_stream.clone()]);
+        let outcomes = streams.map(|stream| context.waited(stream.inner.synchronize()));
         let outcome = outcomes.collect::<Vec<_>>().into_iter().collect();
         pool::trim_if_due();
         outcome
     }
 
     /// Drops `kept` once all the work so far is over, without waiting for that.
-    pub fn outlast_all(runtime: &Runtime, kept: impl Send + Sync + 'static) {
+    pub fn outlast_all(context: &Context, kept: impl Send + Sync + 'static) {
         let kept = Arc::new(kept);
-        let streams = STREAMS.select(|_| true).into_iter().chain([runtime.null_stream.clone()]);
+        let streams = STREAMS.select(|_| true).into_iter().chain([context.null_stream.clone()]);
         for ticket in streams.filter_map(|stream| stream.inner.ticket().ok()) {
             let kept = Arc::clone(&kept);
             release_after(&ticket, move || drop(kept));

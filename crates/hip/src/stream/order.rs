@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use aqlgraph::{Ticket, raw};
 
 use super::{STREAMS, Stream};
+use crate::context::Context;
 use crate::error::{Code, Result};
-use crate::runtime::Runtime;
 
 /// Each count is released after the work that it counts was submitted, and acquired by whoever
 /// decides from it.
@@ -28,7 +28,7 @@ impl Stream {
     #[inline]
     pub fn submit<R>(
         &self,
-        runtime: &Runtime,
+        context: &Context,
         work: impl FnOnce(&aqlgraph::Stream) -> aqlgraph::Result<R>,
     ) -> Result<R> {
         if !self.is_blocking() {
@@ -36,8 +36,8 @@ impl Stream {
         }
         if self.is_null() {
             self.unfollowed().iter().try_for_each(|s| self.follow(s, &s.order.followed))?;
-        } else if runtime.null_stream.is_past(&self.order.follows) {
-            self.follow(&runtime.null_stream, &self.order.follows)?;
+        } else if context.null_stream.is_past(&self.order.follows) {
+            self.follow(&context.null_stream, &self.order.follows)?;
         }
         let result = work(&self.inner)?;
         self.order.submissions.fetch_add(1, Ordering::Release);
@@ -45,8 +45,8 @@ impl Stream {
     }
 
     /// The ticket of all that its next work would follow.
-    pub fn ticket(&self, runtime: &Runtime) -> Result<Ticket> {
-        self.submit(runtime, aqlgraph::Stream::ticket)
+    pub fn ticket(&self, context: &Context) -> Result<Ticket> {
+        self.submit(context, aqlgraph::Stream::ticket)
     }
 
     #[inline]
@@ -71,14 +71,14 @@ impl Stream {
     }
 
     /// Whether `synchronize` would return at once, and with what.
-    pub fn query(&self, runtime: &Runtime) -> Result {
+    pub fn query(&self, context: &Context) -> Result {
         let others = if self.is_null() { self.unfollowed() } else { Vec::new() };
         let mut streams = others.iter().map(|stream| &**stream).chain([self]);
-        streams.try_for_each(|stream| outcome_of(runtime, &stream.inner.ticket()?))
+        streams.try_for_each(|stream| outcome_of(context, &stream.inner.ticket()?))
     }
 }
 
 /// How `ticket` went, without waiting for it.
-pub fn outcome_of(runtime: &Runtime, ticket: &Ticket) -> Result {
-    runtime.waited(raw::outcome(ticket).ok_or(Code::NotReady)?)
+pub fn outcome_of(context: &Context, ticket: &Ticket) -> Result {
+    context.waited(raw::outcome(ticket).ok_or(Code::NotReady)?)
 }

@@ -6,10 +6,10 @@ use aqlgraph::raw::KernelLayout;
 
 use crate::call::call;
 use crate::code::binary::{self, Function};
+use crate::context::Context;
 use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
 use crate::error::{Code, Result, require};
 use crate::pointer::Out;
-use crate::runtime::Runtime;
 
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const PREFERRED_CARVEOUT: u32 = 9;
@@ -30,16 +30,16 @@ struct Attributes {
     shared_bytes: usize,
 }
 
-fn layout_of(runtime: &Runtime, function: usize) -> Result<KernelLayout> {
+fn layout_of(context: &Context, function: usize) -> Result<KernelLayout> {
     let function = Function::of(function).ok_or(Code::InvalidDeviceFunction)?;
-    Ok(function.kernel(runtime)?.layout().clone())
+    Ok(function.kernel(context)?.layout().clone())
 }
 
-fn attributes_of(runtime: &Runtime, function: usize) -> Result<Attributes> {
-    let layout = layout_of(runtime, function)?;
+fn attributes_of(context: &Context, function: usize) -> Result<Attributes> {
+    let layout = layout_of(context, function)?;
     Ok(Attributes {
         private_bytes: layout.private_bytes as usize,
-        max_dynamic_shared_bytes: runtime.properties().shared_bytes - layout.shared_bytes,
+        max_dynamic_shared_bytes: context.properties().shared_bytes - layout.shared_bytes,
         max_block_items: layout.max_group_items,
         shared_bytes: layout.shared_bytes as usize,
         ..Attributes::default()
@@ -48,14 +48,14 @@ fn attributes_of(runtime: &Runtime, function: usize) -> Result<Attributes> {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncGetAttributes(attributes: Out<Attributes>, function: usize) -> Code {
-    call(|runtime| attributes.put(|| attributes_of(runtime, function)))
+    call(|context| attributes.put(|| attributes_of(context, function)))
 }
 
 /// A kernel may always use all the shared memory, so there is only a value to check.
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncSetAttribute(function: usize, attribute: u32, value: i32) -> Code {
-    call(|runtime| {
-        let most = attributes_of(runtime, function)?.max_dynamic_shared_bytes;
+    call(|context| {
+        let most = attributes_of(context, function)?.max_dynamic_shared_bytes;
         require(match attribute {
             MAX_DYNAMIC_SHARED => u32::try_from(value).is_ok_and(|bytes| bytes <= most),
             PREFERRED_CARVEOUT => (-1..=100).contains(&value),
@@ -65,8 +65,8 @@ extern "C" fn hipFuncSetAttribute(function: usize, attribute: u32, value: i32) -
 }
 
 /// How many blocks fit a compute unit, by their threads and their shared memory.
-fn resident_blocks(runtime: &Runtime, layout: &KernelLayout, items: u32, dynamic: usize) -> u32 {
-    let properties = runtime.properties();
+fn resident_blocks(context: &Context, layout: &KernelLayout, items: u32, dynamic: usize) -> u32 {
+    let properties = context.properties();
     let shared = dynamic.saturating_add(layout.shared_bytes as usize);
     let by_memory = (properties.shared_bytes as usize).checked_div(shared).unwrap_or(usize::MAX);
     let by_threads = MAX_UNIT_ITEMS / items.next_multiple_of(properties.wave_size);
@@ -80,12 +80,12 @@ extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
     items: i32,
     dynamic_bytes: usize,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(items > 0)?;
         blocks.put(|| {
             Ok(resident_blocks(
-                runtime,
-                &layout_of(runtime, function)?,
+                context,
+                &layout_of(context, function)?,
                 items as u32,
                 dynamic_bytes,
             ))
@@ -101,14 +101,14 @@ extern "C" fn hipOccupancyMaxPotentialBlockSize(
     dynamic_bytes: usize,
     limit: i32,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(!blocks.is_null() && limit >= 0)?;
-        let layout = layout_of(runtime, function)?;
+        let layout = layout_of(context, function)?;
         let items =
             layout.max_group_items.min(if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
         block_items.write(items)?;
-        let units = runtime.properties().compute_units as u32;
-        blocks.write(units * resident_blocks(runtime, &layout, items, dynamic_bytes))
+        let units = context.properties().compute_units as u32;
+        blocks.write(units * resident_blocks(context, &layout, items, dynamic_bytes))
     })
 }
 
@@ -124,12 +124,12 @@ extern "C" fn hipKernelNameRefByPtr(function: usize) -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetSymbolAddress(address: Out<usize>, symbol: usize) -> Code {
-    call(|runtime| address.put(|| Ok(binary::variable(runtime, symbol)?.start)))
+    call(|context| address.put(|| Ok(binary::variable(context, symbol)?.start)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetSymbolSize(bytes: Out<usize>, symbol: usize) -> Code {
-    call(|runtime| bytes.put(|| Ok(binary::variable(runtime, symbol)?.len())))
+    call(|context| bytes.put(|| Ok(binary::variable(context, symbol)?.len())))
 }
 
 #[unsafe(no_mangle)]
@@ -166,13 +166,13 @@ extern "C" fn hipModuleOccupancyMaxPotentialBlockSize(
 /// No device here divides its cache, so there is only a preference to check.
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncSetCacheConfig(function: usize, preference: u32) -> Code {
-    call(|runtime| layout_of(runtime, function).and(require(preference <= 3)))
+    call(|context| layout_of(context, function).and(require(preference <= 3)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFuncGetAttribute(value: Out<i32>, attribute: u32, function: usize) -> Code {
-    call(|runtime| {
-        let all = attributes_of(runtime, function)?;
+    call(|context| {
+        let all = attributes_of(context, function)?;
         // In the order of `hipFunction_attribute`.
         let values = [
             all.max_block_items as i32,

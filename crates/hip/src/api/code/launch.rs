@@ -8,11 +8,11 @@ use crate::abi::{Dim3, KernelParams};
 use crate::call::{call, guarded};
 use crate::code::Launch;
 use crate::code::configuration::{Configuration, MOST_NESTED, PUSHED};
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::Params;
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
-use crate::runtime::Runtime;
 use crate::stream::event::Event;
 use crate::stream::{Stream, capture};
 
@@ -57,26 +57,26 @@ extern "C" fn __hipPopCallConfiguration(
 }
 
 /// Launches between records of whichever of `events` are not null.
-fn launch(runtime: &Runtime, launch: Launch, stream: Handle, events: [Handle; 2]) -> Result {
-    let stream = Stream::of(runtime, stream)?;
+fn launch(context: &Context, launch: Launch, stream: Handle, events: [Handle; 2]) -> Result {
+    let stream = Stream::of(context, stream)?;
     let [start, stop] =
         events.map(|event| (event != Handle::NULL).then(|| Event::of(event)).transpose());
     let (start, stop) = (start?, stop?);
     // Under capture they become nodes, so that each launch of the graph can be timed.
-    let record = |event: Arc<Event>| match capture::offer(runtime, &stream, Params::Record(event))?
+    let record = |event: Arc<Event>| match capture::offer(context, &stream, Params::Record(event))?
     {
-        Some(Params::Record(event)) => event.record(runtime, &stream),
+        Some(Params::Record(event)) => event.record(context, &stream),
         _ => Ok(()),
     };
     if let Some(start) = start {
         // A launch that is refused must not have recorded it.
-        launch.work(runtime)?;
+        launch.work(context)?;
         record(start)?;
     }
-    let runs = stream.enqueue(runtime, Params::Kernel(launch))?;
+    let runs = stream.enqueue(context, Params::Kernel(launch))?;
     stop.map_or(Ok(()), record)?;
-    if runs && runtime.settings.launches_block && aqlgraph::raw::check_may_wait().is_ok() {
-        stream.synchronize(runtime)?;
+    if runs && context.settings.launches_block && aqlgraph::raw::check_may_wait().is_ok() {
+        stream.synchronize(context)?;
     }
     Ok(())
 }
@@ -119,11 +119,11 @@ extern "C" fn hipExtLaunchKernel(
         args,
         shared_bytes: saturate(shared),
     };
-    call(|runtime| launch(runtime, Launch::new(runtime, params)?, stream, [start, stop]))
+    call(|context| launch(context, Launch::new(context, params)?, stream, [start, stop]))
 }
 
-fn of_module(runtime: &Runtime, params: KernelParams, grid: Grid) -> Result<Launch> {
-    Launch::over(runtime, params, grid).map_err(|why| match why.code {
+fn of_module(context: &Context, params: KernelParams, grid: Grid) -> Result<Launch> {
+    Launch::over(context, params, grid).map_err(|why| match why.code {
         Code::InvalidDeviceFunction => why.as_code(Code::InvalidHandle),
         Code::InvalidConfiguration => why.as_code(Code::InvalidValue),
         _ => why,
@@ -147,7 +147,7 @@ extern "C" fn hipModuleLaunchKernel(
     let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
     let params = KernelParams { block, extra, function, grid, args, shared_bytes };
     let grid = Grid::groups_3d(grid.sizes(), block.sizes());
-    call(|runtime| launch(runtime, of_module(runtime, params, grid)?, stream, NO_EVENTS))
+    call(|context| launch(context, of_module(context, params, grid)?, stream, NO_EVENTS))
 }
 
 /// Its grid counts threads rather than blocks.
@@ -171,5 +171,5 @@ extern "C" fn hipExtModuleLaunchKernel(
     let params =
         KernelParams { block, extra, function, grid, args, shared_bytes: saturate(shared) };
     let grid = Grid::items_3d(grid.sizes(), block.sizes());
-    call(|runtime| launch(runtime, of_module(runtime, params, grid)?, stream, [start, stop]))
+    call(|context| launch(context, of_module(context, params, grid)?, stream, [start, stop]))
 }

@@ -9,14 +9,14 @@ use aqlgraph::raw;
 
 use crate::call::call;
 use crate::code::binary::{BINARIES, Binary};
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
-use crate::runtime::Runtime;
 
-fn load(runtime: &Runtime, image: &[u8]) -> Result<Handle> {
+fn load(context: &Context, image: &[u8]) -> Result<Handle> {
     // SAFETY: the program chose to run this code.
-    Ok(BINARIES.insert(Arc::new(unsafe { Binary::loaded(runtime, image) }?)))
+    Ok(BINARIES.insert(Arc::new(unsafe { Binary::loaded(context, image) }?)))
 }
 
 fn module_of(handle: Handle) -> Result<Arc<Binary>> {
@@ -25,23 +25,23 @@ fn module_of(handle: Handle) -> Result<Arc<Binary>> {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Code {
-    call(|runtime| {
+    call(|context| {
         module.put(|| {
             let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes()));
             require(!path.as_os_str().is_empty())?;
             let unread =
                 |why| Code::FileNotFound.because(format_args!("{}: {why}", path.display()));
-            load(runtime, &std::fs::read(path).map_err(unread)?)
+            load(context, &std::fs::read(path).map_err(unread)?)
         })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipModuleLoadData(module: Out<Handle>, image: *const u8) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(!image.is_null())?;
         // SAFETY: HIP's contract is that a whole image is there.
-        module.put(|| load(runtime, unsafe { raw::image_at(image) }?))
+        module.put(|| load(context, unsafe { raw::image_at(image) }?))
     })
 }
 
@@ -67,11 +67,11 @@ extern "C" fn hipModuleGetFunction(
     module: Handle,
     name: In<c_char>,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         function.put(|| {
             require(!name.text()?.is_empty())?;
             let function = module_of(module)?.function(name.text()?);
-            function.kernel(runtime).map(|_| function.handle)
+            function.kernel(context).map(|_| function.handle)
         })
     })
 }
@@ -83,10 +83,10 @@ extern "C" fn hipModuleGetGlobal(
     module: Handle,
     name: In<c_char>,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(!name.text()?.is_empty())?;
         require(!address.is_null() || !bytes.is_null())?;
-        let variable = module_of(module)?.variable(runtime, &name.text()?.to_string_lossy())?;
+        let variable = module_of(module)?.variable(context, &name.text()?.to_string_lossy())?;
         address.offer(variable.start);
         bytes.offer(variable.len());
         Ok(())

@@ -76,13 +76,13 @@ extern "C" fn __hipRegisterManagedVar(
     if pointer.read().is_ok_and(|address| address == 0) {
         pointer.offer(initial.address());
     }
-    call(|runtime| {
+    call(|context| {
         let (binary, name) = (binary_of(binary)?, name.text()?.to_string_lossy().into_owned());
         if binary.has_managed(&name) {
             return Ok(());
         }
         let align = (align as usize).next_power_of_two();
-        let memory = Memory::new(&runtime.device, MemoryKind::Managed, bytes, align)?;
+        let memory = Memory::new(&context.device, MemoryKind::Managed, bytes, align)?;
         let start = memory.address();
         let place = std::ptr::with_exposed_provenance_mut(start);
         // SAFETY: the memory is new, this large, and within the host's reach.

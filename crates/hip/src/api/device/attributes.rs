@@ -2,9 +2,9 @@
 
 use super::properties::Properties;
 use crate::call::call;
+use crate::context::{Context, check_device};
 use crate::error::{Code, Result};
 use crate::pointer::Out;
-use crate::runtime::{Runtime, check_device};
 
 const CAN_WAIT_FOR_VALUES: u32 = 10013;
 const HAS_FINE_GRAINED_MEMORY: u32 = 10016;
@@ -13,8 +13,8 @@ const LAST_PORTABLE: u32 = 91;
 const FIRST_OF_AMD: u32 = 10000;
 
 /// By its number in `hipDeviceAttribute_t`.
-fn attribute(runtime: &Runtime, number: u32) -> Result<i32> {
-    let device = Properties::of(runtime);
+fn attribute(context: &Context, number: u32) -> Result<i32> {
+    let device = Properties::of(context);
     let clamp = |bytes: usize| bytes.try_into().unwrap_or(i32::MAX);
     Ok(match number {
         2 => device.asyncEngineCount,
@@ -67,7 +67,7 @@ fn attribute(runtime: &Runtime, number: u32) -> Result<i32> {
         10011 => device.isLargeBar,
         10015 => device.multiProcessorCount,
         CAN_WAIT_FOR_VALUES | HAS_FINE_GRAINED_MEMORY => 1,
-        WALL_CLOCK_RATE => runtime.properties().wall_clock_khz as i32,
+        WALL_CLOCK_RATE => context.properties().wall_clock_khz as i32,
         // The device has none of the rest.
         ..=LAST_PORTABLE | FIRST_OF_AMD..WALL_CLOCK_RATE => 0,
         _ => return Err(Code::InvalidValue.into()),
@@ -76,5 +76,5 @@ fn attribute(runtime: &Runtime, number: u32) -> Result<i32> {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetAttribute(value: Out<i32>, number: u32, device: i32) -> Code {
-    call(|runtime| value.put(|| check_device(device).and_then(|()| attribute(runtime, number))))
+    call(|context| value.put(|| check_device(device).and_then(|()| attribute(context, number))))
 }

@@ -2,7 +2,7 @@
 
 use super::lifetime::hipGetDevice;
 use crate::call::call;
-use crate::context_stack::{CONTEXTS, with_stack};
+use crate::driver_context::{CONTEXTS, with_stack};
 use crate::error::{Code, require};
 use crate::handle::Handle;
 use crate::pointer::Out;

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 
 use crate::call::call;
+use crate::context::check_device;
 use crate::error::{Code, require};
 use crate::pointer::{In, Out};
-use crate::runtime::check_device;
 
 /// Reads `domain:bus:device.function` in hexadecimal. The function, and then the domain, may be
 /// left out.
@@ -20,10 +20,10 @@ fn parse_pci_address(text: &str) -> Option<[u32; 4]> {
 /// Text that does not fit is cut short, and is an error.
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetPCIBusId(out: Out<c_char>, room: i32, device: i32) -> Code {
-    call(|runtime| {
+    call(|context| {
         check_device(device)?;
         require(!out.is_null() && room > 0)?;
-        let [domain, bus, device, function] = runtime.properties().pci_address;
+        let [domain, bus, device, function] = context.properties().pci_address;
         let text = format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}");
         out.offer_text(room as usize, &text);
         require(text.len() < room as usize)
@@ -32,14 +32,14 @@ extern "C" fn hipDeviceGetPCIBusId(out: Out<c_char>, room: i32, device: i32) -> 
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetByPCIBusId(device: Out<i32>, text: In<c_char>) -> Code {
-    call(|runtime| {
+    call(|context| {
         let address = text.text()?.to_str().ok().and_then(parse_pci_address);
-        require(address == Some(runtime.properties().pci_address))?;
+        require(address == Some(context.properties().pci_address))?;
         device.write(0)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Code {
-    call(|runtime| check_device(device).and_then(|()| uuid.write(runtime.properties().uuid)))
+    call(|context| check_device(device).and_then(|()| uuid.write(context.properties().uuid)))
 }

@@ -3,11 +3,11 @@
 use bytemuck::Zeroable;
 
 use crate::call::call;
+use crate::context::{Context, check_device};
 use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
 use crate::error::Code;
 use crate::memory::ALIGNMENT;
 use crate::pointer::Out;
-use crate::runtime::{Runtime, check_device};
 
 /// The bits of `hipDeviceArch_t`: all but surfaces and dynamic parallelism.
 const ARCH_FEATURES: u32 = 0xBFFF;
@@ -110,8 +110,8 @@ fn version_of(target: &str) -> [i32; 2] {
 }
 
 impl Properties {
-    pub fn of(runtime: &Runtime) -> Self {
-        let device = runtime.properties();
+    pub fn of(context: &Context) -> Self {
+        let device = context.properties();
         let (shared, is_host) = (device.shared_bytes as usize, i32::from(device.target == "cpu"));
         let [major, minor] = version_of(&device.target);
         let [pciDomainID, pciBusID, pciDeviceID, _] = device.pci_address.map(u32::cast_signed);
@@ -170,14 +170,14 @@ impl Properties {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDevicePropertiesR0600(properties: Out<Properties>, device: i32) -> Code {
-    call(|runtime| properties.put(|| check_device(device).map(|()| Properties::of(runtime))))
+    call(|context| properties.put(|| check_device(device).map(|()| Properties::of(context))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32) -> Code {
-    call(|runtime| {
+    call(|context| {
         check_device(device)?;
-        let version = version_of(&runtime.properties().target);
+        let version = version_of(&context.properties().target);
         major.write(version[0]).and(minor.write(version[1]))
     })
 }

@@ -16,7 +16,7 @@ extern "C" fn hipGraphAddEmptyNode(
     count: usize,
 ) -> Code {
     Place(node, graph, after, count)
-        .add(|runtime, graph, after| graph.add(runtime, after, Params::Empty))
+        .add(|context, graph, after| graph.add(context, after, Params::Empty))
 }
 
 #[unsafe(no_mangle)]
@@ -38,9 +38,9 @@ extern "C" fn hipGraphAddMemAllocNode(
     count: usize,
     params: Out<AllocParams>,
 ) -> Code {
-    Place(node, graph, after, count).add(|runtime, graph, after| {
+    Place(node, graph, after, count).add(|context, graph, after| {
         let given = params.read()?;
-        let added = graph.add_alloc_node(runtime, after, given);
+        let added = graph.add_alloc_node(context, after, given);
         params.offer(AllocParams { address: added.as_ref().map_or(0, |added| added.1), ..given });
         Ok(added?.0)
     })
@@ -54,9 +54,9 @@ extern "C" fn hipGraphAddMemFreeNode(
     count: usize,
     address: usize,
 ) -> Code {
-    Place(node, graph, after, count).add(|runtime, graph, nodes| {
+    Place(node, graph, after, count).add(|context, graph, nodes| {
         require(after.is_null() || count > 0)?;
-        graph.add(runtime, nodes, Params::free(address)?)
+        graph.add(context, nodes, Params::free(address)?)
     })
 }
 
@@ -82,10 +82,10 @@ extern "C" fn hipGraphAddNode(
     if params.read().is_ok_and(|params| params.tag[0] == node_type::ALLOC) {
         return hipGraphAddMemAllocNode(node, graph, after, count, params.member());
     }
-    Place(node, graph, after, count).add(|runtime, graph, after| match params.read()?.tag[0] {
+    Place(node, graph, after, count).add(|context, graph, after| match params.read()?.tag[0] {
         node_type::GRAPH => graph.add_child(after, params.member().read()?),
-        node_type::FREE => graph.add(runtime, after, Params::free(params.member().read()?)?),
-        node_type::EMPTY => graph.add(runtime, after, Params::Empty),
-        _ => graph.add(runtime, after, tagged(runtime, params)?),
+        node_type::FREE => graph.add(context, after, Params::free(params.member().read()?)?),
+        node_type::EMPTY => graph.add(context, after, Params::Empty),
+        _ => graph.add(context, after, tagged(context, params)?),
     })
 }

@@ -5,24 +5,24 @@ use std::sync::Arc;
 use aqlgraph::{NodeId, raw};
 
 use crate::call::call;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::graph::{Graph, Params};
 use crate::handle::Handle;
 use crate::memory::table;
 use crate::pointer::{In, Out};
-use crate::runtime::Runtime;
 
 /// The arguments that begin every function which adds a node.
 pub(super) struct Place(pub Out<Handle>, pub Handle, pub In<Handle>, pub usize);
 
 impl Place {
-    pub fn add(self, add: impl FnOnce(&Runtime, &Arc<Graph>, &[Handle]) -> Result<Handle>) -> Code {
+    pub fn add(self, add: impl FnOnce(&Context, &Arc<Graph>, &[Handle]) -> Result<Handle>) -> Code {
         let Self(node, graph, after, count) = self;
-        call(|runtime| {
+        call(|context| {
             node.put(|| {
                 let graph = Graph::of(graph)?;
                 require(count <= graph.len())?;
-                add(runtime, &graph, &after.read_all(count)?)
+                add(context, &graph, &after.read_all(count)?)
             })
         })
     }

@@ -57,10 +57,10 @@ extern "C" fn hipGraphInstantiateWithParams(
     graph: Handle,
     params: Out<InstantiateParams>,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         let given = params.read()?;
         let stream = if given.flags & UPLOAD == 0 { Handle::NULL } else { given.upload_stream };
-        let outcome = Stream::of(runtime, stream)
+        let outcome = Stream::of(context, stream)
             .and_then(|_| instantiate(exec, graph, given.flags, UPLOAD | DEVICE_LAUNCH));
         let result = outcome.is_err().into();
         params.offer(InstantiateParams { error_node: Handle::NULL, result, ..given });
@@ -80,17 +80,17 @@ extern "C" fn hipGraphExecDestroy(exec: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipGraphLaunch(exec: Handle, stream: Handle) -> Code {
-    call(|runtime| {
-        let (exec, stream) = (Exec::of(exec)?, Stream::of(runtime, stream)?);
+    call(|context| {
+        let (exec, stream) = (Exec::of(exec)?, Stream::of(context, stream)?);
         capture::refuse(&stream)?;
-        exec.launch(runtime, &stream)
+        exec.launch(context, &stream)
     })
 }
 
 /// Instantiation has put all that a launch needs in place.
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphUpload(exec: Handle, stream: Handle) -> Code {
-    call(|runtime| Exec::of(exec).and(Stream::of(runtime, stream)).map(drop))
+    call(|context| Exec::of(exec).and(Stream::of(context, stream)).map(drop))
 }
 
 #[unsafe(no_mangle)]

@@ -11,6 +11,7 @@ use crate::abi::{
 };
 use crate::call::call;
 use crate::code::Launch;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::graph::exec::Exec;
 use crate::graph::nested::duplicate_all;
@@ -18,13 +19,12 @@ use crate::graph::{Graph, Params, destroy, graph_of, with_node};
 use crate::handle::Handle;
 use crate::memory::{Memcpy, Memset, SymbolCopy};
 use crate::pointer::{In, Out};
-use crate::runtime::Runtime;
 
-fn set(runtime: &Runtime, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
+fn set(context: &Context, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
     graph_of(node)?;
     let params = describe()?;
     params.check_change()?;
-    let work = params.work(runtime)?.ok_or(Code::InvalidValue)?;
+    let work = params.work(context)?.ok_or(Code::InvalidValue)?;
     with_node(node, |state, id| {
         require(state.node(id).params.is_same_kind(&params))?;
         work.set_in_graph(&mut state.inner, id)?;
@@ -37,34 +37,34 @@ fn set(runtime: &Runtime, node: Handle, describe: impl FnOnce() -> Result<Params
 /// For each way to describe a node: the functions that add it, set it, and set it in an exec.
 macro_rules! node_functions {
     ($($add:ident, $set:ident, $set_in_exec:ident:
-        |$runtime:pat_param, $($arg:ident: $type:ty),+| $describe:expr;)+) => {$(
+        |$context:pat_param, $($arg:ident: $type:ty),+| $describe:expr;)+) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $add(
             node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, $($arg: $type),+
         ) -> Code {
-            Place(node, graph, after, count).add(|runtime, graph, after| {
-                let describe = |$runtime| $describe;
-                graph.add(runtime, after, describe(runtime)?)
+            Place(node, graph, after, count).add(|context, graph, after| {
+                let describe = |$context| $describe;
+                graph.add(context, after, describe(context)?)
             })
         }
 
         #[unsafe(no_mangle)]
         extern "C" fn $set(node: Handle, $($arg: $type),+) -> Code {
-            let describe = |$runtime| $describe;
-            call(|runtime| set(runtime, node, || describe(runtime)))
+            let describe = |$context| $describe;
+            call(|context| set(context, node, || describe(context)))
         }
 
         #[unsafe(no_mangle)]
         extern "C" fn $set_in_exec(exec: Handle, node: Handle, $($arg: $type),+) -> Code {
-            let describe = |$runtime| $describe;
-            call(|runtime| Exec::of(exec)?.set(runtime, node, || describe(runtime)))
+            let describe = |$context| $describe;
+            call(|context| Exec::of(exec)?.set(context, node, || describe(context)))
         }
     )+};
 }
 
 node_functions! {
     hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams:
-        |runtime, params: In<KernelParams>| kernel(runtime, params.read()?);
+        |context, params: In<KernelParams>| kernel(context, params.read()?);
     hipGraphAddMemcpyNode, hipGraphMemcpyNodeSetParams, hipGraphExecMemcpyNodeSetParams:
         |_, params: In<CopyParams>| Memcpy::boxed(params.read()?).map(Params::copy);
     hipDrvGraphAddMemcpyNode, hipDrvGraphMemcpyNodeSetParams, hipDrvGraphExecMemcpyNodeSetParams:
@@ -74,12 +74,12 @@ node_functions! {
             one_row(Memcpy::linear(target, source, bytes, direction));
     hipGraphAddMemcpyNodeToSymbol, hipGraphMemcpyNodeSetParamsToSymbol,
     hipGraphExecMemcpyNodeSetParamsToSymbol:
-        |runtime, symbol: usize, source: usize, bytes: usize, offset: usize, direction: Direction|
-            one_row(Memcpy::symbol(runtime, SymbolCopy { symbol, bytes, offset, direction }, source, false));
+        |context, symbol: usize, source: usize, bytes: usize, offset: usize, direction: Direction|
+            one_row(Memcpy::symbol(context, SymbolCopy { symbol, bytes, offset, direction }, source, false));
     hipGraphAddMemcpyNodeFromSymbol, hipGraphMemcpyNodeSetParamsFromSymbol,
     hipGraphExecMemcpyNodeSetParamsFromSymbol:
-        |runtime, target: usize, symbol: usize, bytes: usize, offset: usize, direction: Direction|
-            one_row(Memcpy::symbol(runtime, SymbolCopy { symbol, bytes, offset, direction }, target, true));
+        |context, target: usize, symbol: usize, bytes: usize, offset: usize, direction: Direction|
+            one_row(Memcpy::symbol(context, SymbolCopy { symbol, bytes, offset, direction }, target, true));
     hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams:
         |_, params: In<FillParams>| Memset::for_node(params.read()?).map(Params::Fill);
     hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams:
@@ -90,9 +90,9 @@ node_functions! {
         |_, event: Handle| Params::wait(event);
 }
 
-fn kernel(runtime: &Runtime, params: KernelParams) -> Result<Params> {
+fn kernel(context: &Context, params: KernelParams) -> Result<Params> {
     require(params.function != 0)?;
-    Launch::new(runtime, params).map(Params::Kernel)
+    Launch::new(context, params).map(Params::Kernel)
 }
 
 fn one_row(copy: Result<Memcpy>) -> Result<Params> {
@@ -112,7 +112,7 @@ extern "C" fn hipDrvGraphAddMemsetNode(
     params: In<DriverFillParams>,
 ) -> Code {
     Place(node, graph, after, count)
-        .add(|runtime, graph, after| graph.add(runtime, after, driver_fill(params)?))
+        .add(|context, graph, after| graph.add(context, after, driver_fill(params)?))
 }
 
 #[unsafe(no_mangle)]
@@ -121,13 +121,13 @@ extern "C" fn hipDrvGraphExecMemsetNodeSetParams(
     node: Handle,
     params: In<DriverFillParams>,
 ) -> Code {
-    call(|runtime| Exec::of(exec)?.set(runtime, node, || driver_fill(params)))
+    call(|context| Exec::of(exec)?.set(context, node, || driver_fill(params)))
 }
 
 /// What a `hipGraphNodeParams` describes, if it is of one of the kinds above.
-pub(super) fn tagged(runtime: &Runtime, params: Out<Tagged<()>>) -> Result<Params> {
+pub(super) fn tagged(context: &Context, params: Out<Tagged<()>>) -> Result<Params> {
     match params.read()?.tag[0] {
-        node_type::KERNEL => kernel(runtime, params.member().read()?),
+        node_type::KERNEL => kernel(context, params.member().read()?),
         // Its parameters come after four words of flags.
         node_type::COPY => {
             Memcpy::boxed(params.member::<Tagged<_>>().read()?.params).map(Params::copy)
@@ -154,9 +154,9 @@ fn set_child(node: Handle, child: Handle) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphNodeSetParams(node: Handle, params: Out<Tagged<()>>) -> Code {
-    call(|runtime| match params.read()?.tag[0] {
+    call(|context| match params.read()?.tag[0] {
         node_type::GRAPH => set_child(node, params.member().read()?),
-        _ => set(runtime, node, || tagged(runtime, params)),
+        _ => set(context, node, || tagged(context, params)),
     })
 }
 
@@ -166,8 +166,8 @@ extern "C" fn hipGraphExecNodeSetParams(
     node: Handle,
     params: Out<Tagged<()>>,
 ) -> Code {
-    call(|runtime| match params.read()?.tag[0] {
+    call(|context| match params.read()?.tag[0] {
         node_type::GRAPH => Exec::of(exec)?.set_child(node, params.member().read()?),
-        _ => Exec::of(exec)?.set(runtime, node, || tagged(runtime, params)),
+        _ => Exec::of(exec)?.set(context, node, || tagged(context, params)),
     })
 }

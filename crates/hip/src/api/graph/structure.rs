@@ -15,8 +15,8 @@ use crate::stream::capture;
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphCreate(graph: Out<Handle>, flags: u32) -> Code {
-    call(|runtime| {
-        require(flags == 0).and_then(|()| graph.put(|| Ok(Graph::create(runtime).handle)))
+    call(|context| {
+        require(flags == 0).and_then(|()| graph.put(|| Ok(Graph::create(context).handle)))
     })
 }
 

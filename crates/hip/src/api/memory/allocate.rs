@@ -4,11 +4,11 @@ use aqlgraph::raw::{MemoryKind, Registration};
 
 use crate::abi::{PitchedPtr, Size3};
 use crate::call::call;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::memory::table::{self, Block, Owner};
 use crate::memory::{ALIGNMENT, graph_owned, obtain, pool};
 use crate::pointer::Out;
-use crate::runtime::Runtime;
 use crate::stream::{Stream, capture};
 
 const HOST_FLAGS: u32 = 0xE000_0007;
@@ -23,12 +23,12 @@ const SIGNAL: u32 = 2;
 const UNCACHED: u32 = 3;
 const CONTIGUOUS: u32 = 4;
 
-fn allocate(runtime: &Runtime, kind: MemoryKind, bytes: usize, flags: u32) -> Result<usize> {
+fn allocate(context: &Context, kind: MemoryKind, bytes: usize, flags: u32) -> Result<usize> {
     capture::check_unsafe_call()?;
     if bytes == 0 {
         return Ok(0);
     }
-    let memory = obtain(runtime, kind, bytes)?;
+    let memory = obtain(context, kind, bytes)?;
     let start = memory.address();
     let block = Block { range: start..start + bytes, kind, flags, owner: Owner::Program(memory) };
     if !table::insert(block) {
@@ -40,7 +40,7 @@ fn allocate(runtime: &Runtime, kind: MemoryKind, bytes: usize, flags: u32) -> Re
 /// On failure the result is null, as programs expect.
 fn allocate_into(address: Out<usize>, kind: MemoryKind, bytes: usize, flags: u32) -> Code {
     address.offer(0);
-    call(|runtime| address.put(|| allocate(runtime, kind, bytes, flags)))
+    call(|context| address.put(|| allocate(context, kind, bytes, flags)))
 }
 
 fn refuse() -> Code {
@@ -91,10 +91,10 @@ extern "C" fn hipMallocManaged(address: Out<usize>, bytes: usize, flags: u32) ->
     allocate_into(address, MemoryKind::Managed, bytes, flags)
 }
 
-fn allocate_pitched(runtime: &Runtime, [width, height, depth]: [usize; 3]) -> Result<PitchedPtr> {
+fn allocate_pitched(context: &Context, [width, height, depth]: [usize; 3]) -> Result<PitchedPtr> {
     let pitch = width.checked_next_multiple_of(ALIGNMENT).ok_or(Code::OutOfMemory)?;
     let bytes = [height, depth].into_iter().try_fold(pitch, usize::checked_mul);
-    let address = allocate(runtime, MemoryKind::Device, bytes.ok_or(Code::OutOfMemory)?, 0)?;
+    let address = allocate(context, MemoryKind::Device, bytes.ok_or(Code::OutOfMemory)?, 0)?;
     Ok(PitchedPtr { address, pitch, width, height })
 }
 
@@ -105,9 +105,9 @@ extern "C" fn hipMallocPitch(
     width: usize,
     height: usize,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(!address.is_null() && !pitch.is_null())?;
-        let pitched = allocate_pitched(runtime, [width, height, 1])?;
+        let pitched = allocate_pitched(context, [width, height, 1])?;
         address.offer(pitched.address);
         pitch.write(pitched.pitch)
     })
@@ -115,12 +115,12 @@ extern "C" fn hipMallocPitch(
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMalloc3D(pitched: Out<PitchedPtr>, extent: Size3) -> Code {
-    call(|runtime| pitched.put(|| allocate_pitched(runtime, extent.0)))
+    call(|context| pitched.put(|| allocate_pitched(context, extent.0)))
 }
 
 /// Takes out the block at `address`, once no work can be using it.
 fn remove_when_idle(
-    runtime: &Runtime,
+    context: &Context,
     address: usize,
     is_right: fn(&Block) -> bool,
 ) -> Result<bool> {
@@ -128,23 +128,23 @@ fn remove_when_idle(
     if !table::find(address).is_some_and(|block| block.range.start == address && is_right(&block)) {
         return Ok(false);
     }
-    Stream::synchronize_all(runtime)?;
+    Stream::synchronize_all(context)?;
     let Some(block) = table::remove(address, is_right) else { return Ok(false) };
     pool::note_freed(&block);
-    table::release(runtime, block);
+    table::release(context, block);
     Ok(true)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFree(address: usize) -> Code {
-    call(|runtime| {
+    call(|context| {
         if let Some(memory) = graph_owned::find(address) {
             capture::check_unsafe_call()?;
-            return Stream::synchronize_all(runtime).and_then(|()| memory.free());
+            return Stream::synchronize_all(context).and_then(|()| memory.free());
         }
         let is_allocated =
             |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
-        require(remove_when_idle(runtime, address, is_allocated)? || address == 0)
+        require(remove_when_idle(context, address, is_allocated)? || address == 0)
     })
 }
 
@@ -153,7 +153,7 @@ extern "C" fn hipHostFree(address: usize) -> Code {
     let is_on_host = |block: &Block| {
         block.kind != MemoryKind::Device && matches!(block.owner, Owner::Program(_))
     };
-    call(|runtime| require(remove_when_idle(runtime, address, is_on_host)? || address == 0))
+    call(|context| require(remove_when_idle(context, address, is_on_host)? || address == 0))
 }
 
 #[unsafe(no_mangle)]
@@ -163,7 +163,7 @@ extern "C" fn hipFreeHost(address: usize) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code {
-    call(|runtime| {
+    call(|context| {
         capture::check_unsafe_call()?;
         require(address != 0 && bytes != 0 && flags & !REGISTER_FLAGS == 0)?;
         let range = address..address.checked_add(bytes).ok_or(Code::InvalidValue)?;
@@ -174,7 +174,7 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
         }
         // SAFETY: the program keeps its memory until it unregisters it.
         let owner =
-            Owner::Registered(unsafe { Registration::new(&runtime.device, range.clone()) }?);
+            Owner::Registered(unsafe { Registration::new(&context.device, range.clone()) }?);
         let block = Block { range, kind: MemoryKind::Pinned, flags, owner };
         Code::HostMemoryAlreadyRegistered.unless(table::insert(block))
     })
@@ -182,10 +182,10 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostUnregister(address: usize) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(address != 0)?;
         let is_registered = |block: &Block| matches!(block.owner, Owner::Registered(_));
-        Code::HostMemoryNotRegistered.unless(remove_when_idle(runtime, address, is_registered)?)
+        Code::HostMemoryNotRegistered.unless(remove_when_idle(context, address, is_registered)?)
     })
 }
 

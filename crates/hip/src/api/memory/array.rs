@@ -34,7 +34,7 @@ extern "C" fn hipMalloc3DArray(
     extent: Size3,
     flags: u32,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         array.put(|| {
             capture::check_unsafe_call()?;
             let bits = format.read()?.bits;
@@ -46,7 +46,7 @@ extern "C" fn hipMalloc3DArray(
             let bytes =
                 [width, height, depth].into_iter().try_fold(element_bytes, usize::checked_mul);
             let bytes = bytes.ok_or(Code::InvalidValue)?;
-            let memory = obtain(runtime, MemoryKind::Device, bytes)?;
+            let memory = obtain(context, MemoryKind::Device, bytes)?;
             let (address, width) = (memory.address(), width * element_bytes);
             Ok(ARRAYS.insert(Arc::new(Array {
                 element_bytes,
@@ -61,10 +61,10 @@ extern "C" fn hipMalloc3DArray(
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeArray(array: Handle) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(array != Handle::NULL)?;
         capture::check_unsafe_call()?;
-        Stream::synchronize_all(runtime)?;
+        Stream::synchronize_all(context)?;
         Code::ContextIsDestroyed.unless(ARRAYS.remove(array).is_some())
     })
 }

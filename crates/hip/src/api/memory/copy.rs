@@ -4,12 +4,12 @@ use aqlgraph::raw;
 
 use crate::abi::{CopyParams, Direction, DriverCopyParams};
 use crate::call::call;
+use crate::context::{Context, check_device};
 use crate::error::{Code, Result};
 use crate::graph::Params;
 use crate::handle::Handle;
 use crate::memory::{Memcpy, SymbolCopy};
 use crate::pointer::In;
-use crate::runtime::{Runtime, check_device};
 use crate::stream::{Stream, capture};
 
 /// The stream of a copy, and whether the call waits for it.
@@ -22,32 +22,32 @@ pub enum When {
 const NOW: When = When::Now(Handle::NULL);
 
 /// `describe` is not called for a copy of no bytes, whose other arguments HIP ignores.
-fn copy(when: When, is_void: bool, describe: impl FnOnce(&Runtime) -> Result<Memcpy>) -> Code {
-    call(|runtime| {
+fn copy(when: When, is_void: bool, describe: impl FnOnce(&Context) -> Result<Memcpy>) -> Code {
+    call(|context| {
         let (When::Now(stream) | When::Later(stream)) = when;
-        let stream = Stream::of(runtime, stream)?;
+        let stream = Stream::of(context, stream)?;
         if let When::Now(_) = when {
             capture::refuse(&stream)?;
         }
-        let copy = if is_void { None } else { Some(describe(runtime)?) };
+        let copy = if is_void { None } else { Some(describe(context)?) };
         let Some(copy) = copy.filter(|copy| !copy.is_void()) else { return Ok(()) };
-        let offered = capture::offer(runtime, &stream, Params::copy(copy))?;
+        let offered = capture::offer(context, &stream, Params::copy(copy))?;
         let Some(params @ Params::Copy(copy)) = &offered else { return Ok(()) };
-        crate::check::of_call(runtime, params)?;
+        crate::check::of_call(context, params)?;
         // The program may reuse pageable memory as soon as the call returns.
         let unhurried = match (when, copy.regions.map(|region| region.kind.is_none())) {
             (When::Now(_), _) | (_, [true, _]) => None,
             // A copy within the host reads its source in the stream's order.
             (_, [false, true]) if copy.regions[0].is_on_host() => None,
-            (_, [false, true]) => copy.staged(runtime)?,
-            (_, [false, false]) => return stream.run(runtime, params),
+            (_, [false, true]) => copy.staged(context)?,
+            (_, [false, false]) => return stream.run(context, params),
         };
         match unhurried {
-            Some(staged) => stream.run(runtime, &Params::copy(staged)),
+            Some(staged) => stream.run(context, &Params::copy(staged)),
             None => {
                 raw::check_may_wait()?;
-                stream.run(runtime, params)?;
-                runtime.waited(stream.ticket(runtime)?.wait())
+                stream.run(context, params)?;
+                context.waited(stream.ticket(context)?.wait())
             }
         }
     })
@@ -77,8 +77,8 @@ pub fn boxed(params: In<CopyParams>, when: When) -> Code {
 }
 
 pub fn with_symbol(symbol: SymbolCopy, other: usize, is_source: bool, when: When) -> Code {
-    copy(when, symbol.bytes == 0 && symbol.symbol != 0, |runtime| {
-        Memcpy::symbol(runtime, symbol, other, is_source)
+    copy(when, symbol.bytes == 0 && symbol.symbol != 0, |context| {
+        Memcpy::symbol(context, symbol, other, is_source)
     })
 }
 

@@ -17,9 +17,9 @@ use crate::stream::{Stream, capture};
 const NOW: When = When::Now(Handle::NULL);
 
 fn fill(params: FillParams, depth: usize, rows_per_slice: usize, when: When) -> Code {
-    call(|runtime| {
+    call(|context| {
         let (When::Now(stream) | When::Later(stream)) = when;
-        let stream = Stream::of(runtime, stream)?;
+        let stream = Stream::of(context, stream)?;
         if let When::Now(_) = when {
             capture::refuse(&stream)?;
         }
@@ -36,8 +36,8 @@ fn fill(params: FillParams, depth: usize, rows_per_slice: usize, when: When) -> 
         if waits {
             raw::check_may_wait()?;
         }
-        stream.enqueue(runtime, Params::Fill(fill))?;
-        if waits { runtime.waited(stream.ticket(runtime)?.wait()) } else { Ok(()) }
+        stream.enqueue(context, Params::Fill(fill))?;
+        if waits { context.waited(stream.ticket(context)?.wait()) } else { Ok(()) }
     })
 }
 

@@ -3,11 +3,11 @@
 use aqlgraph::Ticket;
 
 use crate::call::call;
+use crate::context::check_device;
 use crate::error::{Code, require};
 use crate::handle::{lock, write};
 use crate::memory::graph_owned::{LAUNCHING, LEDGER, all_backed};
 use crate::pointer::{In, Out};
-use crate::runtime::check_device;
 
 const USED_NOW: u32 = 0;
 const USED_MOST: u32 = 1;

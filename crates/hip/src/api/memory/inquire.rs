@@ -6,12 +6,12 @@ use aqlgraph::raw::MemoryKind;
 
 use crate::abi::memory_type;
 use crate::call::call;
+use crate::context::check_device;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::memory::table::{self, Block};
 use crate::memory::{free_bytes, graph_owned};
 use crate::pointer::Out;
-use crate::runtime::check_device;
 use crate::stream::Stream;
 
 /// `hipCpuDeviceId`.
@@ -83,10 +83,10 @@ extern "C" fn hipMemGetAddressRange(start: Out<usize>, bytes: Out<usize>, addres
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Code {
-    call(|runtime| {
+    call(|context| {
         let for_graphs = graph_owned::reserved_bytes();
-        free.offer(free_bytes(runtime).saturating_sub(for_graphs));
-        total.offer(runtime.properties().total_bytes);
+        free.offer(free_bytes(context).saturating_sub(for_graphs));
+        total.offer(context.properties().total_bytes);
         Ok(())
     })
 }
@@ -105,7 +105,7 @@ extern "C" fn hipMemPrefetchAsync(
     device: i32,
     stream: Handle,
 ) -> Code {
-    call(|runtime| Stream::of(runtime, stream).and_then(|_| check_hint(address, bytes, device)))
+    call(|context| Stream::of(context, stream).and_then(|_| check_hint(address, bytes, device)))
 }
 
 #[unsafe(no_mangle)]
@@ -125,8 +125,8 @@ extern "C" fn hipStreamAttachMemAsync(
     flags: u32,
 ) -> Code {
     const ATTACH_SINGLE: u32 = 4;
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream)?;
+    call(|context| {
+        let stream = Stream::of(context, stream)?;
         require(matches!(flags, 1 | 2) || flags == ATTACH_SINGLE && !stream.is_null())?;
         let block = table::find(address).ok_or(Code::InvalidValue)?;
         require(block.kind == MemoryKind::Managed && [0, block.range.len()].contains(&bytes))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use crate::call::call;
+use crate::context::check_device;
 use crate::error::{Code, Result, require};
 use crate::graph::Params;
 use crate::handle::{Handle, lock};
@@ -11,7 +12,6 @@ use crate::memory::graph_owned;
 use crate::memory::pool::{Freed, HAS_FREED, POOL, Pool, allocate};
 use crate::memory::table::{self, Block, Owner};
 use crate::pointer::{In, Out};
-use crate::runtime::check_device;
 use crate::stream::{Stream, capture, release_after};
 
 const DEFAULT_POOL: Handle = Handle(1);
@@ -34,33 +34,33 @@ extern "C" fn hipMallocFromPoolAsync(
     pool: Handle,
     stream: Handle,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         address.put(|| {
             require(pool == DEFAULT_POOL)?;
-            let stream = Stream::of(runtime, stream)?;
+            let stream = Stream::of(context, stream)?;
             let mut start = 0;
             let is_captured = bytes == 0
                 || capture::add(&stream, |graph, after| {
                     graph
-                        .add_allocation(runtime, after, bytes)
+                        .add_allocation(context, after, bytes)
                         .map(|(node, at)| (start = at, node).1)
                 })?;
-            if is_captured { Ok(start) } else { allocate(runtime, &stream, bytes) }
+            if is_captured { Ok(start) } else { allocate(context, &stream, bytes) }
         })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream)?;
+    call(|context| {
+        let stream = Stream::of(context, stream)?;
         let as_node = |graph: &Arc<crate::graph::Graph>, after: &[Handle]| {
-            graph.add(runtime, after, Params::free(address)?)
+            graph.add(context, after, Params::free(address)?)
         };
         if address == 0 || capture::add(&stream, as_node)? {
             return Ok(());
         }
-        let ticket = stream.ticket(runtime)?;
+        let ticket = stream.ticket(context)?;
         if let Some(memory) = graph_owned::find(address) {
             return memory.free_after(ticket);
         }
@@ -68,7 +68,7 @@ extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
             |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
         let block = table::remove(address, is_allocated).ok_or(Code::InvalidValue)?;
         let Owner::Pool(memory, bytes) = &block.owner else {
-            release_after(&ticket, move || table::release(runtime, block));
+            release_after(&ticket, move || table::release(context, block));
             return Ok(());
         };
         let pool = &mut *lock(&POOL);

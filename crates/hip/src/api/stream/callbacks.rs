@@ -47,9 +47,9 @@ impl Drop for Due {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipLaunchHostFunc(stream: Handle, function: Option<HostFn>, data: usize) -> Code {
-    call(|runtime| {
+    call(|context| {
         let params = Params::host(HostParams { function, data })?;
-        Stream::of(runtime, stream)?.enqueue(runtime, params).map(drop)
+        Stream::of(context, stream)?.enqueue(context, params).map(drop)
     })
 }
 
@@ -60,15 +60,15 @@ pub extern "C" fn hipStreamAddCallback(
     data: usize,
     flags: u32,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(flags == 0)?;
         let callback = callback.ok_or(Code::InvalidValue)?;
-        let stream = Stream::of(runtime, handle)?;
+        let stream = Stream::of(context, handle)?;
         capture::refuse(&stream)?;
         let due = Arc::new(Due { callback, stream: handle, data, is_due: AtomicBool::new(true) });
         let in_work = Arc::clone(&due);
-        let work = Work::host(&runtime.device, "callback", move || in_work.call(Code::SUCCESS));
-        let submitted = stream.submit(runtime, |stream| work?.submit(stream));
+        let work = Work::host(&context.device, "callback", move || in_work.call(Code::SUCCESS));
+        let submitted = stream.submit(context, |stream| work?.submit(stream));
         submitted.inspect_err(|_| _ = due.take())
     })
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::call::{call, guarded};
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::graph::Graph;
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
-use crate::runtime::Runtime;
 use crate::stream::Stream;
 use crate::stream::capture::{self, Capture, Mode, THREAD_MODE};
 
@@ -23,13 +23,13 @@ fn mode_of(number: u32) -> Result<Mode> {
 }
 
 fn begin(
-    runtime: &Runtime,
+    context: &Context,
     stream: Handle,
     mode: u32,
     graph: Option<Arc<Graph>>,
     after: &[Handle],
 ) -> Result {
-    let stream = Stream::of(runtime, stream)?;
+    let stream = Stream::of(context, stream)?;
     Code::StreamCaptureUnsupported.unless(!stream.is_null())?;
     let mode = mode_of(mode)?;
     capture::with_all(|captures| {
@@ -37,7 +37,7 @@ fn begin(
         let capture = captures.push_mut(Capture {
             id: capture::unique_id(),
             owns_graph: graph.is_none(),
-            graph: graph.unwrap_or_else(|| Graph::create(runtime)),
+            graph: graph.unwrap_or_else(|| Graph::create(context)),
             origin: stream.handle,
             mode,
             thread: capture::this_thread(),
@@ -53,7 +53,7 @@ fn begin(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamBeginCapture(stream: Handle, mode: u32) -> Code {
-    call(|runtime| begin(runtime, stream, mode, None, &[]))
+    call(|context| begin(context, stream, mode, None, &[]))
 }
 
 #[unsafe(no_mangle)]
@@ -65,12 +65,12 @@ extern "C" fn hipStreamBeginCaptureToGraph(
     count: usize,
     mode: u32,
 ) -> Code {
-    call(|runtime| {
+    call(|context| {
         Code::NotSupported.unless(edge_data == 0)?;
         require(after.is_null() == (count == 0))?;
         let (graph, after) = (Graph::of(graph)?, after.read_all(count)?);
         graph.check_nodes(&after)?;
-        begin(runtime, stream, mode, Some(graph), &after)
+        begin(context, stream, mode, Some(graph), &after)
     })
 }
 
@@ -86,9 +86,9 @@ impl Capture {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(!graph.is_null())?;
-        let stream = Stream::of(runtime, stream)?;
+        let stream = Stream::of(context, stream)?;
         let capture = capture::with_all(|captures| -> Result<Capture> {
             let capture = capture::find(captures, &stream).ok_or(Code::IllegalState)?;
             Code::StreamCaptureUnmatched.unless(capture.origin == stream.handle)?;
@@ -105,9 +105,9 @@ pub extern "C" fn hipStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Cod
 
 /// Writes the stream's status, and calls `report` if it is capturing validly.
 fn inspect(stream: Handle, status: Out<u32>, report: impl FnOnce(&mut Capture, &Stream)) -> Code {
-    call(|runtime| {
+    call(|context| {
         status.put(|| {
-            let stream = Stream::of(runtime, stream)?;
+            let stream = Stream::of(context, stream)?;
             capture::with_all(|captures| {
                 let is_implicit =
                     stream.is_null() && captures.iter().any(Capture::has_blocking_member);
@@ -160,8 +160,8 @@ extern "C" fn hipStreamUpdateCaptureDependencies(
     count: usize,
     flags: u32,
 ) -> Code {
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream)?;
+    call(|context| {
+        let stream = Stream::of(context, stream)?;
         capture::with_all(|captures| {
             let capture = capture::find(captures, &stream).ok_or(Code::IllegalState)?;
             capture.check_valid()?;

@@ -23,12 +23,12 @@ extern "C" fn hipEventCreate(event: Out<Handle>) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Code {
-    call(|runtime| {
+    call(|context| {
         let is_timed = flags & DISABLE_TIMING == 0;
         require(flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0)?;
         require((flags & RELEASE_SCOPES).count_ones() <= 1)?;
         require(flags & INTERPROCESS == 0 || !is_timed)?;
-        let inner = runtime.device.event()?;
+        let inner = context.device.event()?;
         let make = |handle| Arc::new(Event { handle, inner, is_timed, fork: Mutex::new(None) });
         event.put(|| Ok(EVENTS.insert_with(make)))
     })
@@ -44,29 +44,29 @@ extern "C" fn hipEventDestroy(event: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Code {
-    call(|runtime| Event::of(event)?.record(runtime, &*Stream::of(runtime, stream)?))
+    call(|context| Event::of(event)?.record(context, &*Stream::of(context, stream)?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventQuery(event: Handle) -> Code {
-    call(|runtime| {
+    call(|context| {
         let ticket = Event::recorded(event)?.inner.ticket()?;
-        ticket.map_or(Ok(()), |ticket| outcome_of(runtime, &ticket))
+        ticket.map_or(Ok(()), |ticket| outcome_of(context, &ticket))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventSynchronize(event: Handle) -> Code {
-    call(|runtime| {
+    call(|context| {
         let event = Event::recorded(event)?;
         capture::check_unsafe_call()?;
-        runtime.waited(event.inner.wait()).inspect(|()| pool::trim_if_due())
+        context.waited(event.inner.wait()).inspect(|()| pool::trim_if_due())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle) -> Code {
-    call(|runtime| {
+    call(|context| {
         millis.put(|| {
             let (start, stop) = (Event::recorded(start)?, Event::recorded(stop)?);
             for event in [&start, &stop] {
@@ -75,7 +75,7 @@ extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle)
             let since =
                 |later: &Event, earlier: &Event| match later.inner.elapsed_since(&earlier.inner) {
                     Ok(time) => Ok(time.as_secs_f32() * 1e3),
-                    Err(why) => runtime.waited(Err(why)).map(|()| 0.0),
+                    Err(why) => context.waited(Err(why)).map(|()| 0.0),
                 };
             // One of the two is zero, and HIP's time may be negative.
             Ok(since(&stop, &start)? - since(&start, &stop)?)
@@ -85,13 +85,13 @@ extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle)
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Code {
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream).map_err(|why| why.as_code(Code::InvalidHandle))?;
+    call(|context| {
+        let stream = Stream::of(context, stream).map_err(|why| why.as_code(Code::InvalidHandle))?;
         let event = Event::of(event)?;
         require(flags == 0)?;
         if event.fork().map_or(Ok(false), |fork| fork.join(&stream))? {
             return Ok(());
         }
-        stream.submit(runtime, |stream| stream.wait_event(&event.inner))
+        stream.submit(context, |stream| stream.wait_event(&event.inner))
     })
 }

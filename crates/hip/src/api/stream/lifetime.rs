@@ -24,22 +24,22 @@ extern "C" fn hipStreamCreateWithFlags(stream: Out<Handle>, flags: u32) -> Code 
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(flags & !NON_BLOCKING == 0)?;
         let priority = priority.clamp(HIGHEST_PRIORITY, LOWEST_PRIORITY);
-        stream.put(|| Stream::create(runtime, flags, priority))
+        stream.put(|| Stream::create(context, flags, priority))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamDestroy(handle: Handle) -> Code {
-    call(|runtime| {
+    call(|context| {
         Code::InvalidHandle.unless(!matches!(handle, Handle::NULL | LEGACY | PER_THREAD))?;
-        let stream = Stream::of(runtime, handle)?;
+        let stream = Stream::of(context, handle)?;
         raw::check_may_wait()?;
         capture::leave(&stream);
         // Programs count on this wait, which AMD's runtime makes too.
-        let outcome = stream.synchronize(runtime);
+        let outcome = stream.synchronize(context);
         STREAMS.remove(handle).ok_or(Code::ContextIsDestroyed)?;
         outcome
     })
@@ -47,43 +47,43 @@ extern "C" fn hipStreamDestroy(handle: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamSynchronize(stream: Handle) -> Code {
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream)?;
+    call(|context| {
+        let stream = Stream::of(context, stream)?;
         capture::check_wait(&stream)?;
-        stream.synchronize(runtime)
+        stream.synchronize(context)
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamQuery(stream: Handle) -> Code {
-    call(|runtime| {
-        let stream = Stream::of(runtime, stream)?;
+    call(|context| {
+        let stream = Stream::of(context, stream)?;
         capture::check_wait(&stream)?;
-        stream.query(runtime)
+        stream.query(context)
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamGetFlags(stream: Handle, flags: Out<u32>) -> Code {
-    call(|runtime| {
+    call(|context| {
         require(stream != Handle::NULL)?;
-        flags.put(|| Ok(Stream::of(runtime, stream)?.flags))
+        flags.put(|| Ok(Stream::of(context, stream)?.flags))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamGetPriority(stream: Handle, priority: Out<i32>) -> Code {
-    call(|runtime| priority.put(|| Ok(Stream::of(runtime, stream)?.priority)))
+    call(|context| priority.put(|| Ok(Stream::of(context, stream)?.priority)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamGetDevice(stream: Handle, device: Out<i32>) -> Code {
-    call(|runtime| device.put(|| Stream::of(runtime, stream).map(|_| 0)))
+    call(|context| device.put(|| Stream::of(context, stream).map(|_| 0)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetStreamDeviceId(stream: Handle) -> i32 {
-    let is_valid = call(|runtime| Stream::of(runtime, stream).map(drop)) == Code::SUCCESS;
+    let is_valid = call(|context| Stream::of(context, stream).map(drop)) == Code::SUCCESS;
     if is_valid { 0 } else { -1 }
 }
 
@@ -97,10 +97,10 @@ extern "C" fn hipDeviceGetStreamPriorityRange(lowest: Out<i32>, highest: Out<i32
 /// Every stream has all the compute units.
 #[unsafe(no_mangle)]
 extern "C" fn hipExtStreamGetCUMask(stream: Handle, words: u32, mask: Out<u32>) -> Code {
-    call(|runtime| {
-        let units = runtime.properties().compute_units;
+    call(|context| {
+        let units = context.properties().compute_units;
         require(!mask.is_null() && words as usize >= units.div_ceil(32))?;
-        Stream::of(runtime, stream)?;
+        Stream::of(context, stream)?;
         for word in 0..units.div_ceil(32) {
             mask.offer_at(word, u32::MAX >> (32 * (word + 1)).saturating_sub(units));
         }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use aqlgraph::raw::{self, Work};
 
 use crate::call::call;
+use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::memory::table::{self, Block};
-use crate::runtime::Runtime;
 use crate::stream::{Stream, capture};
 
 const FIRST_PAUSE: Duration = Duration::from_micros(1);
@@ -23,19 +23,19 @@ fn block_of(address: usize, bytes: usize) -> Result<(Arc<Block>, usize)> {
 }
 
 fn write(stream: Handle, address: usize, value: &[u8]) -> Code {
-    call(|runtime| {
+    call(|context| {
         let (block, address) = block_of(address, value.len())?;
-        let stream = Stream::of(runtime, stream)?;
+        let stream = Stream::of(context, stream)?;
         capture::refuse(&stream)?;
         // SAFETY: the word is the device's, and freeing it waits for the stream.
         let work =
             unsafe { Work::fill(block.region(address, [0; 2]), [value.len(), 1, 1], value) }?;
-        stream.submit(runtime, |stream| work.submit(stream))
+        stream.submit(context, |stream| work.submit(stream))
     })
 }
 
 /// Nothing announces a store to memory, so a host thread polls while the stream's work waits.
-fn wait(runtime: &Runtime, stream: Handle, word: Word, value: u64, test: u32, mask: u64) -> Result {
+fn wait(context: &Context, stream: Handle, word: Word, value: u64, test: u32, mask: u64) -> Result {
     let is_met: fn(u64, u64, u64) -> bool = match test {
         0 => |word, value, mask| word & mask >= value,
         1 => |word, value, mask| word & mask == value,
@@ -44,10 +44,10 @@ fn wait(runtime: &Runtime, stream: Handle, word: Word, value: u64, test: u32, ma
         _ => return Err(Code::InvalidValue.into()),
     };
     let (block, address) = block_of(word.address, word.bytes)?;
-    let stream = Stream::of(runtime, stream)?;
+    let stream = Stream::of(context, stream)?;
     capture::refuse(&stream)?;
-    let device = runtime.device.clone();
-    let work = Work::host(&runtime.device, "wait for a value", move || {
+    let device = context.device.clone();
+    let work = Work::host(&context.device, "wait for a value", move || {
         // SAFETY: the block is kept, and has this aligned word.
         let read = || unsafe { raw::read_word(&device, block.kind, address, word.bytes) };
         let mut pause = FIRST_PAUSE;
@@ -57,7 +57,7 @@ fn wait(runtime: &Runtime, stream: Handle, word: Word, value: u64, test: u32, ma
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     })?;
-    stream.submit(runtime, |stream| work.submit(stream))
+    stream.submit(context, |stream| work.submit(stream))
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ extern "C" fn hipStreamWaitValue32(
     mask: u32,
 ) -> Code {
     let word = Word { address, bytes: 4 };
-    call(|runtime| wait(runtime, stream, word, value.into(), test, mask.into()))
+    call(|context| wait(context, stream, word, value.into(), test, mask.into()))
 }
 
 #[unsafe(no_mangle)]
@@ -96,5 +96,5 @@ extern "C" fn hipStreamWaitValue64(
     test: u32,
     mask: u64,
 ) -> Code {
-    call(|runtime| wait(runtime, stream, Word { address, bytes: 8 }, value, test, mask))
+    call(|context| wait(context, stream, Word { address, bytes: 8 }, value, test, mask))
 }

@@ -10,9 +10,9 @@ use crate::error::{Code, Error, Result};
 use crate::settings::{Settings, Wanted};
 use crate::stream::Stream;
 
-static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
+static CONTEXT: OnceLock<Result<Context>> = OnceLock::new();
 
-pub struct Runtime {
+pub struct Context {
     pub device: Device,
     pub settings: Settings,
     pub null_stream: Arc<Stream>,
@@ -20,18 +20,18 @@ pub struct Runtime {
     fault: AtomicU32,
 }
 
-impl Runtime {
+impl Context {
     #[inline]
     pub fn get() -> Result<&'static Self> {
-        let opened = RUNTIME.get_or_init(|| Self::open().inspect_err(Error::announce));
-        let runtime = opened.as_ref().map_err(Error::clone)?;
+        let opened = CONTEXT.get_or_init(|| Self::open().inspect_err(Error::announce));
+        let context = opened.as_ref().map_err(Error::clone)?;
         // Before any lock is taken, since a forked child may have inherited it locked.
-        raw::check_process(&runtime.device)?;
-        Ok(runtime)
+        raw::check_process(&context.device)?;
+        Ok(context)
     }
 
     pub fn if_open() -> Option<&'static Self> {
-        RUNTIME.get()?.as_ref().ok()
+        CONTEXT.get()?.as_ref().ok()
     }
 
     fn open() -> Result<Self> {
