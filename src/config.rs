@@ -129,7 +129,7 @@ pub(crate) struct Settings {
     pub queues: usize,
     pub workers: usize,
     /// Whether waiting threads may run their own work beyond that number.
-    pub admits_guests: bool,
+    pub may_overflow: bool,
     pub indirect: bool,
     pub device_kernargs: Option<bool>,
     pub hdp_flush: bool,
@@ -190,7 +190,7 @@ impl Config {
                 .chosen(Key::queues)?
                 .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
             workers,
-            admits_guests: self.chosen(Key::workers)?.is_none(),
+            may_overflow: self.chosen(Key::workers)?.is_none(),
             indirect: number(Key::indirect)? == 1,
             device_kernargs: self.chosen(Key::device_kernargs)?.map(|value| value == 1),
             hdp_flush: number(Key::hdp_flush)? == 1,

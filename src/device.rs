@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::backend::AnyBackend;
 use crate::backend::amd::Amd;
 use crate::backend::cpu::Cpu;
 use crate::config::Config;
@@ -32,7 +33,7 @@ impl Device {
     /// A new CPU device with these settings.
     pub fn cpu_with(config: Config) -> Result<Self> {
         let settings = config.check()?;
-        let backend = Arc::new(Cpu::new(&settings));
+        let backend = AnyBackend::Host(Arc::new(Cpu::new(&settings)));
         Handle::open(settings, backend).map(Self)
     }
 
@@ -48,7 +49,7 @@ impl Device {
     /// Like [`Device::amd`], with these settings.
     pub fn amd_with(index: usize, config: Config) -> Result<Self> {
         let settings = config.check_for_gpu()?;
-        let backend = Arc::new(Amd::new(index, &settings)?);
+        let backend = AnyBackend::Hardware(Arc::new(Amd::new(index, &settings)?));
         Handle::open(settings, backend).map(Self)
     }
 

@@ -46,6 +46,7 @@
 //! Kinds are stable; messages may change.
 
 // A module imports only from its own group and those above it.
+mod backoff;
 mod clock;
 mod config;
 mod error;

@@ -6,11 +6,11 @@
 #[path = "../src/signal/cell.rs"]
 mod cell;
 #[allow(dead_code, reason = "the models need only a part of it")]
-#[path = "../src/backend/cpu/scheduler/slots.rs"]
-mod places;
-#[allow(dead_code, reason = "the models need only a part of it")]
 #[path = "../src/queue/ring.rs"]
 mod ring;
+#[allow(dead_code, reason = "the models need only a part of it")]
+#[path = "../src/backend/cpu/scheduler/slots.rs"]
+mod slots;
 
 use aqlgraph::aql;
 

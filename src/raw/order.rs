@@ -18,7 +18,7 @@ pub fn outcome(ticket: &Ticket) -> Option<Result<()>> {
 
 /// How often the device has woken a worker.
 pub fn wake_ups(device: &Device) -> u64 {
-    device.0.backend.wake_ups()
+    device.0.backend.host_executor().map_or(0, |executor| executor.wake_ups())
 }
 
 /// Refuses a thread that no wait would be allowed on.

@@ -102,7 +102,9 @@ impl Deferred {
                 DeferredAction::Unload(retained) => UserCode::run_detached(|| drop(retained)),
                 DeferredAction::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
                 DeferredAction::Start(job) => timeline.start_job(job),
-                DeferredAction::Alarm(alarm) => timeline.backend.alarm(alarm),
+                DeferredAction::Alarm(alarm) => {
+                    timeline.backend.hardware().inspect(|hardware| hardware.alarm(alarm));
+                }
                 DeferredAction::Stop => timeline.stop(false),
             }
         }

@@ -49,7 +49,7 @@ use self::gpu::setup;
 use self::hazard::claims;
 use self::wait::host_pool;
 use crate::aql::Packet;
-use crate::backend::{Backend, Capabilities, Client, Launch, Queues};
+use crate::backend::{AnyBackend, Capabilities, Client, Hardware, Launch, Queues};
 use crate::command_buffer::{Failure, Target};
 use crate::config::Settings;
 use crate::error::{Error, Result, refuse};
@@ -61,7 +61,7 @@ use crate::sync::lock;
 
 pub(crate) struct Timeline {
     pub settings: Settings,
-    pub backend: Arc<dyn Backend>,
+    pub backend: AnyBackend,
     pub target: Target,
     pub kernargs: Arc<KernargStore>,
     pub observers: Observers,
@@ -111,9 +111,9 @@ struct Locked<'a> {
 }
 
 impl Timeline {
-    fn new(settings: Settings, backend: Arc<dyn Backend>) -> Result<Arc<Self>> {
+    fn new(settings: Settings, backend: AnyBackend) -> Result<Arc<Self>> {
         let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
-        let signals = SignalStore::new(backend.signal_source());
+        let signals = SignalStore::new(backend.hardware().map(Hardware::signal_source));
         let state = State {
             streams: Vec::new(),
             free_streams: Vec::new(),
@@ -147,7 +147,7 @@ impl Timeline {
         };
         Ok(Arc::new_cyclic(|this| Self {
             settings,
-            kernargs: KernargStore::new(backend.kernarg_memory()),
+            kernargs: KernargStore::new(backend.hardware().map(Hardware::kernarg_memory)),
             backend,
             target,
             observers: Observers::default(),

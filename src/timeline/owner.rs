@@ -4,7 +4,7 @@ use std::sync::Arc;
 use super::Timeline;
 use super::deferred::DeferredAction;
 use super::wait::watch::Wake;
-use crate::backend::{Backend, UserCode};
+use crate::backend::{AnyBackend, UserCode};
 use crate::clock;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
@@ -19,10 +19,10 @@ pub(crate) struct Handle(Arc<Owner>);
 struct Owner(Arc<Timeline>);
 
 impl Handle {
-    pub fn open(settings: Settings, backend: Arc<dyn Backend>) -> Result<Self> {
+    pub fn open(settings: Settings, backend: AnyBackend) -> Result<Self> {
         // Calibrates the clock now, rather than in the first launch.
         clock::ticks();
-        let timeline = Timeline::new(settings, Arc::clone(&backend))?;
+        let timeline = Timeline::new(settings, backend.clone())?;
         timeline.observers.attach_configured(timeline.id, &timeline.settings)?;
         process::register(Arc::downgrade(&timeline) as _);
         let handle = Self(Arc::new(Owner(Arc::clone(&timeline))));

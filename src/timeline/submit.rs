@@ -12,7 +12,7 @@ use super::stream_state::StreamState;
 use super::{
     Fence, Locked, Program, ProgramId, Retained, State, StreamSlot, Timeline, TimelinePoint, wait,
 };
-use crate::backend::{Hold, Launch, WaitTarget};
+use crate::backend::{HeldQueue, Launch, WaitTarget};
 use crate::command_buffer::CommandBuffer;
 use crate::config::Settings;
 use crate::error::Result;
@@ -55,7 +55,7 @@ impl Timeline {
     ) -> Result<()> {
         self.check_process()?;
         wait::check_may_wait(u64::MAX, "`run`")?;
-        let (mut deferred, mut hold) = (Deferred::default(), self.backend.hold(slot.home));
+        let (mut deferred, mut hold) = (Deferred::default(), self.backend.try_hold(slot.home));
         let mut state = self.lock_with_room(slot, &mut deferred, &mut hold)?;
         Locked { timeline: self, state: &mut state, deferred: &mut deferred }.admit(
             slot.stream,
@@ -88,7 +88,7 @@ impl Timeline {
         &self,
         slot: StreamSlot,
         deferred: &mut Deferred,
-        hold: &mut Option<Hold>,
+        hold: &mut Option<HeldQueue<'_>>,
     ) -> Result<MutexGuard<'_, State>> {
         self.check_process()?;
         loop {
@@ -104,8 +104,8 @@ impl Timeline {
 
     /// Waits for the stream's oldest operation.
     #[cold]
-    fn make_room(&self, slot: StreamSlot, hold: Option<Hold>) -> Result<()> {
-        hold.into_iter().for_each(|hold| self.backend.let_go(hold));
+    fn make_room(&self, slot: StreamSlot, hold: Option<HeldQueue<'_>>) -> Result<()> {
+        drop(hold);
         let oldest = self.locked(|locked| {
             let stream = &locked.state.streams[slot.stream as usize];
             let is_full = stream.ops.len() >= self.settings.max_batch_size;

@@ -4,8 +4,8 @@
 
 use std::cell::Cell;
 
-use loom::sync::atomic;
-pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize, Ordering};
+pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use loom::sync::{Condvar, Mutex, atomic};
 
 /// What to turn into a relaxed operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,25 @@ pub fn fence(order: Ordering) {
     if WEAKENED.get() != Weaken::Fence {
         atomic::fence(order);
     }
+}
+
+loom::lazy_static! {
+    /// The system's side of every futex.
+    static ref FUTEX: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+}
+
+/// Sleeps if `word` is `seen`. As with a futex, no wake-up comes between the look and the sleep.
+pub fn wait(word: &AtomicU32, seen: u32) {
+    let held = FUTEX.0.lock().unwrap();
+    if word.load(Ordering::Relaxed) == seen {
+        drop(FUTEX.1.wait(held));
+    }
+}
+
+/// Wakes the sleepers of other words too, which a futex's users must bear.
+pub fn wake_one(_: &AtomicU32) {
+    let _held = FUTEX.0.lock().unwrap();
+    FUTEX.1.notify_all();
 }
 
 /// An atomic whose listed methods obey the switch. Its others are loom's.

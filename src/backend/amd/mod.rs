@@ -34,11 +34,9 @@ use self::queue::Queue;
 use self::service::Service;
 use self::signals::{Signals, Times};
 use super::{
-    Alarm, Backend, Builtin, Capabilities, Client, Hold, LoadedCode, MemoryKind, Properties,
-    Queues, Timer, WaitTarget,
+    Alarm, Backend, Builtin, Client, Hardware, LoadedCode, MemoryKind, Properties, Queues,
 };
 use crate::aql::Packet;
-use crate::clock;
 use crate::command_buffer::{Code, Tag};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result, refuse};
@@ -46,10 +44,6 @@ use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
 use crate::signal::{SignalRef, SignalSource};
 use crate::sync::lock;
-
-/// A waiting thread spins and then yields for this long before it sleeps, as in AMD's HIP.
-const SPIN_NANOS: u64 = 2_000;
-const YIELD_NANOS: u64 = 100_000;
 
 pub(crate) struct Amd {
     rings: Arc<Queues>,
@@ -109,18 +103,6 @@ impl Amd {
 }
 
 impl Backend for Amd {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            indirect: false,
-            barrier_value: Gpu::is_mi200_or_mi300(self.context.gpu.info.target.processor()),
-            cheap_waits: false,
-            pageable: false,
-            host_visible: false,
-            host_code: false,
-            workers: self.queues.len(),
-        }
-    }
-
     fn properties(&self) -> &Properties {
         &self.context.gpu.properties
     }
@@ -129,33 +111,8 @@ impl Backend for Amd {
         &self.rings
     }
 
-    fn signal_source(&self) -> Option<Arc<dyn SignalSource>> {
-        Some(Arc::clone(&self.signals) as _)
-    }
-
-    fn kernarg_memory(&self) -> Option<Arc<dyn KernargMemory>> {
-        Some(Arc::clone(&self.kernargs) as _)
-    }
-
     fn allocate(&self, kind: MemoryKind, bytes: usize, align: usize) -> Result<Pages> {
         self.memory.allocate(kind, bytes, align)
-    }
-
-    fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
-        self.memory.clear(pages, bytes)
-    }
-
-    unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the same contract.
-        unsafe { self.memory.copy_rows([[target, source]].into_iter(), bytes) }
-    }
-
-    fn pin(&self, range: Range<usize>) -> Result<usize> {
-        self.memory.pin(range)
-    }
-
-    fn unpin(&self, address: usize) {
-        self.memory.unpin(address);
     }
 
     fn check_image(&self, image: &[u8]) -> Result<()> {
@@ -170,20 +127,8 @@ impl Backend for Amd {
         self.context.fences.apply(self.builtins.dispatch(builtin, tag, groups, kernarg))
     }
 
-    fn timer(&self) -> Option<&dyn Timer> {
-        Some(self)
-    }
-
     fn timestamp_packet(&self, address: usize) -> Packet {
         Packet::NO_OP.with_completion(address as u64)
-    }
-
-    fn take_setup(&self) -> Option<Packet> {
-        self.context.heap.take_init().map(|kernarg| self.builtins.init_heap(kernarg))
-    }
-
-    fn alarm(&self, alarm: Alarm) {
-        self.service.watch(alarm);
     }
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
@@ -210,27 +155,47 @@ impl Backend for Amd {
     fn doorbell(&self) {
         self.service.note_activity();
     }
-
-    fn hold(&self, _: usize) -> Option<Hold> {
-        None
-    }
-
-    fn let_go(&self, _: Hold) {}
-
-    fn help(&self, _: &dyn Client, goal: &WaitTarget<'_>, _: Option<Hold>) {
-        let began = clock::ticks();
-        while !goal.is_reached() {
-            match clock::nanos_since(began) {
-                ..SPIN_NANOS => std::hint::spin_loop(),
-                SPIN_NANOS..YIELD_NANOS => thread::yield_now(),
-                _ => return,
-            }
-        }
-    }
 }
 
-impl Timer for Amd {
-    fn read(&self, signals: &[SignalRef]) -> Vec<[u64; 2]> {
+impl Hardware for Amd {
+    fn has_barrier_value(&self) -> bool {
+        Gpu::is_mi200_or_mi300(self.context.gpu.info.target.processor())
+    }
+
+    fn signal_source(&self) -> Arc<dyn SignalSource> {
+        Arc::clone(&self.signals) as _
+    }
+
+    fn kernarg_memory(&self) -> Arc<dyn KernargMemory> {
+        Arc::clone(&self.kernargs) as _
+    }
+
+    fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
+        self.memory.clear(pages, bytes)
+    }
+
+    unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the same contract.
+        unsafe { self.memory.copy_rows([[target, source]].into_iter(), bytes) }
+    }
+
+    fn pin(&self, range: Range<usize>) -> Result<usize> {
+        self.memory.pin(range)
+    }
+
+    fn unpin(&self, address: usize) {
+        self.memory.unpin(address);
+    }
+
+    fn take_setup(&self) -> Option<Packet> {
+        self.context.heap.take_init().map(|kernarg| self.builtins.init_heap(kernarg))
+    }
+
+    fn alarm(&self, alarm: Alarm) {
+        self.service.watch(alarm);
+    }
+
+    fn read_times(&self, signals: &[SignalRef]) -> Vec<[u64; 2]> {
         self.times.read(signals)
     }
 

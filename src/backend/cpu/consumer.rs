@@ -1,4 +1,4 @@
-//! The consumer's side of one queue. Any thread may serve it, one at a time.
+//! The consumer's side of one queue. Any thread may drain it, while it has the queue's guard.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering};
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering};
 use crossbeam_utils::CachePadded;
 
 use super::processor::Cursor;
-use super::split::Share;
+use super::split::Split;
 use crate::aql::{BARRIER_WIDTH, BarrierValue, Condition};
 use crate::signal::SignalRef;
 
@@ -20,23 +20,24 @@ pub(super) fn passes(barrier: &BarrierValue) -> bool {
 
 #[derive(Default)]
 pub(super) struct Consumer {
-    door: CachePadded<Door>,
-    pub share: Share,
+    pub queue: usize,
+    status: CachePadded<Status>,
+    pub split: Split,
     cursor: CachePadded<UnsafeCell<Cursor>>,
 }
 
-// SAFETY: only the thread that holds the door touches the cursor and what that points at.
+// SAFETY: only the thread that has the `QueueGuard` touches the cursor and what that points at.
 unsafe impl Send for Consumer {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Consumer {}
 
-/// What a thread needs to see whether the queue is worth taking.
+/// What a thread needs to see whether the queue is worth locking.
 ///
-/// The barrier's fields are relaxed: `release` publishes them, and a torn reading is only a wrong
-/// hint about a queue that somebody else has just served.
+/// The barrier's fields are relaxed: dropping the guard publishes them, and a torn reading is only
+/// a wrong hint about a queue that somebody else has just drained.
 #[derive(Default)]
-struct Door {
-    is_held: AtomicBool,
+struct Status {
+    is_locked: AtomicBool,
     condition: AtomicU32,
     value: AtomicI64,
     mask: AtomicI64,
@@ -44,51 +45,62 @@ struct Door {
     signals: [AtomicU64; BARRIER_WIDTH],
 }
 
+/// The sole right to consume a queue's packets.
+pub(super) struct QueueGuard<'a>(&'a Consumer);
+
 impl Consumer {
-    /// Whether nobody holds the queue, and no barrier blocks it.
+    pub fn new(queue: usize) -> Self {
+        Self { queue, ..Self::default() }
+    }
+
+    /// Whether nobody has the queue's guard, and no barrier blocks it.
     #[inline]
-    pub fn is_open(&self) -> bool {
-        let door = &self.door;
-        // Acquire: pairs with `release`.
-        !door.is_held.load(Ordering::Acquire)
-            && (door.signals[0].load(Ordering::Relaxed) == 0 || door.is_unblocked())
+    pub fn is_runnable(&self) -> bool {
+        let status = &self.status;
+        // Acquire: pairs with the guard's drop.
+        !status.is_locked.load(Ordering::Acquire)
+            && (status.signals[0].load(Ordering::Relaxed) == 0 || status.is_unblocked())
     }
 
     #[inline]
-    pub fn try_hold(&self) -> bool {
-        let is_held = &self.door.is_held;
-        // Acquire: pairs with `release`, and covers the cursor and the ring's read index.
-        !is_held.load(Ordering::Relaxed) && !is_held.swap(true, Ordering::Acquire)
-    }
-
-    /// # Safety
-    /// The caller holds the queue, and has no other reference to the cursor.
-    #[inline]
-    #[expect(clippy::mut_from_ref)]
-    pub unsafe fn cursor(&self) -> &mut Cursor {
-        self.door.signals[0].store(0, Ordering::Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { &mut *self.cursor.get() }
+    pub fn try_lock(&self) -> Option<QueueGuard<'_>> {
+        let is_locked = &self.status.is_locked;
+        // Acquire: pairs with the guard's drop, and covers the cursor and the ring's read index.
+        let is_ours =
+            !is_locked.load(Ordering::Relaxed) && !is_locked.swap(true, Ordering::Acquire);
+        is_ours.then(|| QueueGuard(self))
     }
 
     /// Notes that the queue cannot go on until `barrier` passes, on its own signal or on `others`.
     pub fn block(&self, barrier: &BarrierValue, others: impl Iterator<Item = u64>) {
-        let door = &self.door;
-        door.condition.store(barrier.condition as u32, Ordering::Relaxed);
-        door.value.store(barrier.value, Ordering::Relaxed);
-        door.mask.store(barrier.mask, Ordering::Relaxed);
+        let status = &self.status;
+        status.condition.store(barrier.condition as u32, Ordering::Relaxed);
+        status.value.store(barrier.value, Ordering::Relaxed);
+        status.mask.store(barrier.mask, Ordering::Relaxed);
         let signals = [barrier.signal].into_iter().chain(others).chain([0]);
-        door.signals.iter().zip(signals).for_each(|(cell, s)| cell.store(s, Ordering::Relaxed));
-    }
-
-    #[inline]
-    pub fn release(&self) {
-        // Release: pairs with `try_hold` and `is_open`.
-        self.door.is_held.store(false, Ordering::Release);
+        status.signals.iter().zip(signals).for_each(|(cell, s)| cell.store(s, Ordering::Relaxed));
     }
 }
 
-impl Door {
+impl QueueGuard<'_> {
+    /// Forgets the barrier that last blocked the queue, and says how far the queue had got.
+    #[inline]
+    pub fn resume(&mut self) -> (&Consumer, &mut Cursor) {
+        self.0.status.signals[0].store(0, Ordering::Relaxed);
+        // SAFETY: a queue has one guard at a time, and the result borrows that mutably.
+        (self.0, unsafe { &mut *self.0.cursor.get() })
+    }
+}
+
+impl Drop for QueueGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // Release: pairs with `try_lock` and `is_runnable`.
+        self.0.status.is_locked.store(false, Ordering::Release);
+    }
+}
+
+impl Status {
     #[inline(never)]
     fn is_unblocked(&self) -> bool {
         let condition = Condition::from_code(self.condition.load(Ordering::Relaxed));

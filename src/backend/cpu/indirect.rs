@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use super::processor::{Flow, Turn};
+use super::processor::{Flow, Processor};
 use super::simple_lane;
 use super::slice::Slice;
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
@@ -62,7 +62,7 @@ unsafe fn commands_of<'a>(indirect: &Indirect) -> &'a CommandBuffer {
     unsafe { &*std::ptr::with_exposed_provenance(indirect.commands as usize) }
 }
 
-impl Turn<'_> {
+impl Processor<'_> {
     #[inline(always)]
     pub fn lead(&mut self, indirect: Indirect) -> Flow {
         // SAFETY: the packet is still in the ring.
@@ -190,7 +190,7 @@ impl Turn<'_> {
             commands.calls()[lane].store((token as i64) << TOKEN_SHIFT | orders);
         }
         (self.cursor.walk.unanswered, self.cursor.walk.is_leaving) = (called, is_last);
-        self.cpu.offer();
+        self.cpu.notify();
     }
 
     /// Whether a loop should go back to the host, to let others run or to get more lanes.
@@ -317,6 +317,6 @@ impl Turn<'_> {
     #[inline(never)]
     fn report(&self, counter: SignalRef, value: i64) {
         counter.store(value);
-        self.cpu.places.offer_unfenced(|| self.cpu.count_work(), |place| self.cpu.wake(place));
+        self.cpu.notify_unfenced();
     }
 }

@@ -1,11 +1,11 @@
-//! A thread's turn at a queue: it runs packets in order until one blocks.
+//! Draining a queue: a thread runs its packets in order until one blocks.
 //!
-//! A packet stays in its slot until it has completed, and the cursor notes how far into it the
-//! queue is, so any thread can take the next turn. Running in order obeys every barrier bit.
+//! A packet stays in the ring until it has completed, and the cursor notes how far into it the
+//! queue is, so any thread can go on from there. Running in order obeys every barrier bit.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::consumer::{Consumer, passes};
+use super::consumer::{Consumer, QueueGuard, passes};
 use super::indirect::Walk;
 use super::{Cpu, TIMESTAMP};
 use crate::aql::{BarrierValue, Body, Packet, PacketType};
@@ -16,12 +16,12 @@ use crate::profile::Sample;
 use crate::queue::Ring;
 use crate::signal::SignalRef;
 
-/// Completion signals in a turn, after which other queues get theirs.
-const SIGNALS_IN_A_TURN: u32 = 64;
+/// Completion signals after which a thread stops draining, so that other queues get their turn.
+const SIGNALS_IN_A_DRAIN: u32 = 64;
 /// Samples that are handed over at once.
 const SAMPLE_BATCH: usize = 1024;
 /// Polls of a blocked barrier, about 3 µs in all, while no other queue needs the thread.
-const LINGERING_POLLS: u32 = 128;
+const BARRIER_POLLS: u32 = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
@@ -40,8 +40,8 @@ pub(super) type Flow<T = ()> = Result<T, Blocked>;
 pub(super) struct Cursor {
     pub walk: Walk,
     /// Other threads are finishing the workgroups of the dispatch that it is at.
-    pub is_sharing: bool,
-    pub shares: super::split::History,
+    pub is_split: bool,
+    pub splits: super::split::History,
     /// Dependencies of a barrier-AND that have been seen at 0.
     seen: usize,
     /// When the dispatch that it is at began.
@@ -51,10 +51,12 @@ pub(super) struct Cursor {
     samples: Vec<Sample>,
 }
 
-pub(super) struct Turn<'a> {
+/// A thread that is draining a queue.
+pub(super) struct Processor<'a> {
     pub cpu: &'a Cpu,
     pub client: &'a dyn Client,
-    pub place: usize,
+    /// The thread's worker slot.
+    pub slot: usize,
     pub queue: usize,
     pub ring: &'a Ring<Launch>,
     pub consumer: &'a Consumer,
@@ -64,43 +66,42 @@ pub(super) struct Turn<'a> {
 }
 
 impl Cpu {
-    /// # Safety
-    /// The caller holds `queue`.
+    /// Runs the queue's packets from worker slot `slot`: all, or only those that `target` needs.
     #[inline(always)]
-    pub(super) unsafe fn take_turn(
+    pub(super) fn drain(
         &self,
         client: &dyn Client,
-        place: usize,
-        queue: usize,
-        goal: Option<&WaitTarget<'_>>,
+        slot: usize,
+        guard: &mut QueueGuard<'_>,
+        target: Option<&WaitTarget<'_>>,
     ) -> Ending {
+        let (consumer, cursor) = guard.resume();
+        let queue = consumer.queue;
         let Some(ring) = self.queues.get(queue) else { return Ending::Stalled };
-        let consumer = &self.consumers[queue];
-        // SAFETY: the caller's promise.
-        let cursor = unsafe { consumer.cursor() };
         let Some(launch) = ring.next_owner() else { return Ending::Stalled };
         // SAFETY: launches last as long as the device.
         let launch = unsafe { &*launch };
-        let mut turn = Turn { cpu: self, client, place, queue, ring, consumer, cursor, launch };
-        let (mut signals, mut owes_offer) = (0, false);
+        let mut processor =
+            Processor { cpu: self, client, slot, queue, ring, consumer, cursor, launch };
+        let (mut signals, mut must_notify) = (0, false);
         while let Some((packet, launch)) = ring.peek() {
             // SAFETY: as above.
-            turn.launch = unsafe { &*launch };
-            if goal.is_some_and(|goal| !turn.launch.serves(goal)) {
+            processor.launch = unsafe { &*launch };
+            if target.is_some_and(|target| !processor.launch.serves(target)) {
                 break;
             }
-            if std::mem::take(&mut owes_offer) {
-                self.offer();
+            if std::mem::take(&mut must_notify) {
+                self.notify();
             }
-            match turn.run_first(packet) {
+            match processor.run_first(packet) {
                 Err(Blocked) => break,
                 Ok(false) => continue,
-                Ok(true) => (signals, owes_offer) = (signals + 1, true),
+                Ok(true) => (signals, must_notify) = (signals + 1, true),
             }
-            if std::mem::take(&mut turn.cursor.has_yielded) || signals == SIGNALS_IN_A_TURN {
+            if std::mem::take(&mut processor.cursor.has_yielded) || signals == SIGNALS_IN_A_DRAIN {
                 return Ending::TimeIsUp;
             }
-            if goal.is_some_and(WaitTarget::is_reached) {
+            if target.is_some_and(WaitTarget::is_reached) {
                 break;
             }
         }
@@ -108,7 +109,7 @@ impl Cpu {
     }
 }
 
-impl Turn<'_> {
+impl Processor<'_> {
     /// Runs and removes the ring's first packet. Says whether that may have unblocked a queue.
     #[inline(always)]
     fn run_first(&mut self, packet: Packet) -> Flow<bool> {
@@ -125,7 +126,7 @@ impl Turn<'_> {
         if self.launch.is_traced() {
             self.trace_completion();
         }
-        // Before the signal, so that whoever it wakes finds the slot free.
+        // Before the signal, so that whoever it wakes finds room in the ring.
         self.ring.pop();
         if completion != 0 {
             // SAFETY: packets name only signals that last as long as the device.
@@ -204,12 +205,12 @@ impl Turn<'_> {
 
     #[inline]
     pub fn wait(&mut self, barrier: &BarrierValue) -> Flow {
-        if passes(barrier) { Ok(()) } else { self.linger(barrier) }
+        if passes(barrier) { Ok(()) } else { self.spin_on(barrier) }
     }
 
     #[inline(never)]
-    fn linger(&mut self, barrier: &BarrierValue) -> Flow {
-        let polls = if self.cpu.places.len() > 1 { LINGERING_POLLS } else { 0 };
+    fn spin_on(&mut self, barrier: &BarrierValue) -> Flow {
+        let polls = if self.cpu.slots.len() > 1 { BARRIER_POLLS } else { 0 };
         for poll in 0..polls {
             if poll % 16 == 0 && self.cpu.find(0, |_| true).is_some() {
                 break;
@@ -247,7 +248,7 @@ impl Turn<'_> {
         start: Option<u64>,
         time: Option<&AtomicU32>,
     ) -> Flow<Option<u64>> {
-        if !self.cursor.is_sharing {
+        if !self.cursor.is_split {
             if self.launch.is_failed() {
                 return Ok(None);
             }
@@ -280,7 +281,7 @@ impl Turn<'_> {
             self.hand_over_samples();
         }
         // SAFETY: samples are handed over before the launch can complete.
-        let sample = unsafe { Sample::new(packet, self.queue, Some(self.place), [start, end]) };
+        let sample = unsafe { Sample::new(packet, self.queue, Some(self.slot), [start, end]) };
         self.cursor.samples.push(sample);
         Ok((!is_full).then_some(end))
     }

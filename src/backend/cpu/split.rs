@@ -1,6 +1,6 @@
-//! Sharing one dispatch's workgroups among threads.
+//! Splitting one dispatch's workgroups among threads.
 //!
-//! Threads in even places take batches from the front and the others from the back, so that from
+//! Threads in even worker slots take batches from the front and the others from the back, so that from
 //! one dispatch to the next each tends to get the data that is already in its cache.
 
 use std::cell::UnsafeCell;
@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::Cpu;
-use super::processor::{Flow, Turn, report};
+use super::processor::{Flow, Processor, report};
 use crate::aql::{BarrierValue, Packet};
 use crate::backend::{Client, Launch};
 use crate::clock;
@@ -18,8 +18,8 @@ use crate::queue::Ring;
 use crate::signal::Signal;
 
 /// A dispatch shorter than this is not worth handing over, even to a worker that is awake.
-const WORTH_SHARING_NANOS: f32 = 4_000.0;
-/// This much shareable work, with no long gap in it, is worth waking a worker for.
+const WORTH_SPLITTING_NANOS: f32 = 4_000.0;
+/// This much splittable work, with no long gap in it, is worth waking a worker for.
 const WORTH_WAKING_NANOS: f32 = 40_000.0;
 const GAP_NANOS: u64 = 100_000;
 /// How long a worker runs a dispatch alone before it wakes another, which costs it several times
@@ -28,9 +28,9 @@ const GRACE_NANOS: f32 = 3_000.0;
 /// The least work that is worth one contended update.
 const BATCH_NANOS: f32 = 1_000.0;
 
-/// A queue's open dispatch.
+/// The dispatch of a queue whose workgroups other threads may take.
 #[repr(align(128))]
-pub(super) struct Share {
+pub(super) struct Split {
     /// The workgroups that nobody has taken: the first in the high half, the end in the low.
     untaken: AtomicU64,
     least_batch: AtomicU32,
@@ -41,7 +41,7 @@ pub(super) struct Share {
     unfinished: Signal,
 }
 
-impl Default for Share {
+impl Default for Split {
     fn default() -> Self {
         Self {
             untaken: AtomicU64::new(0),
@@ -56,7 +56,7 @@ impl Default for Share {
 /// What a queue remembers of its recent dispatches.
 #[derive(Default)]
 pub(super) struct History {
-    shareable_nanos: f32,
+    splittable_nanos: f32,
     last_ticks: u64,
     dice: u32,
 }
@@ -70,21 +70,21 @@ impl History {
 
     fn is_worth_waking(&mut self, nanos: f32, now: u64) -> bool {
         let is_recent = clock::to_nanos(now.saturating_sub(self.last_ticks)) < GAP_NANOS;
-        self.shareable_nanos =
-            nanos + if is_recent { self.shareable_nanos.min(WORTH_WAKING_NANOS) } else { 0.0 };
-        self.shareable_nanos >= WORTH_WAKING_NANOS
+        self.splittable_nanos =
+            nanos + if is_recent { self.splittable_nanos.min(WORTH_WAKING_NANOS) } else { 0.0 };
+        self.splittable_nanos >= WORTH_WAKING_NANOS
     }
 }
 
-fn starts_at_front(place: usize) -> bool {
-    place.is_multiple_of(2)
+fn starts_at_front(slot: usize) -> bool {
+    slot.is_multiple_of(2)
 }
 
 fn unpack(untaken: u64) -> Range<u32> {
     (untaken >> 32) as u32..untaken as u32
 }
 
-impl Share {
+impl Split {
     #[inline]
     pub fn has_groups(&self) -> bool {
         // Relaxed: a hint, which `take` confirms.
@@ -95,12 +95,12 @@ impl Share {
         self.helpers_wanted.load(Ordering::Relaxed) as usize
     }
 
-    pub fn take(&self, workers: usize, place: usize) -> Option<Range<u32>> {
-        let (mut batch, from_front) = (0..0, starts_at_front(place));
-        let split = |untaken| {
+    pub fn take(&self, workers: usize, slot: usize) -> Option<Range<u32>> {
+        let (mut batch, from_front) = (0..0, starts_at_front(slot));
+        let cut = |untaken| {
             let Range { start, end } = Some(unpack(untaken)).filter(|left| !left.is_empty())?;
-            let share = (end - start) / (2 * workers as u32);
-            let size = share.max(self.least_batch.load(Ordering::Relaxed)).min(end - start);
+            let part = (end - start) / (2 * workers as u32);
+            let size = part.max(self.least_batch.load(Ordering::Relaxed)).min(end - start);
             batch = if from_front { start..start + size } else { end - size..end };
             Some(if from_front {
                 untaken + (u64::from(size) << 32)
@@ -108,8 +108,8 @@ impl Share {
                 untaken - u64::from(size)
             })
         };
-        // Acquire: pairs with the store in `Turn::share`, and covers the packet.
-        self.untaken.fetch_update(Ordering::Acquire, Ordering::Relaxed, split).ok()?;
+        // Acquire: pairs with the store in `Processor::split`, and covers the packet.
+        self.untaken.fetch_update(Ordering::Acquire, Ordering::Relaxed, cut).ok()?;
         Some(batch)
     }
 }
@@ -125,35 +125,35 @@ unsafe fn run_groups(client: &dyn Client, launch: &Launch, packet: &Packet, grou
 }
 
 impl Cpu {
-    /// Runs `batch`, which was taken from `share`, and whatever else is left.
-    pub(super) fn run_shared(
+    /// Runs `batch`, which was taken from `split`, and whatever else is left.
+    pub(super) fn run_split(
         &self,
         client: &dyn Client,
-        share: &Share,
+        split: &Split,
         ring: &Ring<Launch>,
-        (place, batch): (usize, Range<u32>),
+        (slot, batch): (usize, Range<u32>),
     ) {
         // SAFETY: the dispatch cannot complete, or leave the ring, until the subtraction below.
         let (packet, launch) = unsafe {
-            (&*share.packet.get(), &*ring.next_owner().expect("the dispatch is running"))
+            (&*split.packet.get(), &*ring.next_owner().expect("the dispatch is running"))
         };
         let mut finished = 0;
         for batch in
-            [batch].into_iter().chain(std::iter::from_fn(|| share.take(self.places.len(), place)))
+            [batch].into_iter().chain(std::iter::from_fn(|| split.take(self.slots.len(), slot)))
         {
             finished += batch.len();
             // SAFETY: as above, and the batch was taken by this thread alone.
             unsafe { run_groups(client, launch, packet, batch) };
         }
-        share.unfinished.subtract(finished as i64);
+        split.unfinished.subtract(finished as i64);
     }
 }
 
-impl Turn<'_> {
+impl Processor<'_> {
     /// Runs a dispatch that may have several workgroups.
     #[inline(never)]
     pub fn dispatch_groups(&mut self, packet: &Packet) -> Flow {
-        if !self.cursor.is_sharing {
+        if !self.cursor.is_split {
             let groups = Extent::of(packet).groups();
             let launch = self.launch;
             // SAFETY: the dispatch has not completed, so its command buffer and its kernel are alive.
@@ -163,63 +163,63 @@ impl Turn<'_> {
                     None => &(*Code::of(packet)).pace,
                 }
             };
-            let is_alone = groups == 1 || self.cpu.places.len() == 1 || launch.is_failed();
+            let is_alone = groups == 1 || self.cpu.slots.len() == 1 || launch.is_failed();
             if is_alone
-                || pace.get().is_some_and(|nanos| nanos * (groups as f32) < WORTH_SHARING_NANOS)
+                || pace.get().is_some_and(|nanos| nanos * (groups as f32) < WORTH_SPLITTING_NANOS)
             {
-                let began = (!is_alone && self.cursor.shares.rolls_a_sample()).then(clock::ticks);
-                // SAFETY: as above, and it is not shared.
+                let began = (!is_alone && self.cursor.splits.rolls_a_sample()).then(clock::ticks);
+                // SAFETY: as above, and it is not split.
                 unsafe { run_groups(self.client, launch, packet, 0..groups) };
                 began.inspect(|&began| pace.set(clock::nanos_since(began), groups));
                 return Ok(());
             }
-            self.share(packet, groups, pace);
+            self.split(packet, groups, pace);
         }
-        self.cursor.is_sharing = true;
-        self.wait(&BarrierValue::zero(self.consumer.share.unfinished.handle()))?;
-        self.cursor.is_sharing = false;
+        self.cursor.is_split = true;
+        self.wait(&BarrierValue::zero(self.consumer.split.unfinished.handle()))?;
+        self.cursor.is_split = false;
         Ok(())
     }
 
-    fn share(&mut self, packet: &Packet, groups: u32, pace: &Pace) {
-        let share = &self.consumer.share;
+    fn split(&mut self, packet: &Packet, groups: u32, pace: &Pace) {
+        let split = &self.consumer.split;
         let group_nanos = pace.get().unwrap_or(WORTH_WAKING_NANOS);
         let least_batch = ((BATCH_NANOS / group_nanos) as u32).max(1);
-        let wakes = self.cursor.shares.is_worth_waking(group_nanos * groups as f32, clock::ticks());
-        // SAFETY: the last shared dispatch has finished, so nobody is reading it.
-        unsafe { *share.packet.get() = *packet };
-        share.unfinished.store(groups.into());
-        share.least_batch.store(least_batch, Ordering::Relaxed);
+        let wakes = self.cursor.splits.is_worth_waking(group_nanos * groups as f32, clock::ticks());
+        // SAFETY: the last split dispatch has finished, so nobody is reading it.
+        unsafe { *split.packet.get() = *packet };
+        split.unfinished.store(groups.into());
+        split.least_batch.store(least_batch, Ordering::Relaxed);
         let helpers = if wakes { (groups - 1) / least_batch } else { 0 };
-        // A waiting thread takes place 0, and the one that launched this is often just about to.
-        let grace = if self.place > 0 { (GRACE_NANOS / group_nanos) as u32 } else { 0 };
-        share.helpers_wanted.store(if grace > 0 { 0 } else { helpers }, Ordering::Relaxed);
+        // A helping thread takes slot 0, and the one that launched this is often just about to.
+        let grace = if self.slot > 0 { (GRACE_NANOS / group_nanos) as u32 } else { 0 };
+        split.helpers_wanted.store(if grace > 0 { 0 } else { helpers }, Ordering::Relaxed);
         // The first batch is kept back, so that this thread always learns the pace.
-        let workers = self.cpu.places.len();
+        let workers = self.cpu.slots.len();
         let kept = (groups / (2 * workers as u32)).max(least_batch).min(groups);
         let kept = if grace > 0 { kept.min(grace) } else { kept };
-        let (first, rest) = match starts_at_front(self.place) {
+        let (first, rest) = match starts_at_front(self.slot) {
             true => (0..kept, kept..groups),
             false => (groups - kept..groups, 0..groups - kept),
         };
-        // Release: pairs with `Share::take`.
-        share.untaken.store(u64::from(rest.start) << 32 | u64::from(rest.end), Ordering::Release);
-        self.cpu.offer();
+        // Release: pairs with `Split::take`.
+        split.untaken.store(u64::from(rest.start) << 32 | u64::from(rest.end), Ordering::Release);
+        self.cpu.notify();
 
         let (began, mut finished) = (clock::ticks(), 0);
         for batch in
-            std::iter::once(first).chain(std::iter::from_fn(|| share.take(workers, self.place)))
+            std::iter::once(first).chain(std::iter::from_fn(|| split.take(workers, self.slot)))
         {
             if grace > 0 && finished == kept {
-                share.helpers_wanted.store(helpers, Ordering::Relaxed);
-                self.cpu.offer();
+                split.helpers_wanted.store(helpers, Ordering::Relaxed);
+                self.cpu.notify();
             }
             finished += batch.end - batch.start;
             // SAFETY: the dispatch has not completed, and the batch was taken by this thread alone.
             unsafe { run_groups(self.client, self.launch, packet, batch) };
         }
-        self.cursor.shares.last_ticks = clock::ticks();
-        pace.set(clock::to_nanos(self.cursor.shares.last_ticks.saturating_sub(began)), finished);
-        share.unfinished.subtract(finished.into());
+        self.cursor.splits.last_ticks = clock::ticks();
+        pace.set(clock::to_nanos(self.cursor.splits.last_ticks.saturating_sub(began)), finished);
+        split.unfinished.subtract(finished.into());
     }
 }

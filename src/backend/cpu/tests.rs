@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Cpu;
 use crate::aql::{Body, Packet, Scope};
-use crate::backend::{Backend, Client, Launch, WaitTarget};
+use crate::backend::{Client, HostExecutor, Launch, WaitTarget};
 use crate::command_buffer::Failure;
 use crate::config::Config;
 use crate::error::Error;
@@ -36,11 +36,11 @@ fn drops_until_passed(barrier: fn([u64; 3]) -> Body) -> (Option<usize>, bool) {
     let mut batch = cpu.queues.open(0).reserve(1, &launch).unwrap();
     batch.publish(&packet.with_completion(tickets.handle()));
 
-    let goal = WaitTarget { stream: 0, number: 1, tickets: &tickets };
+    let target = WaitTarget { stream: 0, number: 1, tickets: &tickets };
     let drops = (0..=3).find(|&drops| {
         signals[3 - drops..].iter().for_each(|signal| signal.store(0));
-        cpu.help(&failures, &goal, None);
-        goal.is_reached()
+        cpu.help(&failures, &target);
+        target.is_reached()
     });
     (drops, failures.0.into_inner() > 0)
 }

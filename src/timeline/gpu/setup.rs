@@ -8,7 +8,7 @@ use crate::timeline::publish::Ending;
 use crate::timeline::stream_state::Counter;
 use crate::timeline::{Locked, Timeline};
 
-/// How far the dispatch from [`take_setup`](crate::backend::Backend::take_setup) is.
+/// How far the dispatch from [`take_setup`](crate::backend::Hardware::take_setup) is.
 #[derive(Clone, Copy)]
 pub(in crate::timeline) enum Setup {
     Done,
@@ -21,7 +21,7 @@ impl Timeline {
     /// Has the next launch run whatever setup the back end now needs.
     pub fn schedule_setup(&self) {
         self.locked(|locked| {
-            if let Some(packet) = self.backend.take_setup() {
+            if let Some(packet) = self.backend.hardware().and_then(|it| it.take_setup()) {
                 locked.state.setup = Setup::Due(packet.to_words());
             }
         });

@@ -84,7 +84,7 @@ pub(in crate::timeline) struct Report {
 impl Timeline {
     /// A stamp, and the packet that fills it in.
     pub fn stamp(&self) -> Result<(Arc<Stamp>, Packet)> {
-        let signal = self.backend.timer().map(|_| self.target.signals.lease(1)).transpose()?;
+        let signal = self.backend.hardware().map(|_| self.target.signals.lease(1)).transpose()?;
         let stamp = Arc::new(Stamp { signal, ..Stamp::default() });
         let address = match &stamp.signal {
             Some(signal) => signal[0].handle() as usize,
@@ -94,19 +94,20 @@ impl Timeline {
     }
 
     pub(in crate::timeline) fn ticks_of(&self, stamp: &Stamp) -> u64 {
-        match self.backend.timer().zip(stamp.signal.as_ref()) {
-            Some((timer, signal)) => timer.read(signal)[0][1],
+        match self.backend.hardware().zip(stamp.signal.as_ref()) {
+            Some((hardware, signal)) => hardware.read_times(signal)[0][1],
             None => stamp.ticks.load(Ordering::Relaxed),
         }
     }
 
     pub(in crate::timeline) fn report(&self, Report { launch, timed, has_times, is_last }: Report) {
-        if let Some((timer, timed)) = self.backend.timer().zip(timed) {
-            let mut times = timer.read(if has_times { &timed.signals } else { &[] }).into_iter();
+        if let Some((hardware, timed)) = self.backend.hardware().zip(timed) {
+            let mut times =
+                hardware.read_times(if has_times { &timed.signals } else { &[] }).into_iter();
             let mut samples: Vec<Sample> = Vec::with_capacity(timed.dispatches);
             for (packet, queue) in &timed.packets {
                 let kernel = (packet.is(PacketType::KernelDispatch))
-                    .then(|| timer.kernel_at(packet.dispatch().kernel));
+                    .then(|| hardware.kernel_at(packet.dispatch().kernel));
                 // SAFETY: the launch waits for this errand.
                 unsafe { launch.show_as(packet, kernel.as_deref(), *queue) };
                 let Some(kernel) = kernel else { continue };
@@ -133,7 +134,7 @@ impl Locked<'_> {
     /// Whether the engine, rather than the device, serves the launch's traces.
     #[inline]
     pub(in crate::timeline) fn is_timed(&self, launch: &Launch) -> bool {
-        launch.is_traced() && self.timeline.backend.timer().is_some()
+        launch.is_traced() && self.timeline.backend.is_hardware()
     }
 
     /// Signals for the dispatches among `packets`, if the launch is timed.

@@ -10,12 +10,11 @@ use std::time::{Duration, Instant};
 use self::watch::Wake;
 use super::hazard::host_access;
 use super::{Fence, StreamSlot, Timeline, TimelinePoint};
-use crate::backend::{Hold, UserCode, WaitTarget};
-use crate::clock;
+use crate::backend::{HeldQueue, UserCode, WaitTarget};
+use crate::backoff::{Backoff, SPIN_NANOS};
 use crate::error::{Result, refuse};
 
 /// How long a thread that may not help keeps looking before it sleeps.
-const SPIN_NANOS: u64 = 2_000;
 const YIELD_NANOS: u64 = 50_000;
 const POLL_PERIOD: Duration = Duration::from_micros(100);
 
@@ -51,7 +50,7 @@ fn poll(target: WaitTarget<'_>, deadline: Option<Instant>) -> bool {
 impl Timeline {
     /// Returns when `target` is reached, having helped as far as it could.
     #[inline(always)]
-    pub(super) fn reach(&self, target: &WaitTarget<'_>, hold: Option<Hold>) {
+    pub(super) fn reach(&self, target: &WaitTarget<'_>, hold: Option<HeldQueue<'_>>) {
         if hold.is_some() || !target.is_reached() {
             self.backend.help(self, target, hold);
             if !target.is_reached() {
@@ -62,17 +61,13 @@ impl Timeline {
 
     /// Waits without running anything. Returns whether `target` was reached by the deadline.
     pub(super) fn linger(&self, target: WaitTarget<'_>, deadline: Option<Instant>) -> bool {
-        let began = clock::ticks();
-        while !target.is_reached() {
-            match clock::nanos_since(began) {
-                _ if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
-                ..SPIN_NANOS => std::hint::spin_loop(),
-                // Yielding may give a whole time slice away, which a deadline cannot afford.
-                ..YIELD_NANOS if deadline.is_none() => thread::yield_now(),
-                _ => return self.sleep(target, deadline),
-            }
+        // Yielding may give a whole time slice away, which a deadline cannot afford.
+        let nanos = if deadline.is_some() { SPIN_NANOS } else { YIELD_NANOS };
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        match Backoff::poll(nanos, || target.is_reached() || is_late()) {
+            true => target.is_reached(),
+            false => self.sleep(target, deadline),
         }
-        true
     }
 
     #[cold]

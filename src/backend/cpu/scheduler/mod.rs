@@ -1,5 +1,76 @@
 //! Which thread runs packets, how it finds them, and how it sleeps.
 
-pub(super) mod park;
-pub(super) mod search;
+pub(super) mod affinity;
+mod search;
 pub(super) mod slots;
+
+use std::sync::atomic::Ordering;
+
+use super::Cpu;
+use super::consumer::QueueGuard;
+use crate::backend::Client;
+
+/// A thread's worker slot. Dropping it frees the slot, and wakes a worker for any work left behind.
+struct SlotGuard<'a> {
+    cpu: &'a Cpu,
+    index: usize,
+}
+
+impl Drop for SlotGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.cpu.slots.release(self.index);
+        self.cpu.notify();
+    }
+}
+
+/// A queue, and a slot to run it from, that a thread took ahead of publishing to it.
+#[must_use]
+pub(crate) struct HeldQueue<'a> {
+    /// Dropped first, so that freeing the slot sees the queue's work.
+    queue: QueueGuard<'a>,
+    slot: SlotGuard<'a>,
+}
+
+impl Cpu {
+    /// Wakes workers for whatever is runnable and unattended.
+    #[inline]
+    pub(super) fn notify(&self) {
+        self.slots.notify(|| self.count_work(), |slot| self.before_waking(slot));
+    }
+
+    /// For a thread that goes on running packets, and so will `notify` before it stops.
+    #[inline]
+    pub(super) fn notify_unfenced(&self) {
+        self.slots.notify_unfenced(|| self.count_work(), |slot| self.before_waking(slot));
+    }
+
+    fn before_waking(&self, slot: usize) {
+        self.wake_ups.fetch_add(1, Ordering::Relaxed);
+        self.workers[slot].get().inspect(|worker| worker.avoid_this_core());
+    }
+
+    /// A slot for a helping thread, which must then `notify`.
+    #[inline(never)]
+    fn acquire_slot(&self) -> Option<SlotGuard<'_>> {
+        let overflow = || self.may_overflow.then(|| self.slots.acquire_overflow());
+        self.slots.acquire().or_else(overflow).map(|index| SlotGuard { cpu: self, index })
+    }
+
+    #[inline]
+    pub(super) fn hold_queue(&self, queue: usize) -> Option<HeldQueue<'_>> {
+        let slot = match self.slots.acquire_free() {
+            Some(index) => SlotGuard { cpu: self, index },
+            None => self.acquire_slot().inspect(|_| self.notify())?,
+        };
+        Some(HeldQueue { queue: self.consumers[queue].try_lock()?, slot })
+    }
+
+    /// A worker thread's life.
+    pub(super) fn run_worker(&self, client: &dyn Client, index: usize) {
+        let affinity = self.workers[index].wait();
+        while affinity.while_parked(|| self.slots.park(index)) {
+            self.serve(client, SlotGuard { cpu: self, index });
+        }
+    }
+}

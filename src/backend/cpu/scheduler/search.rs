@@ -1,20 +1,19 @@
-//! How workers and waiting threads find work, and when they give up.
+//! How workers and helping threads find work, and when they give up.
 
 use std::sync::atomic::Ordering;
 
+use super::{HeldQueue, SlotGuard};
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::processor::Ending;
-use crate::backend::{Client, Hold, Launch, UserCode, WaitTarget};
-use crate::clock;
+use crate::backend::{Client, Launch, UserCode, WaitTarget};
+use crate::backoff::{Backoff, SPIN_NANOS};
 use crate::queue::Ring;
 
-/// Spinning covers a hand-over between two running threads. After it, a thread yields.
-const SPIN_NANOS: u64 = 4_000;
 /// How long to keep looking with empty queues: the gap between a user's launches.
 const IDLE_NANOS: u64 = 150_000;
 /// How long to keep looking while a launch is running, since it will likely unblock a lane.
 const BUSY_NANOS: u64 = 1_500_000;
-/// How long a waiting thread looks while every place is taken, which may mean every core.
+/// How long a helping thread looks while every slot is taken, which may mean every core.
 const CROWDED_NANOS: u64 = 30_000;
 
 /// Something that a thread could run, on the `_`th opened queue.
@@ -22,25 +21,6 @@ const CROWDED_NANOS: u64 = 30_000;
 pub(in crate::backend::cpu) enum Work {
     Queue(usize),
     Groups(usize),
-}
-
-/// The time that a thread has spent finding nothing.
-#[derive(Default)]
-struct Idleness {
-    since: Option<u64>,
-}
-
-impl Idleness {
-    /// Pauses a moment, and returns the nanoseconds so far.
-    fn pause(&mut self) -> u64 {
-        let nanos = clock::nanos_since(*self.since.get_or_insert_with(clock::ticks));
-        if nanos < SPIN_NANOS {
-            std::hint::spin_loop();
-        } else {
-            std::thread::yield_now();
-        }
-        nanos
-    }
 }
 
 impl Cpu {
@@ -51,10 +31,10 @@ impl Cpu {
         // SAFETY: launches last as long as the device, and a published packet has one.
         let launch = unsafe { &*ring.next_owner()? };
         let consumer = &self.consumers[queue];
-        if consumer.is_open() {
+        if consumer.is_runnable() {
             return Some((Work::Queue(nth), launch));
         }
-        consumer.share.has_groups().then_some((Work::Groups(nth), launch))
+        consumer.split.has_groups().then_some((Work::Groups(nth), launch))
     }
 
     /// The first work from the `from`th opened queue on whose launch is `wanted`.
@@ -78,7 +58,7 @@ impl Cpu {
                 None => 0,
                 Some((Work::Queue(_), _)) => 1,
                 Some((Work::Groups(_), _)) => {
-                    self.consumers[self.queues.nth_opened(nth).0].share.helpers_wanted()
+                    self.consumers[self.queues.nth_opened(nth).0].split.helpers_wanted()
                 }
             };
         }
@@ -90,147 +70,135 @@ impl Cpu {
         if self.queues.opened().any(is_busy) { BUSY_NANOS } else { IDLE_NANOS }
     }
 
-    #[inline]
-    pub(in crate::backend::cpu) fn leave(&self, place: usize) {
-        self.places.leave(place);
-        self.offer();
-    }
-
     /// Takes `work` and runs it, unless another thread is quicker.
     fn attempt(
         &self,
         client: &dyn Client,
-        place: usize,
+        slot: usize,
         work: Work,
-        goal: Option<&WaitTarget<'_>>,
+        target: Option<&WaitTarget<'_>>,
     ) -> Option<Ending> {
         let (Work::Queue(nth) | Work::Groups(nth)) = work;
         let (queue, ring) = self.queues.nth_opened(nth);
         let consumer = &self.consumers[queue];
-        let batch = match work {
-            Work::Queue(_) => consumer.try_hold().then_some(None)?,
-            Work::Groups(_) => Some(consumer.share.take(self.places.len(), place)?),
+        let stop_searching = || {
+            self.slots.set_searching(slot, false);
+            self.notify();
         };
-        self.places.set_searching(place, false);
-        self.offer();
-        let ending = match batch {
-            Some(batch) => {
-                self.run_shared(client, &consumer.share, ring, (place, batch));
-                Ending::Stalled
+        let (ending, _guard) = match work {
+            Work::Queue(_) => {
+                let mut guard = consumer.try_lock()?;
+                stop_searching();
+                (self.drain(client, slot, &mut guard, target), Some(guard))
             }
-            // SAFETY: the queue was just taken.
-            None => unsafe { self.take_turn(client, place, queue, goal) },
+            Work::Groups(_) => {
+                let batch = consumer.split.take(self.slots.len(), slot)?;
+                stop_searching();
+                self.run_split(client, &consumer.split, ring, (slot, batch));
+                (Ending::Stalled, None)
+            }
         };
-        // Before the release, or a producer would wake another worker for the next packet.
-        self.places.set_searching(place, goal.is_none());
-        if let Work::Queue(_) = work {
-            consumer.release();
-        }
+        // Before the guard is dropped, or a producer would wake another worker for the next packet.
+        self.slots.set_searching(slot, target.is_none());
         Some(ending)
     }
 
     /// A worker's time awake.
-    pub(in crate::backend::cpu) fn serve(&self, client: &dyn Client, place: usize) {
+    pub(super) fn serve(&self, client: &dyn Client, slot: SlotGuard<'_>) {
         let _inside = UserCode::enter();
-        let (mut idleness, mut from) = (Idleness::default(), 0);
+        let (mut backoff, mut from) = (Backoff::default(), 0);
         loop {
             if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) = self.find(from, |_| true) {
-                if self.attempt(client, place, work, None).is_some() {
-                    (idleness, from) = (Idleness::default(), nth + 1);
+                if self.attempt(client, slot.index, work, None).is_some() {
+                    (backoff, from) = (Backoff::default(), nth + 1);
                 }
                 continue;
             }
-            // Relaxed, with no partner: both are hints.
+            // Relaxed, with no partner: it is a hint.
             let is_crowded = &self.is_crowded;
-            if self.is_stopping.load(Ordering::Relaxed)
+            if self.slots.is_stopping()
                 || is_crowded.load(Ordering::Relaxed) && is_crowded.swap(false, Ordering::Relaxed)
             {
                 break;
             }
-            let nanos = idleness.pause();
+            let nanos = backoff.pause();
             // One core is left for the thread that will submit the next launch.
-            let is_spare = || place == 0 && self.places.all_searching();
+            let is_spare = || slot.index == 0 && self.slots.all_searching();
             if nanos > SPIN_NANOS && is_spare() || nanos > IDLE_NANOS && nanos > self.patience() {
                 break;
             }
         }
-        self.places.set_searching(place, false);
-        self.leave(place);
+        self.slots.set_searching(slot.index, false);
+        drop(slot);
         client.idle();
     }
 
-    /// A waiting thread's time awake.
-    #[inline]
-    pub(in crate::backend::cpu) fn assist(
-        &self,
-        client: &dyn Client,
-        goal: &WaitTarget<'_>,
-        hold: Option<Hold>,
-    ) {
+    /// A helping thread's time awake, if it holds no queue.
+    pub(in crate::backend::cpu) fn help_any(&self, client: &dyn Client, target: &WaitTarget<'_>) {
         let _inside = UserCode::enter();
-        let (mut place, mut ending) = (None, Ending::Stalled);
-        if let Some(hold) = hold {
-            let (held, queue) = hold.parts();
-            // SAFETY: a hold is on its queue.
-            ending = unsafe { self.take_turn(client, held, queue, Some(goal)) };
-            self.consumers[queue].release();
-            place = Some(held);
-        }
-        if !goal.is_reached() {
-            self.pursue(client, goal, &mut place, ending);
-        }
-        if let Some(place) = place {
-            self.leave(place);
-        }
+        self.help_from(client, target, None, Ending::Stalled);
     }
 
+    /// Runs what `target` needs. `ending` is how the thread's last drain ended.
     #[inline(never)]
-    fn pursue(
-        &self,
+    fn help_from<'a>(
+        &'a self,
         client: &dyn Client,
-        goal: &WaitTarget<'_>,
-        place: &mut Option<usize>,
+        target: &WaitTarget<'_>,
+        mut slot: Option<SlotGuard<'a>>,
         mut ending: Ending,
     ) {
-        let (mut idleness, mut from) = (Idleness::default(), 0);
+        let (mut backoff, mut from) = (Backoff::default(), 0);
         let others_wait =
-            || self.places.spare() == 0 && self.find(0, |l| !l.serves(goal)).is_some();
-        while !goal.is_reached() {
+            || self.slots.spare() == 0 && self.find(0, |l| !l.serves(target)).is_some();
+        while !target.is_reached() {
             if ending == Ending::TimeIsUp && others_wait() {
                 return;
             }
             if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) =
-                self.find(from, |l| l.serves(goal))
+                self.find(from, |l| l.serves(target))
             {
-                *place = place.or_else(|| self.seat());
-                if let Some(place) = *place {
-                    if let Some(ended) = self.attempt(client, place, work, Some(goal)) {
-                        (idleness, from, ending) = (Idleness::default(), nth + 1, ended);
+                slot = slot.or_else(|| self.acquire_slot());
+                if let Some(slot) = &slot {
+                    if let Some(ended) = self.attempt(client, slot.index, work, Some(target)) {
+                        (backoff, from, ending) = (Backoff::default(), nth + 1, ended);
                     }
                     continue;
                 }
             }
-            match *place {
-                Some(held) if others_wait() => {
-                    *place = None;
-                    self.leave(held);
-                }
-                // This thread has released a queue, or stolen a call, and may have left work
-                // behind.
-                Some(_) if idleness.since.is_none() => self.offer(),
+            match slot {
+                Some(_) if others_wait() => slot = None,
+                // It has let go of a queue, or taken a waking worker's slot, and may have left
+                // work behind.
+                Some(_) if !backoff.has_paused() => self.notify(),
                 // Relaxed: see `serve`.
-                None if idleness.since.is_none() && !self.places.any_free() => {
+                None if !backoff.has_paused() && !self.slots.any_free() => {
                     self.is_crowded.store(true, Ordering::Relaxed);
                 }
                 _ => {}
             }
-            let nanos = idleness.pause();
-            let is_crowding = || place.is_none() && !self.places.any_free();
+            let nanos = backoff.pause();
+            let is_crowding = || slot.is_none() && !self.slots.any_free();
             if nanos > CROWDED_NANOS && is_crowding()
                 || nanos > IDLE_NANOS && nanos > self.patience()
             {
                 return;
             }
+        }
+    }
+}
+
+impl HeldQueue<'_> {
+    /// Drains the queue, helps with whatever else `target` needs, and returns when sleeping is
+    /// better.
+    #[inline(never)]
+    pub fn help(self, client: &dyn Client, target: &WaitTarget<'_>) {
+        let _inside = UserCode::enter();
+        let Self { slot, mut queue } = self;
+        let ending = slot.cpu.drain(client, slot.index, &mut queue, Some(target));
+        drop(queue);
+        if !target.is_reached() {
+            slot.cpu.help_from(client, target, Some(slot), ending);
         }
     }
 }

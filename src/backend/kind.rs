@@ -1,0 +1,205 @@
+//! The two kinds of device, and what the engine can ask of either without knowing which it has.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use super::{Backend, Client, HeldQueue, WaitTarget};
+use crate::aql::Packet;
+use crate::backoff::Backoff;
+use crate::command_buffer::Code;
+use crate::error::Result;
+use crate::kernarg::KernargMemory;
+use crate::pages::Pages;
+use crate::signal::{SignalRef, SignalSource};
+
+/// How long a thread polls for hardware's work before it sleeps, as in AMD's HIP.
+const HARDWARE_POLL_NANOS: u64 = 100_000;
+
+/// A device whose packets run on the host's threads, in the host's memory.
+///
+/// So it takes Rust functions, skips the packets of a launch that has failed, raises the alarms in
+/// signals, and hands samples to a launch's traces, all by itself.
+pub(crate) trait HostExecutor: Backend {
+    /// How many threads may run packets at once.
+    fn workers(&self) -> usize;
+
+    /// Whether it takes indirect packets, and so decides branches by itself.
+    fn runs_indirect(&self) -> bool;
+
+    /// How often it has woken a worker.
+    fn wake_ups(&self) -> u64;
+
+    /// Keeps other threads from `queue`, if it is free, so that the caller can publish to it and
+    /// then run the packets without waking anyone.
+    fn try_hold(&self, queue: usize) -> Option<HeldQueue<'_>>;
+
+    /// Runs the packets that `target` needs on this thread, and returns when sleeping is better.
+    fn help(&self, client: &dyn Client, target: &WaitTarget<'_>);
+}
+
+/// Asks for [`Client::interrupt`] with `id`, once the count of `signal` is `count`.
+#[derive(Clone, Copy)]
+pub(crate) struct Alarm {
+    pub id: u32,
+    pub signal: SignalRef,
+    pub count: u64,
+}
+
+/// A device with a packet processor and memory of its own. It runs none of the host's code, cannot
+/// reach the host's pageable memory, and does not show the host its own.
+pub(crate) trait Hardware: Backend {
+    /// Whether it obeys barrier-value packets, so one stream's work can be queued behind another's.
+    fn has_barrier_value(&self) -> bool;
+
+    fn signal_source(&self) -> Arc<dyn SignalSource>;
+
+    fn kernarg_memory(&self) -> Arc<dyn KernargMemory>;
+
+    /// Zeroes the first `bytes` of new device memory.
+    fn clear(&self, pages: &Pages, bytes: usize) -> Result<()>;
+
+    /// Copies at once, in no stream's order, between any of its memory and the host's.
+    ///
+    /// # Safety
+    /// Both ranges are live and apart, and no other work conflicts with the copy.
+    unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()>;
+
+    /// Lets kernels use some of the host's memory, at the address that it returns.
+    fn pin(&self, range: Range<usize>) -> Result<usize>;
+
+    /// Undoes the `pin` of the range that begins at `address`.
+    fn unpin(&self, address: usize);
+
+    /// When the packet of each completion signal began and ended, in the clock's ticks.
+    fn read_times(&self, signals: &[SignalRef]) -> Vec<[u64; 2]>;
+
+    /// The name and the id of the kernel at `address`, which is loaded.
+    fn kernel_at(&self, address: u64) -> Arc<Code>;
+
+    /// A dispatch that the kernels found so far need before they run. It is handed over once.
+    fn take_setup(&self) -> Option<Packet>;
+
+    fn alarm(&self, alarm: Alarm);
+}
+
+/// A back end, with its kind. It dereferences to what both kinds do.
+#[derive(Clone)]
+pub(crate) enum AnyBackend {
+    Host(Arc<dyn HostExecutor>),
+    Hardware(Arc<dyn Hardware>),
+}
+
+/// What follows from a device's kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Capabilities {
+    pub indirect: bool,
+    pub cheap_waits: bool,
+    pub barrier_value: bool,
+    pub pageable: bool,
+    pub host_visible: bool,
+    pub host_code: bool,
+    pub workers: usize,
+}
+
+impl Deref for AnyBackend {
+    type Target = dyn Backend;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Host(executor) => &**executor,
+            Self::Hardware(hardware) => &**hardware,
+        }
+    }
+}
+
+impl AnyBackend {
+    #[inline]
+    pub fn host_executor(&self) -> Option<&dyn HostExecutor> {
+        match self {
+            Self::Host(executor) => Some(&**executor),
+            Self::Hardware(_) => None,
+        }
+    }
+
+    #[inline]
+    pub fn hardware(&self) -> Option<&dyn Hardware> {
+        match self {
+            Self::Host(_) => None,
+            Self::Hardware(hardware) => Some(&**hardware),
+        }
+    }
+
+    #[inline]
+    pub fn is_hardware(&self) -> bool {
+        matches!(self, Self::Hardware(_))
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        let (executor, is_host) = (self.host_executor(), !self.is_hardware());
+        Capabilities {
+            indirect: executor.is_some_and(HostExecutor::runs_indirect),
+            cheap_waits: is_host,
+            barrier_value: self.hardware().is_none_or(Hardware::has_barrier_value),
+            pageable: is_host,
+            host_visible: is_host,
+            host_code: is_host,
+            workers: executor.map_or(self.queues().len(), HostExecutor::workers),
+        }
+    }
+
+    pub fn start(&self, client: Arc<dyn Client>) -> Result<()> {
+        match self.clone() {
+            Self::Host(executor) => executor.start(client),
+            Self::Hardware(hardware) => hardware.start(client),
+        }
+    }
+
+    /// Makes sure that the first `bytes` of new device memory are zeros.
+    pub fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
+        self.hardware().map_or(Ok(()), |hardware| hardware.clear(pages, bytes))
+    }
+
+    /// See [`Hardware::copy`].
+    ///
+    /// # Safety
+    /// Both ranges are live and apart, and no other work conflicts with the copy.
+    pub unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
+        if let Self::Hardware(hardware) = self {
+            // SAFETY: the ranges are live, apart and undisturbed, as this function requires.
+            return unsafe { hardware.copy(target, source, bytes) };
+        }
+        let source = std::ptr::with_exposed_provenance(source);
+        // SAFETY: as above, and a host executor's memory is the host's.
+        unsafe { std::ptr::with_exposed_provenance_mut::<u8>(target).copy_from(source, bytes) };
+        Ok(())
+    }
+
+    /// See [`Hardware::pin`].
+    pub fn pin(&self, range: Range<usize>) -> Result<usize> {
+        self.hardware().map_or(Ok(range.start), |hardware| hardware.pin(range))
+    }
+
+    /// See [`Hardware::unpin`].
+    pub fn unpin(&self, address: usize) {
+        self.hardware().inspect(|hardware| hardware.unpin(address));
+    }
+
+    /// See [`HostExecutor::try_hold`].
+    #[inline(always)]
+    pub fn try_hold(&self, queue: usize) -> Option<HeldQueue<'_>> {
+        self.host_executor()?.try_hold(queue)
+    }
+
+    /// Works or polls towards `target` on this thread, and returns when sleeping is better.
+    #[inline(always)]
+    pub fn help(&self, client: &dyn Client, target: &WaitTarget<'_>, held: Option<HeldQueue<'_>>) {
+        match (held, self) {
+            (Some(held), _) => held.help(client, target),
+            (None, Self::Host(executor)) => executor.help(client, target),
+            (None, Self::Hardware(_)) => {
+                Backoff::poll(HARDWARE_POLL_NANOS, || target.is_reached());
+            }
+        }
+    }
+}
