@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Param, ParamAt, Signature};
 use crate::error::{Result, refuse};
+use crate::grid::Extent;
 use crate::limits::MAX_ARGUMENT_BYTES;
 use crate::memory::{Allocation, Buffer};
 use crate::timeline::Handle;
@@ -128,18 +129,14 @@ impl Bound {
 
     /// Checks the arguments against each other, the device, and the workgroups to cut them for.
     #[inline]
-    pub fn check(&self, device: &Handle, groups: Option<u32>) -> Result<()> {
+    pub fn check(&self, device: &Handle, extent: Option<Extent>) -> Result<()> {
         for (position, access) in self.accesses.iter().enumerate() {
             let Access { param, chunks, .. } = *access;
             if access.allocation.device.id != device.id {
                 refuse!(ForeignHandle, "argument {param} is a buffer of another device");
             }
-            if let Some(groups) = groups.filter(|&groups| chunks != 0 && chunks != groups) {
-                refuse!(
-                    InvalidArgument,
-                    "argument {param} has {chunks} chunks, but the grid has {groups} workgroups; \
-                     pass `chunks(n)` to give each workgroup one, or `whole()` with `Grid::single()`"
-                );
+            if let Some(extent) = extent.filter(|_| chunks != 0) {
+                self.check_chunks(access, extent)?;
             }
             if let Some(other) =
                 self.accesses[..position].iter().find(|other| other.conflicts_with(access))
@@ -150,6 +147,43 @@ impl Bound {
                     other.param
                 );
             }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_chunks(&self, access: &Access, extent: Extent) -> Result<()> {
+        let (&Access { param, chunks, .. }, groups) = (access, extent.groups());
+        if chunks != groups {
+            refuse!(
+                InvalidArgument,
+                "argument {param} has {chunks} chunks, but the grid has {groups} workgroups; \
+                 pass `chunks(n)` to give each workgroup one, or `whole()` with `Grid::single()`"
+            );
+        }
+        if groups == 1 { Ok(()) } else { self.check_chunk_size(access, extent) }
+    }
+
+    /// If a buffer has a whole number of elements for each item, a chunk must hold those of its
+    /// workgroup's items. Any other cut would give them to the wrong workgroups.
+    fn check_chunk_size(&self, access: &Access, extent: Extent) -> Result<()> {
+        let raw = &self.bytes[access.offset.into()..][..size_of::<[usize; 3]>()];
+        let [_, len, size]: [usize; 3] = bytemuck::pod_read_unaligned(raw);
+        let grid = extent.grid();
+        let items = grid.item_count().into_iter().fold(1, usize::saturating_mul);
+        if !len.is_multiple_of(items) {
+            return Ok(());
+        }
+        let sides = grid.item_count().into_iter().zip(grid.group_size());
+        let (each, group) = (len / items, sides.map(|(all, one)| all.min(one)).product::<usize>());
+        if size != each * group {
+            refuse!(
+                InvalidArgument,
+                "argument {} has chunks of {size} elements, but {each} for each item and {group} \
+                 items in a workgroup make {}; if it is not divided by items, use `Grid::groups`",
+                access.param,
+                each * group
+            );
         }
         Ok(())
     }

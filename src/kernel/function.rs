@@ -219,7 +219,7 @@ impl Function {
             Self::Rust(_) if extent.shared_bytes > 0 => {
                 refuse!(InvalidArgument, "a Rust function has no shared memory")
             }
-            Self::Rust(_) => bound.check(&device.0, Some(extent.groups())),
+            Self::Rust(_) => bound.check(&device.0, Some(extent)),
             Self::Native(native) => {
                 bound.check(&device.0, None).and_then(|()| native.check(extent, &bound.bytes))
             }

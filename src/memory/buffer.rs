@@ -159,7 +159,8 @@ impl<T> Buffer<T> {
     }
 
     /// The argument for a `&mut [T]` of which workgroup *i* gets chunk *i*. The last may be short,
-    /// and there must be as many chunks as workgroups.
+    /// and there must be as many chunks as workgroups. If the buffer has a whole number of elements
+    /// for each item, a chunk must have those of one workgroup's items.
     pub fn chunks(&self, size: usize) -> Chunks<'_, T> {
         Chunks { buffer: self, size: Some(size) }
     }

@@ -168,6 +168,34 @@ fn chunks_must_match_the_workgroups_and_a_copy_its_source() {
 }
 
 #[test]
+fn a_buffer_that_is_divided_by_items_is_cut_where_the_workgroups_are() {
+    survives(|device, graph| {
+        let write = device.kernel("write", |_: &Workgroup, _: &mut [u8]| {})?;
+        let (line, plane) = (Grid::items(1000, 256), Grid::items_2d([10, 7], [16, 4]));
+        let mut accepted = graph.clone();
+        for (grid, len, wrong, right) in [
+            (line, 1000, 250, 256),
+            (line, 1000, 300, 256),
+            (line, 3000, 750, 768),
+            (plane, 70, 35, 40),
+            (Grid::groups(4, 8), 32, 9, 8),
+        ] {
+            let (buffer, kind) = (device.zeros(len)?, ErrorKind::InvalidArgument);
+            let words = [&*format!("chunks of {wrong}"), &format!("make {right}")];
+            assert_refused(graph.kernel(&write, grid, (buffer.chunks(wrong),)), kind, &words);
+            let node = accepted.kernel(&write, grid, (buffer.chunks(right),))?;
+            assert_refused(accepted.set_args(node, (buffer.chunks(wrong),)), kind, &words);
+        }
+        let node = accepted.kernel(&write, line, (device.zeros(1000)?.chunks(256),))?;
+        let regridded = accepted.set_grid(node, Grid::items(1000, 250));
+        assert_refused(regridded, ErrorKind::InvalidArgument, &["make 250"]);
+        // Results for each workgroup may be of any size.
+        accepted.kernel(&write, line, (device.zeros(4 * 7)?.chunks(7),))?;
+        accepted.kernel(&write, Grid::groups(4, 1), (device.zeros(1000)?.chunks(250),)).map(drop)
+    });
+}
+
+#[test]
 fn a_written_argument_may_overlap_no_other() {
     survives(|device, graph| {
         let kernel = |_: &Workgroup, _: &[u8], _: &[u8], _: &mut [u8], _: Shared<'_, u8>| {};
