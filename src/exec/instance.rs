@@ -35,6 +35,8 @@ pub(super) struct Instance {
     pub scratch: Scratch,
     pub lowered: Lowered,
     pub program: ProgramId,
+    /// Whether an explicit edge leads to an earlier node.
+    pub has_backward_edge: bool,
     lanes: Lanes,
     pending: Vec<Patch>,
     /// Where each node's patch is in `pending`. An entry is stale if another node's is there.
@@ -53,6 +55,7 @@ impl Instance {
         let program = device.0.register(lowered.program(&flat, &scratch), None);
         let (pending, pending_at, replaced) = Default::default();
         Ok(Self {
+            has_backward_edge: flat.edges.iter().any(|(from, to)| from > to),
             flat,
             scratch,
             lowered,

@@ -5,6 +5,7 @@ mod dot;
 mod instance;
 mod lower;
 mod order;
+mod pairing;
 mod partition;
 mod plan_view;
 mod reach;
@@ -20,6 +21,7 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 
 pub use plan_view::{Lane, Placement, Plan};
+pub(crate) use update::Prefer;
 
 use self::instance::Instance;
 use crate::action::Action;

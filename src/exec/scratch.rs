@@ -1,6 +1,7 @@
 //! Gives an exec's scratch buffers their memory. Two share it if one is dead before the other lives.
 
 use std::alloc::Layout;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -11,7 +12,7 @@ use crate::action::encode::ScratchAddresses;
 use crate::action::{Action, NodeKind};
 use crate::backend::{Backend, MemoryKind};
 use crate::command_buffer::{Footprint, Use};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
 use crate::memory::Backing;
@@ -21,7 +22,7 @@ use crate::plan::Dag;
 /// How many of the most recently used backings a buffer tries to share.
 const CANDIDATES: usize = 32;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Scratch {
     /// By allocation id.
     homes: HashMap<u64, Home>,
@@ -33,8 +34,8 @@ pub(super) struct Scratch {
 
 #[derive(Clone, Copy)]
 struct Home {
-    /// Tells apart buffers that share an address.
-    number: usize,
+    /// The first and the last node that use it.
+    users: [u32; 2],
     address: usize,
     layout: Layout,
 }
@@ -56,6 +57,8 @@ struct Tenant {
     layout: Layout,
     /// Its users, each as the node that stands for it in the outermost region.
     users: Vec<u32>,
+    /// The first and the last of the nodes themselves.
+    span: [u32; 2],
 }
 
 fn scratch_of(action: &Action) -> impl Iterator<Item = (u64, Layout)> {
@@ -72,9 +75,10 @@ fn tenants(flat: &Flat) -> Vec<Tenant> {
         let user = outermost[outermost.partition_point(|&start| start <= node) - 1];
         for (allocation, layout) in scratch_of(flat.action(node)) {
             let number = *numbers.entry(allocation).or_insert_with(|| {
-                tenants.push(Tenant { allocation, layout, users: Vec::new() });
+                tenants.push(Tenant { allocation, layout, users: Vec::new(), span: [node; 2] });
                 tenants.len() - 1
             });
+            tenants[number].span[1] = node;
             let users = &mut tenants[number].users;
             if users.last() != Some(&user) {
                 users.push(user);
@@ -163,8 +167,8 @@ impl Scratch {
                 .allocate(MemoryKind::Device, most(Layout::size), most(Layout::align))
                 .map_err(|e| e.about("scratch"))?;
             for &number in &backing {
-                let Tenant { allocation, layout, .. } = tenants[number];
-                homes.insert(allocation, Home { number, address: pages.address(), layout });
+                let Tenant { allocation, layout, span, .. } = tenants[number];
+                homes.insert(allocation, Home { users: span, address: pages.address(), layout });
             }
             memory.push(pages);
         }
@@ -184,32 +188,41 @@ impl Scratch {
     /// Whether `new` uses the very scratch that `old` does.
     #[inline]
     pub fn is_kept(&self, old: &Action, new: &Action) -> bool {
-        let number = |(allocation, _)| self.homes.get(&allocation).map(|home| home.number);
-        scratch_of(old).map(number).eq(scratch_of(new).map(number))
+        scratch_of(old).eq(scratch_of(new))
     }
 
-    /// Lets the scratch of another graph stand in for this one's, if `pairs` of old and new
-    /// actions use the two alike. Otherwise gives the place of the first pair that does not.
-    pub fn renamed<'a>(
-        &self,
-        pairs: impl Iterator<Item = (&'a Action, &'a Action)>,
-    ) -> Result<Self, usize> {
-        let (mut renamed, mut names) = (self.clone(), HashMap::new());
-        for (place, (old, new)) in pairs.enumerate() {
-            for ((old, _), (new, layout)) in scratch_of(old).zip(scratch_of(new)) {
-                let home = self.homes[&old];
-                if home.layout != layout || *names.entry(home.number).or_insert(new) != new {
-                    return Err(place);
-                }
-                renamed.homes.entry(new).or_insert(home);
-            }
-            if !renamed.is_kept(old, new) {
-                return Err(place);
+    /// How the allocations of `new` stand in for those of `nodes` in `old`, which it must use alike.
+    /// Gives the pairs of old and new ids that differ.
+    pub fn renaming(&self, old: &Flat, nodes: Range<u32>, new: &Flat) -> Result<Vec<(u64, u64)>> {
+        let from = |node| old.scratch_users.partition_point(|&user| user < node);
+        let users = old.scratch_users[from(nodes.start)..from(nodes.end)].iter().copied();
+        let (mut new_ids, mut old_ids) = (HashMap::new(), HashMap::new());
+        let mut is_alike = |((was, _), (is, layout)): ((u64, Layout), (u64, Layout))| {
+            let home = &self.homes[&was];
+            // Nodes outside these stay as they are, and so must the scratch that they use.
+            let may_rename =
+                home.users.iter().all(|user| nodes.contains(user)) && !self.homes.contains_key(&is);
+            home.layout == layout
+                && (was == is || may_rename)
+                && *new_ids.entry(was).or_insert(is) == is
+                && *old_ids.entry(is).or_insert(was) == was
+        };
+        for node in users.chain(new.scratch_users.iter().map(|user| nodes.start + user)) {
+            let (was, is) = (old.action(node), new.action(node - nodes.start));
+            if scratch_of(was).count() != scratch_of(is).count()
+                || !scratch_of(was).zip(scratch_of(is)).all(&mut is_alike)
+            {
+                let node = old.describe(node);
+                refuse!(ShapeMismatch, "node {node} uses other scratch memory than in the exec");
             }
         }
-        renamed.homes.retain(|allocation, home| {
-            names.get(&home.number).is_none_or(|name| name == allocation)
-        });
-        Ok(renamed)
+        Ok(new_ids.into_iter().filter(|(was, is)| was != is).collect())
+    }
+
+    pub fn rename(&mut self, renaming: impl Iterator<Item = (u64, u64)>) {
+        for (was, is) in renaming {
+            let home = self.homes.remove(&was).expect("the renaming was checked");
+            self.homes.insert(is, home);
+        }
     }
 }

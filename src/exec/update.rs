@@ -5,63 +5,137 @@ use std::sync::Arc;
 
 use super::Exec;
 use super::instance::{Change, Difference, Instance};
+use super::pairing::{self, Part};
 use crate::action::{Action, NodeKind};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::graph::Graph;
 use crate::graph::flatten::Flat;
+use crate::graph::infer::Inferred;
 use crate::node_id::NodeId;
+
+/// Which way of pairing nodes wins, if a graph has the exec's shape under both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Prefer {
+    OrderAdded,
+    Edges,
+}
 
 impl Exec {
     /// Takes everything that the nodes do from `graph`: all of it or, on error, nothing.
     ///
-    /// The graph must have the same kinds of node in the same order, with the same explicit edges
-    /// and the same use of scratch; otherwise the error names the first difference. Handles, names
-    /// and cost hints stay those of the graph that was instantiated.
+    /// The graph must have the same kinds of node, the same explicit edges and the same use of
+    /// scratch; otherwise the error names the first difference. Nodes are paired in the order that
+    /// they were added or by their edges, so a capture may interleave its streams in another way.
+    /// Handles, names and cost hints stay those of the graph that was instantiated.
     pub fn update(&mut self, graph: &Graph) -> Result<()> {
-        self.update_with(|instance, device| {
-            let (nodes, edges) = (0..instance.flat.len(), 0..instance.flat.edges.len());
-            instance.update(device, graph, nodes, edges, true)
-        })
+        self.update_from(None, graph, Prefer::of(graph), |_| true).map(drop)
     }
 
     /// Like [`Exec::update`], for the nodes of one child graph.
     pub fn set_child(&mut self, node: impl Into<NodeId>, child: &Graph) -> Result<()> {
-        let node = self.find(node.into())?;
+        self.update_from(Some(node.into()), child, Prefer::of(child), |_| true).map(drop)
+    }
+
+    /// Updates all nodes, or those of `child`, if `accept` agrees to their pairing. See
+    /// [`raw::update`](crate::raw::update).
+    pub(crate) fn update_from(
+        &mut self,
+        child: Option<NodeId>,
+        graph: &Graph,
+        prefer: Prefer,
+        accept: impl FnOnce(Option<&[usize]>) -> bool,
+    ) -> Result<bool> {
+        let child = child.map(|child| self.find(child)).transpose()?;
         self.update_with(|instance, device| {
-            let flat = &instance.flat;
-            if flat.action(node).kind != NodeKind::Child {
-                refuse!(InvalidArgument, "node {} is not a child graph", flat.describe(node));
+            device.0.check_own(graph.device().0.id, "graph")?;
+            let (old, new) = (&instance.flat, Flat::of(graph));
+            let part = match child {
+                None => new.check_strays().map(|()| Part::whole(old))?,
+                Some(node) if old.action(node).kind == NodeKind::Child => {
+                    let nest = &old.nests[&node];
+                    Part { nodes: nest.bodies[0].clone(), edges: nest.edges.clone() }
+                }
+                Some(node) => {
+                    refuse!(InvalidArgument, "node {} is not a child graph", old.describe(node))
+                }
+            };
+            let Paired { new, places, differences } = instance.pair(&part, new, prefer);
+            if !accept(places.as_deref()) {
+                return Ok(false);
             }
-            let nest = flat.nests[&node].clone();
-            instance.update(device, child, nest.bodies[0].clone(), nest.edges, false)
+            instance.update(device, &part, new, differences?).map(|()| true)
         })
     }
 }
 
+impl Prefer {
+    /// The order of a capture's nodes is an accident of how its streams' calls were interleaved.
+    fn of(graph: &Graph) -> Self {
+        if graph.was_captured() { Self::Edges } else { Self::OrderAdded }
+    }
+}
+
+/// A graph whose nodes are numbered as their partners in the exec are.
+struct Paired {
+    new: Flat,
+    /// Where each node was before that, among those that have handles, if any has moved.
+    places: Option<Vec<usize>>,
+    /// An error if the shapes differ.
+    differences: Result<Vec<Difference>>,
+}
+
 impl Instance {
+    fn pair(&self, part: &Part, new: Flat, prefer: Prefer) -> Paired {
+        let in_order = self.compare(part, &new);
+        let may_stay = in_order.is_ok();
+        let by_edges = (!may_stay || prefer == Prefer::Edges)
+            .then(|| self.pair_by_edges(part, &new))
+            .flatten()
+            .filter(|paired| !may_stay || paired.differences.is_ok());
+        by_edges.unwrap_or(Paired { new, places: None, differences: in_order })
+    }
+
+    /// None if that would move no node, or the edges differ.
+    fn pair_by_edges(&self, part: &Part, new: &Flat) -> Option<Paired> {
+        let partners = pairing::by_edges(&self.flat, part, new)?;
+        let renumbered = new.renumbered(&partners);
+        compare_edges(&self.flat, part, &renumbered).ok()?;
+        // The exec's own order decides its results, so it must agree wherever buffers are shared.
+        let differences = match Inferred::within_regions(new).against(&partners) {
+            None => self.compare_nodes(part.nodes.clone(), &renumbered),
+            Some((first, second)) => {
+                let (first, node, second) =
+                    (new.describe(first), new.ids[second as usize], new.describe(second));
+                let message = format!(
+                    "nodes {first} and {second} share a buffer, and the exec has them in the other \
+                     order"
+                );
+                Err(Error::at_node(ErrorKind::ShapeMismatch, message, node, None))
+            }
+        };
+        let with_handles = partners.iter().zip(&new.ids).filter(|(_, id)| id.is_some());
+        let mut places: Vec<(u32, usize)> = with_handles.map(|(&to, _)| to).zip(0..).collect();
+        places.sort_unstable();
+        let places = Some(places.into_iter().map(|(_, place)| place).collect());
+        Some(Paired { new: renumbered, places, differences })
+    }
+
     fn update(
         &mut self,
         device: &Device,
-        graph: &Graph,
-        nodes: Range<u32>,
-        edges: Range<usize>,
-        is_whole: bool,
+        part: &Part,
+        new: Flat,
+        differences: Vec<Difference>,
     ) -> Result<()> {
-        device.0.check_own(graph.device().0.id, "graph")?;
-        let (old, new, first) = (&self.flat, Flat::of(graph), nodes.start);
-        if is_whole {
-            new.check_strays()?;
-        }
-        let differences = self.compare_nodes(nodes, &new)?;
-        compare_edges(old, first, &old.edges[edges], &new)?;
-        let renamed = self.rename_scratch(first, &new)?;
+        let old = &self.flat;
+        let renaming = self.scratch.renaming(old, part.nodes.clone(), &new)?;
         // Only against an edge that leads backwards can new buffers make a cycle, which must be
         // refused now rather than at the next launch.
-        let replans = differences.iter().any(|difference| difference.moves)
-            && old.edges.iter().any(|(from, to)| from > to);
+        let replans =
+            self.has_backward_edge && differences.iter().any(|difference| difference.moves);
 
-        let mut actions = (first..).zip(new.actions);
+        let mut actions = (part.nodes.start..).zip(new.actions);
         let with_action = |difference: Difference| {
             let (node, action) =
                 actions.find(|(node, _)| *node == difference.node).expect("they are in order");
@@ -71,33 +145,14 @@ impl Instance {
             }
         };
         let mut changes: Vec<Change> = differences.into_iter().map(with_action).collect();
-        let before = renamed.map(|renamed| std::mem::replace(&mut self.scratch, renamed));
+        self.scratch.rename(renaming.iter().copied());
         self.change(device, &mut changes, replans)
-            .inspect_err(|_| before.into_iter().for_each(|s| self.scratch = s))
+            .inspect_err(|_| self.scratch.rename(renaming.iter().map(|&(old, new)| (new, old))))
     }
 
-    /// The scratch as `new` knows it, if any is used.
-    fn rename_scratch(&self, first: u32, new: &Flat) -> Result<Option<super::scratch::Scratch>> {
-        let old = &self.flat;
-        if old.scratch_users.is_empty() && new.scratch_users.is_empty() {
-            return Ok(None);
-        }
-        // Nodes outside the child stay as they are, and so must the scratch that they use.
-        let successor =
-            |node: u32| node.checked_sub(first).and_then(|node| new.actions.get(node as usize));
-        let added = new.scratch_users.iter().map(|node| first + node);
-        let users: Vec<u32> = old.scratch_users.iter().copied().chain(added).collect();
-        let pairs = users
-            .iter()
-            .map(|&node| (old.action(node), successor(node).map_or(old.action(node), |a| &**a)));
-        match self.scratch.renamed(pairs) {
-            Ok(renamed) => Ok(Some(renamed)),
-            Err(place) => refuse!(
-                ShapeMismatch,
-                "node {} uses other scratch memory than in the exec",
-                old.describe(users[place])
-            ),
-        }
+    fn compare(&self, part: &Part, new: &Flat) -> Result<Vec<Difference>> {
+        let differences = self.compare_nodes(part.nodes.clone(), new)?;
+        compare_edges(&self.flat, part, new).map(|()| differences)
     }
 
     /// Returns how those of `nodes` differ that do something else in `new`.
@@ -148,8 +203,8 @@ impl Instance {
     }
 }
 
-fn compare_edges(old: &Flat, first: u32, old_edges: &[(u32, u32)], new: &Flat) -> Result<()> {
-    let shifted = || old_edges.iter().map(|&(from, to)| (from - first, to - first));
+fn compare_edges(old: &Flat, part: &Part, new: &Flat) -> Result<()> {
+    let (first, shifted) = (part.nodes.start, || part.edges_in(old));
     if shifted().eq(new.edges.iter().copied()) {
         return Ok(());
     }

@@ -56,7 +56,7 @@ impl Graph {
                 "a graph has at most {MAX_EDGES} edges, counting those nested in it"
             );
         }
-        self.listing.take();
+        self.listing.fall_behind();
         Ok(())
     }
 
@@ -215,6 +215,7 @@ impl Graph {
         let (old, new) = (Size::of(&self.bodies[&(node.index() as u32)]), Size::of(&[child]));
         self.make_room(new.nodes.saturating_sub(old.nodes), new.edges.saturating_sub(old.edges))?;
         let copies = self.copy_bodies(&action, &[child])?;
+        self.listing.clear();
         self.detach_bodies(node);
         self.attach_bodies(node, copies);
         Ok(())

@@ -14,7 +14,7 @@ impl Graph {
         let id = self.nodes.get(node.into())?.id;
         self.detach_bodies(id);
         self.edges.remove_all_of(id.index() as u32);
-        self.listing.take();
+        self.listing.clear();
         self.nodes.remove(id);
         Ok(())
     }
@@ -29,7 +29,7 @@ impl Graph {
                 "no explicit edge leads from {from} to {to}, and inferred ones cannot be removed"
             );
         }
-        self.listing.take();
+        self.listing.clear();
         Ok(())
     }
 
@@ -37,7 +37,7 @@ impl Graph {
     pub fn move_before(&mut self, node: impl Into<NodeId>, other: impl Into<NodeId>) -> Result<()> {
         let (node, other) = (self.nodes.get(node.into())?.id, self.nodes.get(other.into())?.id);
         self.nodes.move_before(node, other);
-        self.listing.take();
+        self.listing.clear();
         Ok(())
     }
 
@@ -61,9 +61,20 @@ impl Graph {
         Ok(())
     }
 
+    /// Notes the nodes that a capture's last stream would have followed next, in their order there.
+    pub(crate) fn end_capture(&mut self, frontier: impl IntoIterator<Item = NodeId>) {
+        self.capture_ends = frontier.into_iter().collect();
+    }
+
+    pub(crate) fn was_captured(&self) -> bool {
+        !self.capture_ends.is_empty()
+    }
+
     pub(crate) fn renew_ids(&mut self) {
+        self.capture_ends.retain(|&end| self.nodes.get(end).is_ok());
         self.nodes.renew_ids();
-        self.listing.take();
+        self.capture_ends.iter_mut().for_each(|end| *end = self.nodes.at(end.index() as u32).id);
+        self.listing.clear();
     }
 
     /// Replaces a node's action by `change` of it.
@@ -76,7 +87,7 @@ impl Graph {
         let node = self.nodes.get_mut(id)?;
         let action = change(&node.action, &self.device)
             .map_err(|e| e.about(format_args!("node {}", node.describe())))?;
-        self.listing.take();
+        self.listing.clear();
         node.action = Arc::new(action);
         Ok(())
     }

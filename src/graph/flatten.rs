@@ -39,6 +39,8 @@ pub(crate) struct Flat {
     pub scratch_users: Vec<u32>,
     /// Those among them that use scratch of no graph around them.
     pub strays: Vec<u32>,
+    /// The order of the nodes that each captured graph ended on.
+    pub sink_ranks: HashMap<u32, usize>,
 }
 
 impl Flat {
@@ -53,6 +55,30 @@ impl Flat {
         };
         flat.by_index = flat.append(graph, &mut HashSet::new());
         flat
+    }
+
+    /// What comparing shapes needs of this graph, with each node at the number in `numbers`.
+    pub fn renumbered(&self, numbers: &[u32]) -> Self {
+        let number = |node: u32| numbers[node as usize];
+        let (mut actions, mut ids) = (self.actions.clone(), self.ids.clone());
+        for (node, &new) in numbers.iter().enumerate() {
+            actions[new as usize] = Arc::clone(&self.actions[node]);
+            ids[new as usize] = self.ids[node];
+        }
+        let nest = |(&node, nest): (&u32, &Nest)| {
+            let moved = |inner: u32| inner - node + number(node);
+            let bodies = nest.bodies.iter().map(|body| moved(body.start)..moved(body.end));
+            (number(node), Nest { bodies: bodies.collect(), end: moved(nest.end), edges: 0..0 })
+        };
+        Self {
+            actions,
+            ids,
+            labels: self.labels.iter().map(|(&node, name)| (number(node), name.clone())).collect(),
+            edges: self.edges.iter().map(|&(from, to)| (number(from), number(to))).collect(),
+            nests: self.nests.iter().map(nest).collect(),
+            scratch_users: self.scratch_users.iter().map(|&node| number(node)).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn len(&self) -> u32 {
@@ -150,6 +176,8 @@ impl Flat {
                 .iter()
                 .map(|(from, to)| (exit(numbers[from as usize]), numbers[to as usize])),
         );
+        let ends = graph.capture_ends.iter().filter(|&&end| graph.nodes.get(end).is_ok());
+        self.sink_ranks.extend(ends.map(|end| numbers[end.index()]).zip(0..));
         for id in &own_scratch {
             visible_scratch.remove(id);
         }

@@ -45,11 +45,22 @@ impl Inferred {
         inference.finish()
     }
 
-    /// The edges between `spans` of nodes, each of which counts as its first node.
-    pub fn between(flat: &Flat, spans: impl Iterator<Item = Range<u32>>) -> Self {
-        let mut inference = Inference::new(flat.len());
-        inference.add(flat, spans);
-        inference.finish()
+    /// Two nodes that must run in this order, although `rank` puts the second first.
+    pub fn against(&self, rank: &[u32]) -> Option<(u32, u32)> {
+        let nodes = rank.len() as u32;
+        let dag = Dag::from_edges((nodes + self.joins) as usize, self.edges.iter().copied());
+        // For each vertex, the node of the highest rank that it stands for.
+        let mut last: Vec<u32> = (0..dag.len() as u32).collect();
+        let last_before = |vertex: u32, last: &[u32]| {
+            let before = dag.of(vertex).iter().map(|&before| last[before as usize]);
+            before.max_by_key(|&node| rank[node as usize])
+        };
+        // A join's inner joins have higher numbers.
+        for join in (nodes..dag.len() as u32).rev() {
+            last[join as usize] = last_before(join, &last).expect("a join has members");
+        }
+        let mut pairs = (0..nodes).filter_map(|to| Some((last_before(to, &last)?, to)));
+        pairs.find(|&(from, to)| rank[from as usize] > rank[to as usize])
     }
 
     /// Visits each pair of nodes that an edge or a path of joins connects, until `visit` says no.

@@ -1,12 +1,9 @@
 //! Listing a graph's nodes and edges.
 
 use std::fmt;
-use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::flatten::Flat;
-use super::infer::Inferred;
 use super::nodes::Node;
 use super::{Graph, KernelNode};
 use crate::action::{NodeKind, Subject};
@@ -68,12 +65,12 @@ impl<'a> NodeInfo<'a> {
 
     /// The edges that lead to it.
     pub fn edges_in(&self) -> &'a [Edge] {
-        run_of(&self.graph.listing().by_target, self.id(), |edge| edge.to)
+        self.graph.listing.get(self.graph).incoming(self.id())
     }
 
     /// The edges that leave it.
     pub fn edges_out(&self) -> &'a [Edge] {
-        run_of(&self.graph.listing().by_source, self.id(), |edge| edge.from)
+        self.graph.listing.get(self.graph).outgoing(self.id())
     }
 }
 
@@ -111,20 +108,33 @@ pub struct Edge {
     pub is_inferred: bool,
 }
 
-pub(super) struct Listing {
-    by_source: Vec<Edge>,
-    by_target: Vec<Edge>,
+/// An iterator that knows its length, so that counting it costs nothing.
+struct Counted<I> {
+    items: I,
+    left: usize,
 }
 
-fn run_of(edges: &[Edge], node: NodeId, end: fn(&Edge) -> NodeId) -> &[Edge] {
-    let rest = &edges[edges.partition_point(|edge| end(edge) < node)..];
-    &rest[..rest.partition_point(|edge| end(edge) == node)]
+impl<I: Iterator> Iterator for Counted<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<I::Item> {
+        self.items.next().inspect(|_| self.left -= 1)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+
+    fn count(self) -> usize {
+        self.left
+    }
 }
 
 impl Graph {
     /// The nodes, in the order that decides their results.
     pub fn nodes(&self) -> impl Iterator<Item = NodeInfo<'_>> {
-        self.nodes.iter().map(|node| NodeInfo { graph: self, node })
+        let items = self.nodes.iter().map(|node| NodeInfo { graph: self, node });
+        Counted { items, left: self.len() }
     }
 
     /// One node.
@@ -163,7 +173,7 @@ impl Graph {
 
     /// The explicit edges, and those inferred from each range's last writer and its readers since.
     pub fn edges(&self) -> &[Edge] {
-        &self.listing().by_source
+        self.listing.get(self).all()
     }
 
     fn explicit_edges(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
@@ -194,28 +204,6 @@ impl Graph {
     pub(crate) fn neighbours(&mut self, node: NodeId, forwards: bool) -> Result<Vec<NodeId>> {
         self.nodes.get(node)?;
         let indices = self.edges.neighbours(node.index() as u32, forwards);
-        Ok(indices.map(|index| self.nodes.at(index).id).collect())
-    }
-
-    fn listing(&self) -> &Listing {
-        self.listing.get_or_init(|| {
-            let mut edges: Vec<Edge> = self
-                .explicit_edges()
-                .map(|(from, to)| Edge { from, to, is_inferred: false })
-                .collect();
-            let flat = Flat::of(self);
-            let span = |node: u32| node..flat.nests.get(&node).map_or(node + 1, |nest| nest.end);
-            let spans = self.nodes.iter().map(|node| span(flat.by_index[node.id.index()]));
-            Inferred::between(&flat, spans).all_pairs(flat.len(), |from, to| {
-                let ends = flat.ids[from as usize].zip(flat.ids[to as usize]);
-                edges.extend(ends.map(|(from, to)| Edge { from, to, is_inferred: true }));
-                true
-            });
-            edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.is_inferred));
-            edges.dedup_by_key(|edge| (edge.from, edge.to));
-            let mut by_target = edges.clone();
-            by_target.sort_by_key(|edge| edge.to);
-            Arc::new(Listing { by_source: edges, by_target })
-        })
+        Ok(indices.into_iter().map(|index| self.nodes.at(index).id).collect())
     }
 }

@@ -7,13 +7,14 @@ mod edit;
 pub(crate) mod flatten;
 pub(crate) mod infer;
 mod inspect;
+mod listing;
 mod nodes;
 pub(crate) mod setters;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -51,8 +52,9 @@ pub struct Graph {
     as_body: build::Contents,
     /// The allocations of its scratch buffers.
     scratch: Vec<u64>,
-    /// All edges, inferred ones too, until the next edit.
-    listing: OnceLock<Arc<inspect::Listing>>,
+    /// The nodes that the capture which made it ended on, in the order that pairs them in updates.
+    capture_ends: Vec<NodeId>,
+    listing: listing::ListingCache,
     device: Device,
 }
 
@@ -66,7 +68,8 @@ impl Graph {
             nested: build::Size::default(),
             as_body: build::Contents::default(),
             scratch: Vec::new(),
-            listing: OnceLock::new(),
+            capture_ends: Vec::new(),
+            listing: listing::ListingCache::default(),
             device: device.clone(),
         }
     }

@@ -74,8 +74,14 @@ impl Nodes {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.after(None)
+    }
+
+    /// The nodes that follow `id`, which has been checked, or else all.
+    pub fn after(&self, id: Option<NodeId>) -> impl Iterator<Item = &Node> {
         let at = |index: u32| self.slab.get(index as usize);
-        std::iter::successors(at(self.first), move |node| at(node.next))
+        let first = id.map_or(self.first, |id| self.slab[id.index()].next);
+        std::iter::successors(at(first), move |node| at(node.next))
     }
 
     #[inline]

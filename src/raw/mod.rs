@@ -12,8 +12,8 @@ pub use order::{
     check_may_wait, check_process, follow, outcome, wait_for_room, wake_ups, without_waiting,
 };
 pub use structure::{
-    add_if, add_switch, add_while, clone_apart, dependencies, dependents, has_edge, set_child,
-    unjoined,
+    add_if, add_switch, add_while, clone_apart, dependencies, dependents, end_capture, has_edge,
+    set_child, unjoined, update,
 };
 pub use work::{RawKernel, Work};
 

@@ -2,6 +2,7 @@
 
 use crate::action::{Action, NodeKind};
 use crate::error::Result;
+use crate::exec::{Exec, Prefer};
 use crate::graph::Graph;
 use crate::node_id::NodeId;
 
@@ -31,6 +32,28 @@ pub fn clone_apart(graph: &Graph) -> Graph {
 /// Makes a child node run a copy of `child` instead.
 pub fn set_child(graph: &mut Graph, node: NodeId, child: &Graph) -> Result<()> {
     graph.replace_child(node, child)
+}
+
+/// Notes the nodes that a capture ends on, in the order of its stream's frontier. Updates pair them
+/// in that order.
+pub fn end_capture(graph: &mut Graph, frontier: impl IntoIterator<Item = NodeId>) {
+    graph.end_capture(frontier);
+}
+
+/// Like [`Exec::update`] or, with a `child`, [`Exec::set_child`]. Nodes are paired by their edges,
+/// as in CUDA, and in the order added only if that fails.
+///
+/// `accept` is asked before any difference of shape is reported. It gets `None` if nodes are paired
+/// in order. Otherwise it gets, for each of the exec's nodes, the place of its partner in `graph`,
+/// where both lists have a node's nested nodes right after it. If it says no, so does the result,
+/// and nothing changes.
+pub fn update(
+    exec: &mut Exec,
+    child: Option<NodeId>,
+    graph: &Graph,
+    accept: impl FnOnce(Option<&[usize]>) -> bool,
+) -> Result<bool> {
+    exec.update_from(child, graph, Prefer::Edges, accept)
 }
 
 /// Like [`Graph::if_else`], on the `u32` at `condition`.

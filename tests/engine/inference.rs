@@ -22,6 +22,28 @@ fn the_listed_edges_imply_exactly_the_order_that_brute_force_finds() -> Result<(
 }
 
 #[test]
+fn a_listing_that_is_asked_for_as_the_graph_grows_equals_one_made_at_the_end() -> Result<()> {
+    let (device, rng) = (device(1, true)?, &mut crate::common::Rng::new(3));
+    let (mut graph, buffer, mut ids) = (Graph::new(&device), device.zeros::<u8>(64)?, Vec::new());
+    for _ in 0..300 {
+        let len = rng.range(1..17);
+        let [low, high] = [0, 32].map(|half| half + rng.below(33 - len));
+        let (to, from) = if rng.one_in(2) { (low, high) } else { (high, low) };
+        ids.push(graph.copy(&buffer.slice(to..to + len)?, &buffer.slice(from..from + len)?)?);
+        let (from, to) = (*rng.pick(&ids), *rng.pick(&ids));
+        match rng.below(8) {
+            0..4 if from != to => graph.add_edge(from, to)?,
+            4 if ids.len() > 1 => graph.remove_node(ids.swap_remove(rng.below(ids.len())))?,
+            _ => {}
+        }
+        let (node, fresh) = (*rng.pick(&ids), graph.clone());
+        assert_eq!(graph.node(node)?.edges_in(), fresh.node(node)?.edges_in());
+        assert_eq!(graph.edges(), fresh.edges());
+    }
+    Ok(())
+}
+
+#[test]
 fn neighbouring_slices_and_readers_stay_parallel() -> Result<()> {
     let device = device(1, true)?;
     let (mut graph, input, out) = (Graph::new(&device), device.zeros(4)?, device.zeros(8)?);

@@ -1,8 +1,9 @@
 //! Updating an exec, or a child of it, from another graph.
 
 use aqlgraph::ErrorKind::{Cycle, ShapeMismatch};
-use aqlgraph::{Buffer, Graph, Result};
+use aqlgraph::{Buffer, Graph, NodeId, Result, raw};
 
+use crate::common::Rng;
 use crate::rig::*;
 
 /// Fills named `a`, `b`, ..., with an edge between the first two.
@@ -98,6 +99,102 @@ fn a_body_of_another_size_is_refused() {
         graph.if_else(&condition, &rig.counting(&cell)?, &rig.graph())?;
         other.if_else(&condition, &rig.graph(), &rig.counting(&cell)?)?;
         refused(graph.instantiate()?.update(&other), ShapeMismatch, "different number of nodes");
+        Ok(())
+    });
+}
+
+/// Node `n` fills `cells[n]` with `base + n` after the nodes `before[n]`, and every third is inside
+/// a child. They are added in a random order, but for the sinks, whose order the pairing rests on.
+fn shuffled(
+    rig: &Rig,
+    (before, cells): (&[Vec<usize>], &[Buffer<u32>]),
+    base: u32,
+    rng: &mut Rng,
+) -> Result<(Graph, Vec<NodeId>, Vec<usize>)> {
+    let (mut order, sinks): (Vec<usize>, Vec<usize>) =
+        (0..cells.len()).partition(|node| before.iter().any(|list| list.contains(node)));
+    (1..order.len()).for_each(|end| order.swap(end, rng.below(end + 1)));
+    order.extend(sinks);
+    let (mut graph, mut ids) = (rig.graph(), vec![None; cells.len()]);
+    for &node in &order {
+        let mut child = rig.graph();
+        let owner = if node % 3 == 0 { &mut child } else { &mut graph };
+        let fill = owner.fill(&cells[node], base + node as u32)?;
+        ids[node] = Some((if node % 3 == 0 { graph.child(&child)? } else { fill }, fill));
+    }
+    let (outer, fills): (Vec<_>, _) = ids.into_iter().flatten().unzip();
+    for &node in &order {
+        before[node].iter().try_for_each(|&from| graph.add_edge(outer[from], outer[node]))?;
+    }
+    // A query indexes the edges, which must not change their order.
+    raw::has_edge(&mut graph, outer[0], outer[1])?;
+    Ok((graph, fills, order))
+}
+
+#[test]
+fn nodes_that_were_added_in_another_order_are_paired_by_their_edges() {
+    once(|rig| {
+        let (cells, rng) = (rig.cells::<12>(), &mut Rng::new(5));
+        for _ in 0..50 {
+            let some_before = |node: usize| (0..node.min(3)).map(|_| rng.below(node)).collect();
+            let before: Vec<Vec<usize>> = (0..cells.len()).map(some_before).collect();
+            let (old, fills, old_order) = shuffled(rig, (&before, &cells), 100, rng)?;
+            let (new, _, new_order) = shuffled(rig, (&before, &cells), 200, rng)?;
+            let mut exec = old.instantiate()?;
+
+            let listed = |order: Vec<usize>| -> Vec<(usize, bool)> {
+                let with_nested = |node| [(node, false), (node, true)].into_iter();
+                order
+                    .into_iter()
+                    .flat_map(|n| with_nested(n).take(1 + usize::from(n % 3 == 0)))
+                    .collect()
+            };
+            let (olds, news) = (listed(old_order), listed(new_order));
+            let is_accepted = raw::update(&mut exec, None, &new, |places| {
+                let partners =
+                    places.map_or(news.clone(), |p| p.iter().map(|&p| news[p]).collect());
+                assert_eq!(partners, olds);
+                false
+            })?;
+            assert!(!is_accepted);
+            rig.stream.run(&exec)?;
+            assert_eq!(value(&cells[1]), 101);
+
+            exec.update(&new)?;
+            let skipped = rng.below(cells.len());
+            exec.set_enabled(fills[skipped], false)?;
+            rig.stream.run(&exec)?;
+            let expected = |node| if node == skipped { 100 } else { 200 } + node as u32;
+            assert_eq!(cells.each_ref().map(value), std::array::from_fn(expected));
+        }
+        Ok(())
+    });
+}
+
+/// Two streams that each fill their cell twice, with their calls in this order, and are joined.
+fn interleaved(rig: &Rig, order: [usize; 4], cells: [&Buffer<u32>; 2], base: u32) -> Result<Graph> {
+    let (side, event) = (rig.device.stream()?, rig.device.event()?);
+    rig.stream.capture(|stream| {
+        stream.record_event(&event)?;
+        side.wait_event(&event)?;
+        for (nth, which) in (0..).zip(order) {
+            [stream, &side][which].fill(cells[which], base + nth)?;
+        }
+        side.record_event(&event)?;
+        stream.wait_event(&event)
+    })
+}
+
+#[test]
+fn a_capture_may_interleave_its_streams_otherwise_unless_they_conflict() {
+    both_ways(|rig| {
+        let [a, b] = rig.cells();
+        let mut exec = interleaved(rig, [0, 0, 1, 1], [&a, &b], 10)?.instantiate()?;
+        exec.update(&interleaved(rig, [0, 1, 0, 1], [&a, &b], 20)?)?;
+        let conflicting = interleaved(rig, [0, 1, 0, 1], [&a, &a], 30)?;
+        refused(exec.update(&conflicting), ShapeMismatch, "share a buffer");
+        rig.stream.run(&exec)?;
+        assert_eq!((value(&a), value(&b)), (22, 23));
         Ok(())
     });
 }

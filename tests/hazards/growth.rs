@@ -1,7 +1,7 @@
 //! Many streams, joins and levels of nesting.
 
 use aqlgraph::ErrorKind::InvalidArgument;
-use aqlgraph::{Config, Result};
+use aqlgraph::{Config, Graph, Result};
 
 use crate::heap::bytes_allocated_by;
 use crate::rig::*;
@@ -81,5 +81,55 @@ fn an_event_is_found_at_any_depth_of_a_body_until_it_is_removed() {
         refused(rig.graph().if_then(&condition, &nested), InvalidArgument, "events");
         children.into_iter().try_for_each(|child| nested.remove_node(child))?;
         rig.graph().if_then(&condition, &nested).map(drop)
+    });
+}
+
+/// Fails if ten times the size makes `work` allocate more than 15 times as much.
+#[track_caller]
+fn assert_linear(work: impl Fn(usize) -> Result<usize>) -> Result<()> {
+    let (small, large) = (work(200)?, work(2000)?);
+    assert!(large <= 15 * small, "{small} bytes, and then {large}");
+    Ok(())
+}
+
+#[test]
+fn asking_for_a_nodes_edges_after_each_addition_costs_only_what_is_new() {
+    once(|rig| {
+        assert_linear(|count| {
+            let (mut graph, cells) = (rig.graph(), rig.device.zeros::<u32>(count + 1)?);
+            let first = graph.empty()?;
+            bytes_allocated_by(|| {
+                (0..count).try_for_each(|n| {
+                    let node = graph.copy(&cells.slice(n + 1..=n + 1)?, &cells.slice(n..=n)?)?;
+                    graph.add_edge(first, node)?;
+                    assert_eq!(graph.node(node)?.edges_in().len(), 1 + n.min(1));
+                    assert_eq!(graph.node(first)?.edges_out().len(), n + 1);
+                    assert_eq!(graph.nodes().count(), n + 2);
+                    Ok(())
+                })
+            })
+        })
+    });
+}
+
+#[test]
+fn setting_a_child_costs_only_that_child() {
+    once(|rig| {
+        let child = |cell| {
+            let mut child = rig.graph();
+            let scratch = child.scratch::<u32>(1)?;
+            child.copy(cell, &scratch).map(|_| child)
+        };
+        let [old, new] = rig.cells();
+        assert_linear(|count| {
+            let mut graph = Graph::new(&rig.device);
+            let nodes =
+                (0..count).map(|_| graph.child(&child(&old)?)).collect::<Result<Vec<_>>>()?;
+            let mut exec = graph.instantiate()?;
+            bytes_allocated_by(|| {
+                nodes.iter().try_for_each(|&node| exec.set_child(node, &child(&new)?))?;
+                rig.stream.run(&exec)
+            })
+        })
     });
 }
