@@ -64,92 +64,19 @@ NO_GRID_GROUPS(uint32_t, multi_grid_thread_rank)
 NO_GRID_GROUPS(uint32_t, multi_grid_num_grids)
 NO_GRID_GROUPS(uint32_t, multi_grid_grid_rank)
 
-// Waves
-
-static inline INLINE uint64_t ballot(bool vote) { return aql_exchange(vote), aql_votes(); }
-static inline INLINE uint64_t lanes_below(void) { return (1ull << lane()) - 1; }
-
-// An inactive lane offers 0.
-static inline INLINE uint64_t read_lane(uint64_t value, uint32_t from) {
-    aql_exchange(value);
-    from %= WAVE_LANES;
-    return aql_active_lanes() >> from & 1 ? aql_offer_of(from) : 0;
-}
-
-static inline INLINE uint64_t read_first_lane(uint64_t value) {
-    aql_exchange(value);
-    return aql_offer_of(__builtin_ctzll(aql_active_lanes()));
-}
-
-uint32_t llvm_amdgcn_wavefrontsize(void) { return WAVE_LANES; }
-void llvm_amdgcn_wave_barrier(void) { aql_exchange(0); }
-uint64_t llvm_amdgcn_ballot(bool vote) { return ballot(vote); }
-uint32_t llvm_amdgcn_ballot_i32(bool vote) { return ballot(vote); }
-bool __ockl_wfany_i32(int vote) { return ballot(vote) != 0; }
-bool __ockl_wfall_i32(int vote) { return ballot(!vote) == 0; }
-uint32_t __ockl_lane_u32(void) { return lane(); }
-uint32_t __ockl_activelane_u32(void) { return __builtin_popcountll(ballot(true) & lanes_below()); }
-uint32_t llvm_amdgcn_readfirstlane(uint32_t value) { return read_first_lane(value); }
-uint64_t llvm_amdgcn_readfirstlane_i64(uint64_t value) { return read_first_lane(value); }
-uint32_t llvm_amdgcn_readlane(uint32_t value, uint32_t from) { return read_lane(value, from); }
-uint32_t llvm_amdgcn_ds_bpermute(uint32_t byte, uint32_t value) {
-    return read_lane(value, byte / 4);
-}
-
-// `mask` is usually all ones, and then these add up to the lane.
-uint32_t llvm_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) {
-    return base +
-           (mask == UINT32_MAX ? least(lane(), 32) : __builtin_popcount(mask & lanes_below()));
-}
-uint32_t llvm_amdgcn_mbcnt_hi(uint32_t mask, uint32_t base) {
-    uint32_t all = lane() - least(lane(), 32);
-    return base + (mask == UINT32_MAX ? all : __builtin_popcount(mask & lanes_below() >> 32));
-}
-
-// Of lanes that write to the same one, the highest wins.
-uint32_t llvm_amdgcn_ds_permute(uint32_t byte, uint32_t value) {
-    aql_exchange((uint64_t)(byte / 4 % WAVE_LANES) << 32 | value);
-    uint32_t received = 0;
-    for (uint32_t from = 0; from < WAVE_LANES; from++)
-        if (aql_active_lanes() >> from & 1 && aql_offer_of(from) >> 32 == lane())
-            received = aql_offer_of(from);
-    return received;
-}
-
-uint32_t llvm_amdgcn_ds_swizzle(uint32_t value, uint32_t pattern) {
-    uint32_t own = lane();
-    if (pattern >= 0xc000)
-        aql_fail("the rotating and FFT patterns of ds_swizzle cannot work on the CPU");
-    if (pattern & 0x8000) return read_lane(value, (own & ~3u) | (pattern >> 2 * (own & 3) & 3));
-    uint32_t within = ((own & pattern) | pattern >> 5) ^ pattern >> 10;
-    return read_lane(value, (own & 32) | (within & 31));
-}
-
-// LLVM numbers the integer predicates from 32: eq, ne, ugt, uge, ult, ule, then the signed four.
-#define INTEGER_BALLOT(bits)                                                                       \
-    uint64_t llvm_amdgcn_icmp_i64_i##bits(uint##bits##_t a, uint##bits##_t b,                      \
-                                          uint32_t predicate) {                                    \
-        bool is_less = predicate < 38 ? a < b : (int##bits##_t)a < (int##bits##_t)b;               \
-        if (predicate < 34) return ballot((a == b) == (predicate == 32));                          \
-        return ballot(a == b ? predicate & 1 : is_less == !(predicate & 2));                       \
-    }
-INTEGER_BALLOT(32)
-INTEGER_BALLOT(64)
-
-// A floating-point predicate has a bit for each of equal, greater, less and unordered.
-#define REAL_BALLOT(suffix, type)                                                                  \
-    uint64_t llvm_amdgcn_fcmp_i64_##suffix(type a, type b, uint32_t predicate) {                   \
-        return ballot(predicate & (a == b ? 1 : a > b ? 2 : a < b ? 4 : 8));                       \
-    }
-REAL_BALLOT(f32, float)
-REAL_BALLOT(f64, double)
-
 // Scheduling hints
 
 void llvm_amdgcn_s_sleep(uint32_t cycles) { (void)cycles, __builtin_ia32_pause(); }
 void llvm_amdgcn_s_setprio(uint16_t priority) { (void)priority; }
-void llvm_amdgcn_s_waitcnt(uint32_t counts) { (void)counts, aql_exchange(0); }
 void llvm_amdgcn_sched_barrier(uint32_t mask) { (void)mask; }
+void llvm_amdgcn_iglp_opt(uint32_t strategy) { (void)strategy; }
+void llvm_amdgcn_sched_group_barrier(uint32_t mask, uint32_t size, uint32_t id) {
+    (void)mask, (void)size, (void)id;
+}
+
+// All memory is of one kind here, so code that chooses an instruction by these takes global memory's.
+bool llvm_amdgcn_is_shared(const void* address) { return (void)address, false; }
+bool llvm_amdgcn_is_private(const void* address) { return (void)address, false; }
 
 // Atomics that are intrinsics in some versions of clang
 

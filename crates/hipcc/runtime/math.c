@@ -14,6 +14,10 @@
     double __ocml_##name##_f64(double x, second64 y) { return libm(x, y); }
 #define UNARY(name) UNARY_AS(name, name)
 #define BINARY(name) BINARY_AS(name, name, float, double)
+// Single precision is in elementary.c.
+#define ELEMENTARY(name, libm)                                                                     \
+    float __ocml_##name##_f32(float x) { return inline_##libm(x); }                                \
+    double __ocml_##name##_f64(double x) { return libm(x); }
 
 // lgamma writes a global, which threads would race on.
 static double gamma_log(double x) { return lgamma_r(x, &(int){0}); }
@@ -21,13 +25,15 @@ static float gamma_logf(float x) { return lgammaf_r(x, &(int){0}); }
 
 // clang-format off
 UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(cbrt) UNARY(ceil)
-UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(exp10) UNARY(exp2) UNARY(expm1)
-UNARY(fabs) UNARY(floor) UNARY(j0) UNARY(j1) UNARY(log) UNARY(log10) UNARY(log1p) UNARY(log2)
+UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp10) UNARY(expm1)
+UNARY(fabs) UNARY(floor) UNARY(j0) UNARY(j1) UNARY(log10) UNARY(log1p) UNARY(log2)
 UNARY(logb) UNARY(nearbyint) UNARY(rint) UNARY(round) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan)
-UNARY(tanh) UNARY(tgamma) UNARY(trunc) UNARY(y0) UNARY(y1) UNARY_AS(lgamma, gamma_log)
+UNARY(tgamma) UNARY(trunc) UNARY(y0) UNARY(y1) UNARY_AS(lgamma, gamma_log)
 UNARY_AS(native_cos, cos) UNARY_AS(native_sin, sin) UNARY_AS(native_sqrt, sqrt)
-UNARY_AS(native_exp, exp) UNARY_AS(native_exp2, exp2) UNARY_AS(native_exp10, exp10)
-UNARY_AS(native_log, log) UNARY_AS(native_log2, log2) UNARY_AS(native_log10, log10)
+UNARY_AS(native_exp10, exp10)
+UNARY_AS(native_log2, log2) UNARY_AS(native_log10, log10)
+ELEMENTARY(exp, exp) ELEMENTARY(exp2, exp2) ELEMENTARY(log, log) ELEMENTARY(tanh, tanh)
+ELEMENTARY(native_exp, exp) ELEMENTARY(native_exp2, exp2) ELEMENTARY(native_log, log)
 BINARY(atan2) BINARY(copysign) BINARY(fdim) BINARY(fmax) BINARY(fmin) BINARY(fmod) BINARY(hypot)
 BINARY(nextafter) BINARY(pow) BINARY(remainder) BINARY(scalb)
 BINARY_AS(ldexp, ldexp, int, int) BINARY_AS(scalbn, scalbn, int, int)
@@ -138,7 +144,6 @@ DERIVED(double, f64, )
 
 float __ocml_ncdf_f32(float x) { return erfc(-x * M_SQRT1_2) / 2; }
 double __ocml_ncdf_f64(double x) { return erfcl(-x / sqrtl(2)) / 2; }
-float llvm_amdgcn_exp2(float x) { return exp2f(x); }
 float llvm_amdgcn_log(float x) { return log2f(x); }
 // These take whole turns.
 float llvm_amdgcn_sin(float x) { return sin_of_turns(2.0 * x, 0); }
@@ -247,43 +252,6 @@ float __ockl_fdot2(half2 a, half2 b, float sum, bool clamps) {
     sum = fmaf(a[1], b[1], fmaf(a[0], b[0], sum));
     return clamps ? fminf(fmaxf(sum, 0), 1) : sum;
 }
-
-// Integers
-
-// The dot product of two words of `bits`-bit fields.
-static int64_t dot(uint32_t a, uint32_t b, int64_t sum, int bits, bool is_signed, bool clamps) {
-    for (int at = 32 - bits; at >= 0; at -= bits) {
-        int64_t x = is_signed ? (int32_t)(a << at) : (int64_t)(a << at);
-        int64_t y = is_signed ? (int32_t)(b << at) : (int64_t)(b << at);
-        sum += (x >> (32 - bits)) * (y >> (32 - bits));
-    }
-    int64_t highest = is_signed ? INT32_MAX : UINT32_MAX;
-    return !clamps ? sum : sum > highest ? highest : sum < INT32_MIN ? INT32_MIN : sum;
+float llvm_amdgcn_fdot2(half2 a, half2 b, float sum, bool clamps) {
+    return __ockl_fdot2(a, b, sum, clamps);
 }
-
-#define DOT(fields)                                                                                \
-    int32_t __ockl_sdot##fields(uint32_t a, uint32_t b, int32_t sum, bool clamps) {                \
-        return dot(a, b, sum, 32 / fields, true, clamps);                                          \
-    }                                                                                              \
-    uint32_t __ockl_udot##fields(uint32_t a, uint32_t b, uint32_t sum, bool clamps) {              \
-        return dot(a, b, sum, 32 / fields, false, clamps);                                         \
-    }
-DOT(2)
-DOT(4)
-DOT(8)
-
-#define LEADING_ZEROS(bits)                                                                        \
-    uint##bits##_t __ockl_clz_u##bits(uint##bits##_t x) {                                          \
-        return x ? __builtin_clzll(x) - (64 - bits) : bits;                                        \
-    }
-LEADING_ZEROS(8)
-LEADING_ZEROS(16)
-LEADING_ZEROS(32)
-LEADING_ZEROS(64)
-
-static int64_t low24(uint32_t x) { return (int32_t)(x << 8) >> 8; }
-int32_t __ockl_mul24_i32(int32_t x, int32_t y) { return low24(x) * low24(y); }
-uint32_t __ockl_mul24_u32(uint32_t x, uint32_t y) { return (x & 0xffffff) * (y & 0xffffff); }
-int32_t __ockl_mul_hi_i32(int32_t x, int32_t y) { return (int64_t)x * y >> 32; }
-uint32_t __ockl_mul_hi_u32(uint32_t x, uint32_t y) { return (uint64_t)x * y >> 32; }
-uint32_t __ockl_sadd_u32(uint32_t x, uint32_t y, uint32_t z) { return (x > y ? x - y : y - x) + z; }

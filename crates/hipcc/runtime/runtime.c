@@ -9,9 +9,12 @@
 
 #include "device.c"
 #include "fibers.c"
+#include "integers.c"
 #include "print.c"
+#include "waves.c"
 
 // Most of the time that this unit takes to compile.
 #ifdef NEEDS_MATH
+#include "elementary.c"
 #include "math.c"
 #endif

@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,6 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use crate::bundle::{self, Entry};
+use crate::cache;
 use crate::cpu;
 use crate::depfile::Depfile;
 use crate::diagnostics::{Diagnostics, Reported};
@@ -20,10 +20,8 @@ use crate::output;
 use crate::registration;
 use crate::request::{Goal, Request, Sides};
 use crate::source::{Language, Source};
+use crate::target;
 use crate::toolchain::{self, HIP_VERSION};
-
-/// The GPU whose code is retargeted to the CPU. It has waves of 64 and no special instructions.
-const STAND_IN_GPU: &str = "--offload-arch=gfx900";
 
 #[derive(Clone, Copy)]
 enum Pass<'a> {
@@ -83,9 +81,7 @@ impl<'a> Compiler<'a> {
 
 /// Names a compilation's symbols apart from those of all others, the same way each time.
 fn unit_id(request: &Request, source: &Source, index: usize) -> String {
-    let mut hasher = DefaultHasher::new();
-    (std::path::absolute(&source.path).ok(), &request.words, index).hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
+    cache::digest((std::path::absolute(&source.path).ok(), &request.words, index))
 }
 
 struct Unit<'a> {
@@ -240,12 +236,15 @@ impl<'a> Unit<'a> {
     fn select_target(&self, pass: Pass, command: &mut Command) {
         match pass {
             // Clang would warn that the stand-in has no sanitizers, which fails under `-Werror`.
-            Pass::Host => {
-                command.args(["--cuda-host-only", "-nogpulib", STAND_IN_GPU, "-Wno-option-ignored"])
-            }
+            Pass::Host => command.args([
+                "--cuda-host-only",
+                "-nogpulib",
+                target::STAND_IN,
+                "-Wno-option-ignored",
+            ]),
             Pass::Cpu => command
-                .args(["--cuda-device-only", "--no-gpu-bundle-output", "-nogpulib", STAND_IN_GPU])
-                .arg("-D__AQLGRAPH_CPU__"),
+                .args(["--cuda-device-only", "--no-gpu-bundle-output", "-nogpulib"])
+                .args(target::flags()),
             Pass::Gpu(target) => command
                 .args(["--cuda-device-only", "--no-gpu-bundle-output", "-mcode-object-version=5"])
                 .arg(format!("--offload-arch={target}"))

@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::request::Request;
+use crate::target;
 use crate::toolchain::Prefix;
 
 /// Stands for the GPUs of this machine.
@@ -45,7 +46,10 @@ impl Gpus {
             return Ok(Self { targets, libraries: None });
         }
         let libraries = find_libraries(request)?;
-        if libraries.is_none() {
+        // A build that asked which device there is, and named that, gets what it asked for.
+        if libraries.is_none() && targets == [target::ARCHITECTURE] {
+            return Ok(Self::default());
+        } else if libraries.is_none() {
             let message = format!(
                 "compiling for the CPU only: code for {} needs ROCm's device libraries. \
                  Name their directory with --rocm-device-lib-path or HIP_DEVICE_LIB_PATH",

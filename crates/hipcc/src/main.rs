@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bundle;
+mod cache;
 mod compile;
 mod cpu;
 mod depfile;
@@ -13,6 +14,7 @@ mod output;
 mod registration;
 mod request;
 mod source;
+mod target;
 mod toolchain;
 
 use std::io::{self, Write};

@@ -8,6 +8,9 @@
 #define __HIP_PLATFORM_AMD__ 1
 #endif
 
+/* rocThrust undefines the qualifiers unless it sees this guard of AMD's. */
+#define HIP_INCLUDE_HIP_AMD_DETAIL_HOST_DEFINES_H
+
 #ifdef __HIP__
 /* Clang's own header: the qualifiers, the math library and the device heap. */
 #include <__clang_hip_runtime_wrapper.h>
@@ -29,6 +32,13 @@
 
 #ifndef __align__
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#endif
+
+/* AMD's vectors and halves are unions, so programs read any memory through them. */
+#ifdef __clang__
+#define __AQLGRAPH_MAY_ALIAS __attribute__((may_alias))
+#else
+#define __AQLGRAPH_MAY_ALIAS
 #endif
 
 #define HIP_PUBLIC_API __attribute__((visibility("default")))

@@ -14,14 +14,14 @@ typedef struct __align__(4) __half2_raw {
 #ifdef __cplusplus
 #include "detail/narrow_float.h"
 
-struct __half {
+struct __AQLGRAPH_MAY_ALIAS __half {
   __AQLGRAPH_NARROW_MEMBERS(__half, __half_raw, __aqlgraph::HalfFormat);
 #ifndef __HIP_NO_HALF_OPERATORS__
   __AQLGRAPH_NARROW_OPERATORS(__half)
 #endif
 };
 
-struct alignas(4) __half2 {
+struct __AQLGRAPH_MAY_ALIAS __align__(4) __half2 {
   __AQLGRAPH_PAIR_MEMBERS(__half2, __half2_raw, __half, __half_raw);
   template <class From, __aqlgraph::ifNumber<From> = 0>
   __AQLGRAPH_ANYWHERE __half2(From both) : x(both), y(both) {}

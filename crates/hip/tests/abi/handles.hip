@@ -178,7 +178,7 @@ CASE(the_device_says_which_hardware_it_is) {
     hipDeviceProp_t properties;
     CHECK_HIP(hipGetDeviceProperties(&properties, 0));
     // The simulated GPU is on bus 3, and its id is 1.
-    const bool is_cpu = std::string(properties.gcnArchName) == "cpu";
+    const bool is_cpu = std::string(properties.name) == "aqlgraph CPU";
     char address[13];
     hipUUID uuid;
     int value = -1;

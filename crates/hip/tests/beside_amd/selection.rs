@@ -15,7 +15,7 @@ fn run(mut command: Command, case: &str, device: &str) -> [String; 2] {
 #[test]
 fn a_gpu_is_taken_when_there_is_one_unless_the_cpu_is_asked_for() {
     let Some((driver, program)) = setup() else { return };
-    for (device, target) in [("", "gfx90a"), ("amd", "gfx90a"), ("cpu", "cpu")] {
+    for (device, target) in [("", "gfx90a"), ("amd", "gfx90a"), ("cpu", "gfx90c")] {
         let [out, err] = run(driver.command(program), "device", device);
         assert!(out.starts_with(target) && err.is_empty(), "{device}: {out}{err}");
     }

@@ -1,5 +1,8 @@
 //! Flags reach the passes that they are for.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
 use crate::support::stdout;
 use crate::{Project, assert_contains, stderr_of_success};
 
@@ -108,4 +111,23 @@ fn it_answers_questions() {
     assert_contains(&version, "clang version");
     assert_contains(&stdout(&mut project.hipcc("--help")), "--offload-arch");
     assert_contains(&stdout(&mut project.hipcc("-dumpmachine")), "linux");
+}
+
+#[test]
+fn the_support_code_is_kept_between_runs_and_a_damaged_copy_is_replaced() {
+    let project = Project::with(&[("k.hip", "__attribute__((global)) void k(int* p) { *p = 1; }")]);
+    let compile = |cache: &str| {
+        stdout(project.hipcc("--genco k.hip").env("XDG_CACHE_HOME", project.path(cache)));
+        project.read("k.hsaco")
+    };
+    let code = compile("cache");
+    let kept =
+        fs::read_dir(project.path("cache/aqlgraph")).unwrap().next().unwrap().unwrap().path();
+    let file = || kept.metadata().map(|it| (it.ino(), it.len())).unwrap();
+    let first = file();
+    assert!(compile("cache") == code && file() == first);
+
+    fs::write(&kept, &fs::read(&kept).unwrap()[..5000]).unwrap();
+    assert!(compile("cache") == code && file().1 == first.1);
+    assert!(compile("k.hip/cannot be made") == code);
 }

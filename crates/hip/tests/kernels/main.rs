@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod as_on_a_gpu;
 mod declared;
 mod random;
 #[path = "../support/mod.rs"]
@@ -47,7 +48,6 @@ support::cases!(PROGRAM:
     sizes_come_from_the_packet_and_the_hidden_arguments,
     a_trap_fails_the_launch,
     the_heap_and_virtual_calls_work_across_kernels,
-    a_local_long_double_is_a_double,
     vectors_need_no_alignment,
     conversions_saturate_and_shift_counts_wrap,
     a_threads_fiber_stack_goes_with_it,
@@ -105,12 +105,11 @@ fn what_cannot_run_is_refused_by_name() {
     let helper = "`helper(int*)`, reached from `kernel(int*)`,";
     for (choice, subject, reason) in [
         ("ASSEMBLY", helper, "inline GPU assembly"),
-        ("INSTRUCTION", helper, "dpp"),
+        ("INSTRUCTION", helper, "s.getreg"),
         ("TEXTURE", helper, "texture"),
         ("FUNCTION", helper, "`elsewhere(float)`, which this source does not define"),
         ("VARIABLE", helper, "`elsewhere`, which this source does not define"),
-        ("MEMBER", "`helper(int*)`", "long double"),
-        ("ARGUMENT", "`wide(long double)`", "16 bytes"),
+        ("TABLE", "`helper(int*)::table`", "address of a `__shared__` variable"),
         ("PACKED", "`struct Tight`", "`__int128` that is packed"),
         ("ADDRESS", "`helper(int*)`", "from a 32-bit number"),
         ("SHARED", "`kernel(int*)`", "65540 bytes of shared memory"),

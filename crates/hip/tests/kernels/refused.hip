@@ -4,7 +4,7 @@
 #if defined(ASSEMBLY)
 __device__ void helper(int* out) { asm("v_mov_b32 %0, 1" : "=v"(*out)); }
 #elif defined(INSTRUCTION)
-__device__ void helper(int* out) { *out = __builtin_amdgcn_mov_dpp(*out, 1, 15, 15, false); }
+__device__ void helper(int* out) { *out = __builtin_amdgcn_s_getreg(4); }
 #elif defined(TEXTURE)
 extern "C" __device__ int __ockl_image_load_1D(int*);
 __device__ void helper(int* out) { *out = __ockl_image_load_1D(out); }
@@ -14,15 +14,12 @@ __device__ void helper(int* out) { *out = elsewhere(1); }
 #elif defined(VARIABLE)
 extern __device__ int elsewhere;
 __device__ void helper(int* out) { *out = elsewhere; }
-#elif defined(MEMBER)
-struct Mixed {
-    long double wide;
-    int after;
-};
-__device__ void helper(int* out) { *out = reinterpret_cast<Mixed*>(out)->after; }
-#elif defined(ARGUMENT)
-__global__ void wide(long double) {}
-__device__ void helper(int*) {}
+#elif defined(TABLE)
+__device__ void helper(int* out) {
+    __shared__ int a, b;
+    static int* const table[] = {&a, &b};
+    *out = *table[*out];
+}
 #elif defined(SHARED)
 __device__ void helper(int* out) {
     __shared__ int values[16385];

@@ -120,18 +120,6 @@ CASE(the_heap_and_virtual_calls_work_across_kernels) {
     for (int t = 0; t < 40; t++) CHECK_EQ(out[t], t + 3);
 }
 
-KERNEL local_long_double(double* out) {
-    long double half = 0.5L;
-    *out = half * 3;
-}
-
-CASE(a_local_long_double_is_a_double) {
-    double* out = zeros<double>(1);
-    local_long_double<<<1, 1>>>(out);
-    FINISH(local_long_double, CALLS);
-    CHECK_EQ(*out, 1.5);
-}
-
 __device__ __noinline__ void copy_vector(float4& to, const float4& from) { to = from; }
 
 KERNEL copy_vectors(float* out, const float* in) {

@@ -49,6 +49,11 @@ fn each_header_stands_alone_in_c_and_all_agree_in_cpp() {
 #[test]
 fn the_runtime_header_brings_what_programs_take_for_granted() {
     let source = "#include <hip/hip_hcc.h>
+        #include <hip/amd_detail/amd_hip_runtime.h>
+        #include <hip/amd_detail/host_defines.h>
+        #ifndef HIP_INCLUDE_HIP_AMD_DETAIL_HOST_DEFINES_H
+        #error rocThrust would undefine the qualifiers
+        #endif
         std::array<int, CHAR_BIT> bits;
         auto launch = hipExtModuleLaunchKernel;\n";
     compiler("c++", "c++11").args(["-fsyntax-only", "-"]).write_stdin(source).assert().success();

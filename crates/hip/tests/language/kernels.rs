@@ -50,6 +50,8 @@ support::cases!(PROGRAM:
     narrow_arithmetic_is_correctly_rounded,
     halves_are_arguments_and_travel_between_threads,
     halves_convert_and_compare_as_programs_expect,
+    every_fp8_number_is_the_nearest_to_its_neighbourhood,
+    fp8_types_saturate_and_pack,
     the_older_bfloat16_rounds_or_truncates,
     vector_operators_are_elementwise,
     vectors_are_updated_in_place,

@@ -1,5 +1,6 @@
 // Every case in one translation unit, since most of a compilation is spent on the headers.
 #include "atomics.hip"
+#include "fp8.hip"
 #include "groups.hip"
 #include "intrinsics.hip"
 #include "launches.hip"

@@ -85,6 +85,7 @@ pub fn device_libraries() -> Option<PathBuf> {
 pub fn command(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     command.timeout(RUN_TIMEOUT).env_remove("LD_LIBRARY_PATH").env("AQLGRAPH_DEVICE", "cpu");
+    command.env("XDG_CACHE_HOME", cache());
     command
 }
 

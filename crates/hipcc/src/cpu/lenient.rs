@@ -1,7 +1,7 @@
 //! Gives a GPU's meaning to code that C++ leaves undefined, and that programs for GPUs rely on.
 
 use super::ir::lexer::Tokens;
-use super::ir::types::integer_bits;
+use super::ir::types::{integer_bits, split_type};
 use super::ir::{Instruction, Module, Names, ir};
 
 /// From this alignment on, the host has instructions that fault without it.
@@ -16,6 +16,9 @@ pub fn define(module: &mut Module) {
                 match instruction.opcode() {
                     "shl" | "lshr" | "ashr" => {
                         block.code.extend(wrap_count(&mut instruction, &mut names));
+                    }
+                    "udiv" | "urem" | "sdiv" | "srem" => {
+                        block.code.extend(guard_division(&mut instruction, &mut names));
                     }
                     "fptosi" | "fptoui" => {
                         block.code.extend(saturate(&mut instruction, &mut names));
@@ -48,6 +51,44 @@ fn wrap_count(shift: &mut Instruction, names: &mut Names) -> Option<Instruction>
     let count = shift.tokens.last_mut().filter(|count| count.starts_with('%'))?;
     let whole = std::mem::replace(count, names.local("count"));
     Some(ir!("{count} = and i{bits} {whole}, {}", bits - 1))
+}
+
+/// A GPU divides by zero, and the lowest number by -1, without a trap. Returns what must precede
+/// the instruction. The new divisor follows from the old one alone, so it is as uniform as that was,
+/// and where inlining makes that a constant, all this folds away.
+fn guard_division(division: &mut Instruction, names: &mut Names) -> Vec<Instruction> {
+    if division.is_harmless() {
+        return Vec::new();
+    }
+    let (opcode, operands) = (division.opcode(), division.operands());
+    let (ty, dividend) = split_type(operands[0]);
+    let (one, test) = match ty {
+        [_, lanes, _, element, _] => {
+            let ones = vec![format!("{element} 1"); lanes.parse().expect("a vector has a length")];
+            (format!("<{}>", ones.join(", ")), format!("<{lanes} x i1>"))
+        }
+        _ => ("1".to_owned(), "i1".to_owned()),
+    };
+    let [ty, mut dividend, divisor] = [ty, dividend, operands[1]].map(|tokens| tokens.join(" "));
+    let it = names.local("divisor");
+    let mut code = match opcode {
+        "udiv" | "urem" => vec![ir!("{it}.traps = icmp eq {ty} {divisor}, zeroinitializer")],
+        _ => vec![
+            ir!("{it}.next = add {ty} {divisor}, {one}"),
+            ir!("{it}.traps = icmp ule {ty} {it}.next, {one}"),
+        ],
+    };
+    code.push(ir!("{it} = select {test} {it}.traps, {ty} {one}, {ty} {divisor}"));
+    if opcode == "sdiv" {
+        code.extend([
+            ir!("{it}.negates = icmp eq {ty} {it}.next, zeroinitializer"),
+            ir!("{it}.negated = sub {ty} zeroinitializer, {dividend}"),
+            ir!("{it}.dividend = select {test} {it}.negates, {ty} {it}.negated, {ty} {dividend}"),
+        ]);
+        dividend = format!("{it}.dividend");
+    }
+    division.tokens = ir!("{opcode} {ty} {dividend}, {it}").tokens;
+    code
 }
 
 /// On a GPU, a number beyond a 32-bit integer's range becomes the nearest one, and NaN becomes 0.

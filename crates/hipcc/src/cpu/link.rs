@@ -11,23 +11,9 @@ use super::retarget::{keep_portable_attributes, source_symbol};
 /// Starts the names of the support functions that stay calls until the kernels have been analysed.
 const PRIMITIVE: &str = "@aql_";
 /// Parts of the names of all that `math.c` defines.
-const MATH: [&str; 16] = [
-    "__ocml_",
-    "dot",
-    "__ockl_clz",
-    "__ockl_mul",
-    "__ockl_sadd",
-    ".rcp",
-    ".rsq",
-    ".sqrt",
-    ".ldexp",
-    ".frexp",
-    ".exp2",
-    ".log",
-    ".sin",
-    ".cos",
-    ".fmed3",
-    ".cvt",
+const MATH: [&str; 13] = [
+    "__ocml_", "fdot2", ".rcp", ".rsq", ".sqrt", ".ldexp", ".frexp", ".exp", ".log", ".sin",
+    ".cos", ".fmed3", ".cvt",
 ];
 
 pub fn needs_math(source: &Module) -> bool {

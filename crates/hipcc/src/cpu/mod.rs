@@ -49,7 +49,7 @@ pub fn build(job: &Job) -> Result<()> {
     if exports.is_empty() {
         return Ok(fs::write(job.output, [])?);
     }
-    refuse::long_double(&source, &exports)?;
+    refuse::shared_addresses(&source, &exports)?;
     refuse::packed_int128(&source)?;
     refuse::short_addresses(&source, &exports)?;
 

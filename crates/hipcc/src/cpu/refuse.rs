@@ -1,51 +1,22 @@
 //! Refuses device code that could not run on the CPU, or would run wrongly.
 
-use std::collections::{BTreeSet, HashMap};
-
 use anyhow::{Result, bail, ensure};
 
 use super::exports::{Exports, readable};
 use super::ir::lexer::{bare, tokens};
 use super::ir::types::Types;
 use super::ir::{Instruction, Module};
-use super::retarget::{host_symbol, source_symbol};
+use super::retarget::{holds_shared_address, host_symbol, source_symbol};
 
-/// A GPU's `long double` is a `double`, so the host lays it out differently. The IR tells the two
-/// apart only in mangled names and in the types that it notes for alias analysis.
-pub fn long_double(source: &Module, exports: &Exports) -> Result<()> {
-    const WHY: &str = "which has 16 bytes on the host and 8 in device code; use `double`";
-    for kernel in &exports.kernels {
-        let name = readable(&kernel.symbol);
-        let params = name.split_once('(').map_or("", |(_, params)| params);
-        ensure!(!params.contains("long double"), "the kernel {name} takes a `long double`, {WHY}");
-    }
-    let mut tainted = BTreeSet::from(["!\"long double\""]);
-    let mut users = HashMap::<&str, Vec<&str>>::new();
-    for node in source.metadata.iter().filter(|node| node.get(3).is_some_and(|it| it == "{")) {
-        node[4..].iter().for_each(|part| users.entry(part).or_default().push(&node[0]));
-    }
-    let mut pending = Vec::from_iter(tainted.iter().copied());
-    while let Some(node) = pending.pop() {
-        pending.extend(users.get(node).into_iter().flatten().filter(|user| tainted.insert(user)));
-    }
-    if tainted.len() == 1 {
-        return Ok(());
-    }
+/// The address of a `__shared__` variable is not known before a block runs.
+pub fn shared_addresses(source: &Module, exports: &Exports) -> Result<()> {
     for symbol in source.reachable(exports.symbols()) {
-        let Some(function) = source.functions.get(symbol) else { continue };
-        let definitions = function.body.definitions();
-        let is_local = |address| {
-            let cast = definitions.get(address).filter(|it| it.opcode() == "addrspacecast");
-            let root = cast.map_or(address, |cast| cast.value(0));
-            definitions.get(root).is_some_and(|it| it.opcode() == "alloca")
-        };
-        let is_shared_with_host = |instruction: &&Instruction| {
-            instruction.metadata.iter().any(|it| it[0] == "!tbaa" && tainted.contains(&*it[1]))
-        };
-        let accesses = function.body.instructions().filter(is_shared_with_host);
-        if !accesses.filter_map(Instruction::address).all(is_local) {
-            bail!("{} uses data that holds a `long double`, {WHY}", readable(symbol));
-        }
+        ensure!(
+            !holds_shared_address(source, symbol) || source.globals[symbol].is("private"),
+            "the initial value of {} has the address of a `__shared__` variable, which differs \
+             from block to block; assign it in the kernel",
+            readable(symbol)
+        );
     }
     Ok(())
 }

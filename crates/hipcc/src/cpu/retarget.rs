@@ -1,10 +1,12 @@
 //! Takes what is particular to a GPU out of clang's IR.
 
+mod assembly;
+
 use std::collections::HashMap;
 
 use super::exports::{Exports, MAX_SHARED_BYTES};
 use super::ir::lexer::{Tokens, bare, group_length, tokens};
-use super::ir::{Function, Global, Module};
+use super::ir::{Function, Global, Instruction, Module, ir};
 
 /// Starts the name of each of the source's symbols, so that none is taken for the C library's:
 /// a device `malloc` would bind to itself.
@@ -15,8 +17,11 @@ pub const DYNAMIC_SHARED: &str = "@aql.dynamic_shared";
 const KEPT_ATTRIBUTES: [&str; 7] =
     ["alwaysinline", "noinline", "noreturn", "nounwind", "cold", "inlinehint", "convergent"];
 /// LLVM's own intrinsics that the support code replaces.
-const REPLACED: [&str; 6] =
-    ["amdgcn.", "trap", "debugtrap", "ubsantrap", "readcyclecounter", "readsteadycounter"];
+#[rustfmt::skip]
+const REPLACED: [&str; 9] = [
+    "amdgcn.", "trap", "debugtrap", "ubsantrap", "readcyclecounter", "readsteadycounter", "exp.f32",
+    "exp2.f32", "log.f32",
+];
 const LOCAL_SCOPES: [&str; 3] = ["\"singlethread", "\"wavefront", "\"workgroup"];
 
 /// What a symbol of the source is called after retargeting.
@@ -45,14 +50,58 @@ pub fn is_shared(global: &Global) -> bool {
     global.is("thread_local")
 }
 
+fn is_shared_in_source(global: &Global) -> bool {
+    global.qualifiers.windows(3).any(|it| it == ["addrspace", "(", "3"])
+}
+
+/// Whether `symbol` is a variable whose initial value mentions a `__shared__` one.
+pub fn holds_shared_address(source: &Module, symbol: &str) -> bool {
+    let is_shared = |other| source.globals.get(other).is_some_and(is_shared_in_source);
+    source.globals.contains_key(symbol) && source.references(symbol).any(is_shared)
+}
+
+/// Clang copies a local array's initial value from a constant. Shared memory is the worker's own, so
+/// its addresses are no constants here, and each function builds such a value for itself.
+fn build_tables_locally(module: &mut Module) {
+    let tables = module.globals.keys().filter(|symbol| holds_shared_address(module, symbol));
+    for (nth, symbol) in tables.cloned().collect::<Vec<_>>().into_iter().enumerate() {
+        let Global { ty, value, .. } = &module.globals[&symbol];
+        let (ty, value, local) = (ty.join(" "), value.join(" "), format!("%aql.table.{nth}"));
+        for body in module.functions.values_mut().map(|function| &mut function.body) {
+            if body.instructions().any(|it| it.tokens.contains(&symbol)) {
+                body.instructions_mut().for_each(|it| it.rename(&symbol, &local));
+                let code = [ir!("{local} = alloca {ty}"), ir!("store {ty} {value}, ptr {local}")];
+                body.blocks[0].insert_after_phis(code);
+            }
+        }
+    }
+}
+
+/// `mov_dpp` arrives as an update of no value. A lane without a source may then get anything, and
+/// zero takes the least work.
+fn define_moves(instruction: &mut Instruction) {
+    if instruction.calls_intrinsic("amdgcn.update.dpp") {
+        let old = instruction.arguments()[0];
+        if let [ty, value] = old
+            && ["poison", "undef"].contains(&value.as_str())
+        {
+            let pattern = instruction.arguments()[1..5].join(&",".to_owned()).join(" ");
+            let callee = instruction.callee().expect("it is a call");
+            instruction.tokens =
+                ir!("call {ty} {callee}({ty} zeroinitializer, {pattern}, i1 true)").tokens;
+        }
+    }
+}
+
 /// Only the exports stay visible, so that the rest is dropped once it has been inlined.
 pub fn retarget(mut module: Module, exports: &Exports) -> Module {
     module.globals.retain(|symbol, _| !symbol.starts_with("@llvm."));
+    build_tables_locally(&mut module);
     let symbols = module.globals.keys().chain(module.functions.keys());
     let mut names: HashMap<_, _> = symbols.map(|it| (it.clone(), host_symbol(it))).collect();
 
     for (symbol, global) in &mut module.globals {
-        let is_shared = global.qualifiers.windows(3).any(|it| it == ["addrspace", "(", "3"]);
+        let is_shared = is_shared_in_source(global);
         if is_shared && global.value.is_empty() {
             names.insert(symbol.clone(), DYNAMIC_SHARED.to_owned());
             global.ty = tokens(&format!("[{MAX_SHARED_BYTES} x i8]"));
@@ -79,12 +128,14 @@ pub fn retarget(mut module: Module, exports: &Exports) -> Module {
 
     for function in module.functions.values_mut() {
         keep_portable_attributes(function);
+        function.body.instructions_mut().for_each(define_moves);
         let linkage = function.is_defined().then_some("internal");
         let extension = function.qualifiers.iter().filter(|it| it.ends_with("ext"));
         function.qualifiers =
             linkage.map(String::from).into_iter().chain(extension.cloned()).collect();
     }
     module.edit_tokens(retarget_tokens);
+    assembly::translate(&mut module);
     for kernel in &exports.kernels {
         let function = module.functions.get_mut(&kernel.symbol).expect("a kernel is a function");
         function.qualifiers = tokens("hidden");

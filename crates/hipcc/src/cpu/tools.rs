@@ -8,19 +8,23 @@ use anyhow::{Context, Result, ensure};
 use super::Job;
 use super::ir::Module;
 use super::link::Support;
+use crate::cache;
 
 macro_rules! runtime_files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../runtime/", $name)))),*] };
 }
 
-const RUNTIME: [(&str, &str); 7] = runtime_files![
+const RUNTIME: &[(&str, &str)] = &runtime_files![
     "runtime.c",
     "runtime.h",
     "device.c",
     "dispatch.c",
+    "elementary.c",
     "fibers.c",
+    "integers.c",
     "math.c",
-    "print.c"
+    "print.c",
+    "waves.c"
 ];
 
 /// Inlines, and puts variables in registers. None of these passes rotates loops, rewrites
@@ -59,11 +63,21 @@ impl<'a> Tools<'a> {
 
     fn clang(&self) -> Command {
         let mut command = Command::new(self.job.clang);
-        command.args(["--driver-mode=gcc", "-w", "-fPIC"]).args(&self.machine);
+        // Atomics of 16 bytes would otherwise need a library.
+        command.args(["--driver-mode=gcc", "-w", "-fPIC", "-mcx16"]).args(&self.machine);
         command
     }
 
     pub fn support(&self, needs_math: bool) -> Result<Support> {
+        // Clang's own path may be a wrapper's, and `opt` is installed with the real one.
+        let installed = self.job.opt.metadata()?.modified()?;
+        let name = (self.job.opt, &self.machine, needs_math);
+        // `-march=native` means another thing on each machine that shares a home directory.
+        let version = (installed, RUNTIME, fs::read("/proc/sys/kernel/hostname").ok());
+        Support::parse(&cache::text(name, version, || self.compile_support(needs_math))?)
+    }
+
+    fn compile_support(&self, needs_math: bool) -> Result<String> {
         let directory = self.job.scratch.join("runtime");
         fs::create_dir_all(&directory)?;
         RUNTIME.iter().try_for_each(|(name, text)| fs::write(directory.join(name), text))?;
@@ -71,7 +85,7 @@ impl<'a> Tools<'a> {
         command.args(["-std=gnu11", "-O1", "-Xclang", "-disable-llvm-passes", "-fno-math-errno"]);
         command.args(["-fno-strict-aliasing", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]);
         command.args(needs_math.then_some("-DNEEDS_MATH")).args(["-emit-llvm", "-S", "-o", "-"]);
-        Support::parse(&run(command.arg(directory.join(RUNTIME[0].0)))?)
+        run(command.arg(directory.join(RUNTIME[0].0)))
     }
 
     pub fn inline(&self, module: &Module) -> Result<Module> {

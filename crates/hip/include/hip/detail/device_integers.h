@@ -96,9 +96,10 @@ __AQLGRAPH_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned sel
 __AQLGRAPH_DEVICE unsigned __bitextract_u32(unsigned word, unsigned offset, unsigned width) {
   return word >> offset % 32 & ((1u << width % 32) - 1);
 }
+// As on AMD's GPUs, a field that would pass bit 63 ends where that wraps to.
 __AQLGRAPH_DEVICE unsigned long __bitextract_u64(unsigned long word, unsigned offset,
                                                  unsigned width) {
-  return word >> offset % 64 & ((1ul << width % 64) - 1);
+  return width % 64 ? word << -(offset + width) % 64 >> -width % 64 : 0;
 }
 
 __AQLGRAPH_DEVICE unsigned __bitinsert_u32(unsigned word, unsigned field, unsigned offset,

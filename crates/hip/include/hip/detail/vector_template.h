@@ -6,7 +6,7 @@
 #include "../hip_common.h"
 
 template <class T, unsigned size>
-struct HIP_vector_type;
+struct __AQLGRAPH_MAY_ALIAS HIP_vector_type;
 
 namespace __aqlgraph {
 
@@ -25,7 +25,7 @@ using ifScalars = typename std::enable_if<AllScalars<From...>::value, int>::type
 // A single scalar fills every element. `zip` applies an operation to the elements of two vectors.
 
 template <class T>
-struct HIP_vector_type<T, 1> {
+struct __AQLGRAPH_MAY_ALIAS HIP_vector_type<T, 1> {
   using value_type = T;
   T x;
   HIP_vector_type() = default;
@@ -39,7 +39,7 @@ struct HIP_vector_type<T, 1> {
 };
 
 template <class T>
-struct alignas(2 * sizeof(T)) HIP_vector_type<T, 2> {
+struct __AQLGRAPH_MAY_ALIAS __align__(2 * sizeof(T)) HIP_vector_type<T, 2> {
   using value_type = T;
   T x, y;
   HIP_vector_type() = default;
@@ -57,7 +57,7 @@ struct alignas(2 * sizeof(T)) HIP_vector_type<T, 2> {
 };
 
 template <class T>
-struct HIP_vector_type<T, 3> {
+struct __AQLGRAPH_MAY_ALIAS HIP_vector_type<T, 3> {
   using value_type = T;
   T x, y, z;
   HIP_vector_type() = default;
@@ -76,7 +76,7 @@ struct HIP_vector_type<T, 3> {
 };
 
 template <class T>
-struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
+struct __AQLGRAPH_MAY_ALIAS __align__(4 * sizeof(T)) HIP_vector_type<T, 4> {
   using value_type = T;
   T x, y, z, w;
   HIP_vector_type() = default;

@@ -99,6 +99,11 @@ fn text(text: &str) -> [u8; 256] {
     std::array::from_fn(|at| *text.as_bytes().get(at).filter(|_| at < 255).unwrap_or(&0))
 }
 
+/// The CPU device has the name that `aqlgraph-hipcc` gives its kernels' macros.
+fn architecture(target: &str) -> &str {
+    if target == "cpu" { "gfx90c" } else { target }
+}
+
 /// A target's major and minor version: 9 and 0 for gfx90a, which is also how the CPU behaves.
 fn version_of(target: &str) -> [i32; 2] {
     let parse = || {
@@ -121,7 +126,7 @@ impl Properties {
             pciDomainID,
             pciBusID,
             pciDeviceID,
-            gcnArchName: text(&device.target),
+            gcnArchName: text(architecture(&device.target)),
             major,
             minor,
             arch: ARCH_FEATURES,
