@@ -31,6 +31,9 @@ impl StandIn {
     /// Each unit of cost takes `unit_nanos`.
     pub fn load(args: &Args, unit_nanos: u64) -> Result<Self> {
         let file = TaskGraph::load(&args.graph)?;
+        if let Some(warning) = &file.warning {
+            crate::warn(&format!("{}: {warning}", args.graph.display()));
+        }
         let device = Device::cpu()?;
         let exec = instantiate(&device, &file, args.queues, unit_nanos)
             .with_context(|| args.graph.display().to_string())?;

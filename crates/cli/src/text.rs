@@ -6,6 +6,7 @@ use console::{Alignment, measure_text_width, pad_str, style};
 
 /// A longer cell pushes the rest of its row aside, so that it does not widen every row.
 const MAX_COLUMN_WIDTH: usize = 48;
+const EXCERPT_CHARS: usize = 80;
 
 /// A file's text, in the encoding that its byte order mark names or else UTF-8, with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
@@ -45,6 +46,14 @@ pub fn printable(text: &str) -> String {
         }
     }
     printable
+}
+
+/// As much of a text as a message should quote.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 /// A kernel's name as its author wrote it, if a C++ compiler has mangled it.

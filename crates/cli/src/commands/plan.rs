@@ -8,6 +8,7 @@ use aqlgraph::{Placement, Plan};
 use console::{Alignment, style};
 use serde::Serialize;
 
+use super::write_json;
 use crate::stand_in::{self, StandIn};
 use crate::text::{Table, count, printable};
 
@@ -58,7 +59,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     let plan = graph.exec.plan()?;
     match args.format {
         Format::Text => write_text(out, &graph, &plan)?,
-        Format::Json => writeln!(out, "{}", serde_json::to_string(&schedule(&graph, &plan))?)?,
+        Format::Json => write_json(out, &schedule(&graph, &plan))?,
         Format::Dot => out.write_all(graph.exec.to_dot()?.as_bytes())?,
         Format::Packets => write_packets(out, &graph, &plan)?,
     }

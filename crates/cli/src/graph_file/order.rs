@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::Task;
+use crate::text::excerpt;
 
 /// How many nodes of a cycle an error lists.
 const CYCLE_NODES_SHOWN: usize = 40;
@@ -57,8 +58,8 @@ fn cycle(stuck: usize, edges: &[(usize, usize)], unfinished: &[usize]) -> Vec<us
 
 fn describe(tasks: &[Task], cycle: &[usize]) -> String {
     let mention = |&task: &usize| match &tasks[task] {
-        Task { id, name, .. } if id == name => id.clone(),
-        Task { id, name, .. } => format!("{id} ({name})"),
+        Task { id, name, .. } if id == name => excerpt(id),
+        Task { id, name, .. } => format!("{} ({})", excerpt(id), excerpt(name)),
     };
     let mut steps: Vec<String> = cycle.iter().take(CYCLE_NODES_SHOWN).map(mention).collect();
     if cycle.len() > CYCLE_NODES_SHOWN {

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
 
 use super::{Listing, Task, parse_cost};
+use crate::text::excerpt;
 
 /// The lines that hold more than a comment, with their numbers.
 pub fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -35,7 +36,7 @@ pub fn parse(text: &str) -> Result<Listing> {
         rows.push((line, row));
     }
 
-    let mut listing = Listing::default();
+    let mut listing = Listing::of_file(text);
     for (index, (line, row)) in rows.iter().enumerate() {
         for predecessor in &row.predecessors {
             let from = index_of.get(predecessor).with_context(|| {
@@ -59,7 +60,7 @@ pub fn parse(text: &str) -> Result<Listing> {
 fn parse_row(row: &str) -> Result<Row> {
     let fields: Vec<&str> = row.split_whitespace().collect();
     let [id, cost, count, predecessors @ ..] = &fields[..] else {
-        bail!("expected an id, a cost and a number of predecessors, but found {row:?}");
+        bail!("expected an id, a cost and a number of predecessors, but found {:?}", excerpt(row));
     };
     let id = whole_number(id, "a task's id")?;
     let cost = parse_cost(cost)?;
@@ -77,5 +78,8 @@ fn parse_row(row: &str) -> Result<Row> {
 }
 
 fn whole_number(field: &str, meaning: &str) -> Result<u64> {
-    field.parse().ok().with_context(|| format!("expected {meaning}, but found {field:?}"))
+    field
+        .parse()
+        .ok()
+        .with_context(|| format!("expected {meaning}, but found {:?}", excerpt(field)))
 }

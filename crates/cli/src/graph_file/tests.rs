@@ -60,13 +60,21 @@ fn faults_are_reported_with_their_line_or_nodes() {
         ("3\n0 1 1 2\n1 1 1 2\n2 1 1 1\n", "cycle: 1 -> 2 -> 1"),
         ("digraph { x -> a -> b -> a; b [label=last] }", "cycle: a -> b (last) -> a"),
         ("digraph { a -> a }", "cycle: a -> a"),
-        ("digraph {\n/* two\nlines */ a -> b\nb -> [;\n}", "line 4: DOT syntax error at `b -> [;`"),
-        ("digraph {\na -> b\n", "line 2: DOT syntax error: the file ends early"),
-        ("digraph {\na [label=\"open]\n}\n", "line 2: DOT syntax error"),
-        ("digraph { a /* open }", "line 1: DOT syntax error"),
-        ("graph {\na -- b }", "line 2: an edge needs a direction"),
-        ("graph { a }", "undirected"),
-        ("digraph { a [cost=nan] }", "node a: the cost \"nan\""),
+        (
+            "digraph {\n/* two\nlines */ a -> b\nb -> [;\n}",
+            "line 4: DOT syntax error: expected a node, but found `[`",
+        ),
+        ("digraph {\na -> b\n", "line 2: DOT syntax error: expected a statement or `}`, but the"),
+        ("digraph {\na [label=\"open]\n}\n", "line 2: DOT syntax error: a string is not closed"),
+        ("digraph { a /* open }", "line 1: DOT syntax error: a comment is not closed"),
+        ("digraph {\na -- b }", "line 2: an edge needs a direction"),
+        ("graph { a -- b }", "undirected"),
+        ("digraph { a }\ndigraph { b }", "line 2: a second graph begins"),
+        ("digraph { a } b", "expected no more, but found `b`"),
+        ("digraph { node -> b }", "needs quotes as a name, but found `->`"),
+        ("digraph { a + \"b\" }", "found `+`"),
+        ("digraph { a [cost] }", "expected `=`"),
+        ("digraph {\na [cost=nan] }", "line 2: the cost \"nan\""),
         (&format!("digraph {}", "{".repeat(100_000)), "nest more than 200 deep"),
     ] {
         assert!(error(text).contains(expected), "{expected}: {}", error(text));
@@ -79,11 +87,113 @@ fn dot_groups_stand_for_their_nodes() {
         "digraph { a -> {b c} -> d }",
         "DiGraph g { {b; c} -> d; a -> subgraph s {b c} }",
         "strict digraph { a -> b:port:ne; a -> c; \"a\" -> c; subgraph s { {b} c } -> d }",
+        "digraph { a -> b, c -> d }",
+        "digraph { subgraph s {b} subgraph s {c} a -> subgraph s {} -> d }",
+        "digraph { a -> subgraph s {b}; subgraph t { subgraph s {c} -> d } a->c b->d }",
         "digraph { subgraph { {rank=same b c} -> d } {a} -> {b c} }",
     ] {
         assert_eq!(edges(&load(text)), "a>b a>c b>d c>d", "{text}");
     }
     assert_eq!(edges(&load("digraph { 007 -> größe -> -1.5 }")), "007>größe größe>-1.5");
+}
+
+#[test]
+fn a_word_that_graphviz_would_split_is_refused() {
+    for word in ["load-input", "step-1", "2nd", "a.b", "1.2.3", "1e3", "-x", "a-"] {
+        let error = error(&format!("digraph {{\n{word} -> save }}"));
+        assert!(error.starts_with("line 2") && error.ends_with(&format!("write \"{word}\"")));
+    }
+    assert_eq!(edges(&load("digraph{a->-1->.5->2.->_}")), "-1>.5 .5>2. 2.>_ a>-1");
+}
+
+#[test]
+fn strings_are_joined_and_keys_have_any_case() {
+    let graph = load("digraph { \"a\" + \"b\" [Cost=\"2\" + \"0\"][LABEL=<x> + \"y\"]; ab -> c }");
+    assert_eq!((edges(&graph), graph.total_cost()), ("xy>c".to_owned(), 21.0));
+    assert_eq!(load("digraph { a, b [cost=3] c }").total_cost(), 7.0);
+}
+
+#[test]
+fn a_cost_that_no_node_gets_is_pointed_out() {
+    for (statement, owner) in [
+        ("a -> b [cost=5]", "an edge"),
+        ("edge [cost=5] a b", "an edge"),
+        ("{a b} [cost=5]", "a subgraph"),
+        ("a cost=5 b", "a graph"),
+    ] {
+        let graph = load(&format!("digraph {{\n{statement} }}"));
+        assert_eq!(graph.total_cost(), 2.0);
+        assert!(graph.warning.unwrap().starts_with(&format!("line 2: the cost of {owner} is")));
+    }
+}
+
+#[test]
+fn a_reopened_subgraph_keeps_its_own_defaults_and_inherits_the_rest_anew() {
+    let graph = load(
+        "digraph g { subgraph s { node [cost=3] } node [cost=9 label=\"\\G\"] subgraph s {a} b }",
+    );
+    let tasks: Vec<_> = graph.tasks.iter().map(|task| (&*task.name, task.cost)).collect();
+    assert_eq!(tasks, [("g", 3.0), ("g", 9.0)]);
+}
+
+fn names(prefix: &str, count: usize, separator: &str) -> String {
+    Vec::from_iter((0..count).map(|node| format!("{prefix}{node}"))).join(separator)
+}
+
+#[test]
+fn a_typo_at_the_deepest_level_is_found() {
+    let text = format!("digraph {{ {} a -> = {} }}", "x -> {".repeat(200), "}".repeat(200));
+    assert!(error(&text).ends_with("expected a node, but found `=`"));
+}
+
+#[test]
+fn a_small_file_cannot_stand_for_a_huge_graph() {
+    let (left, right) = (names("a", 10_000, " "), names("b", 10_000, ","));
+    let child = hip_cluster(1, &["inner"; 2000], &[]);
+    for body in [
+        format!("{{{left}}} -> {right}"),
+        format!("subgraph s {{{left}}} {}", "subgraph s {} -> {} ".repeat(10_000)),
+        hip_cluster(0, &["graph_1"; 2000], &[]) + &child,
+    ] {
+        assert!(error(&format!("digraph {{ {body} }}")).contains("too many edges"));
+    }
+    assert_eq!(load(&format!("digraph {{ {{{left}}} -> hub -> {right} }}")).edges.len(), 20_000);
+}
+
+#[test]
+fn names_repeat_little_of_what_the_file_says_once() {
+    let (long, nodes) = ("x".repeat(100_000), names("n", 1000, ","));
+    let text = format!(
+        "digraph {long} {{ own [label={long}] {long} [label=\"{}\"] {nodes} [label={long}] \
+         node [label={long}] {} node [label=\"\\G\"] {} }}",
+        "\\N".repeat(1000),
+        names("m", 1000, " "),
+        names("g", 1000, " "),
+    );
+    let graph = load(&text);
+    assert_eq!(graph.tasks[0].name, long);
+    assert_eq!(graph.tasks[2].name, format!("{}…", &long[..200]));
+    assert!(graph.tasks.iter().map(|task| task.name.len()).sum::<usize>() < 2 * text.len());
+}
+
+#[test]
+fn damaged_files_give_a_graph_or_an_error() {
+    let hip = hip_cluster(0, &["k", "graph_1"], &[(0, 1)]) + &hip_cluster(1, &["é"], &[]);
+    let dot = format!(
+        "strict digraph g {{ node [cost=2.5 label=\"\\N\" + <<b>é</b>>] /* c */ a:p:n, -1 -> \
+         subgraph s {{ b }} // d\n {hip} }}"
+    );
+    let mut rng = fastrand::Rng::with_seed(1);
+    for sample in [dot, format!("5\n{STG_ROWS}")] {
+        let sample: Vec<char> = sample.chars().collect();
+        let loaded = (0..5000).filter(|_| {
+            let mut text = sample.clone();
+            let (at, from) = (rng.usize(..sample.len() - 4), rng.usize(..sample.len() - 4));
+            text.splice(at..at + rng.usize(..4), sample[from..][..rng.usize(..4)].to_vec());
+            TaskGraph::parse(String::from_iter(text).as_bytes()).is_ok()
+        });
+        assert!((100..4900).contains(&loaded.count()));
+    }
 }
 
 #[test]

@@ -4,29 +4,23 @@
 //! child graph is a separate cluster, which only its parent node's label refers to.
 
 use anyhow::{Result, ensure};
-use hashbrown::HashMap;
 
-use super::{Listing, Task};
-
-/// A subgraph with a label.
-pub struct Cluster {
-    pub label: String,
-    /// Sorted.
-    pub members: Vec<usize>,
-}
+use crate::graph_file::{Listing, Task};
+use crate::text::excerpt;
 
 /// Puts each child graph in its parent node's place, and names each node by its kernel or kind.
-pub fn inline(mut listing: Listing, clusters: &[Cluster]) -> Result<Listing> {
+/// `cluster` gives the nodes of the subgraph that has some label.
+pub fn inline(
+    mut listing: Listing,
+    cluster: impl Fn(&str) -> Option<Vec<usize>>,
+) -> Result<Listing> {
     let mut parents = Vec::new();
-    let by_label: HashMap<&str, &Cluster> =
-        clusters.iter().map(|cluster| (cluster.label.as_str(), cluster)).collect();
-    for (index, task) in listing.tasks.iter_mut().enumerate() {
-        if let Some(name) = name_in_label(task) {
-            task.name = name;
-            let child =
-                by_label.get(task.name.as_str()).filter(|_| task.name.starts_with("graph_"));
-            parents.extend(child.map(|&child| (index, child)));
+    for task in 0..listing.tasks.len() {
+        let Some(name) = name_in_label(&listing.tasks[task]) else { continue };
+        if let Some(mentions) = name.starts_with("graph_").then(|| cluster(&name)).flatten() {
+            parents.push((task, listing.distinct(mentions)?));
         }
+        listing.tasks[task].name = name;
     }
     if parents.is_empty() {
         return Ok(listing);
@@ -45,17 +39,17 @@ pub fn inline(mut listing: Listing, clusters: &[Cluster]) -> Result<Listing> {
         is_root[to] = false;
     }
     let is_sink: Vec<bool> = exit_of.iter().map(|&exit| successors[exit].is_empty()).collect();
-    for &(parent, child) in &parents {
+    for &(parent, ref members) in &parents {
         ensure!(
-            child.members.binary_search(&parent).is_err(),
+            members.binary_search(&parent).is_err(),
             "the graph has a cycle: node {} holds {}, which it is part of",
-            listing.tasks[parent].id,
-            child.label
+            excerpt(&listing.tasks[parent].id),
+            excerpt(&listing.tasks[parent].name)
         );
-        if child.members.is_empty() {
+        if members.is_empty() {
             successors[parent].push(exit_of[parent]);
         }
-        for &member in &child.members {
+        for &member in members {
             if is_root[member] {
                 successors[parent].push(member);
             }
@@ -64,16 +58,17 @@ pub fn inline(mut listing: Listing, clusters: &[Cluster]) -> Result<Listing> {
             }
         }
     }
-    let kept = listing.tasks.into_iter().enumerate().filter(|&(task, _)| exit_of[task] == task);
-    without_joints(kept, &successors)
+    listing.edges.clear();
+    let tasks = std::mem::take(&mut listing.tasks).into_iter().enumerate();
+    without_joints(listing, tasks.filter(|&(task, _)| exit_of[task] == task), &successors)
 }
 
-/// Keeps the given tasks, with an edge wherever a path between two of them passes only others.
+/// Lists the given tasks, with an edge wherever a path between two of them passes only others.
 fn without_joints(
+    mut listing: Listing,
     kept: impl Iterator<Item = (usize, Task)>,
     successors: &[Vec<usize>],
 ) -> Result<Listing> {
-    let mut listing = Listing::default();
     let mut new_index = vec![None; successors.len()];
     for (old, task) in kept {
         new_index[old] = Some(listing.tasks.len());
@@ -87,7 +82,10 @@ fn without_joints(
             if reached_from[next].replace(from) != Some(from) {
                 match new_index[next] {
                     Some(to) => listing.join(&[from], &[to])?,
-                    None => frontier.extend(&successors[next]),
+                    None => {
+                        listing.allow(successors[next].len())?;
+                        frontier.extend(&successors[next]);
+                    }
                 }
             }
         }
