@@ -3,31 +3,34 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use nalgebra_sparse::CsrMatrix;
-use nalgebra_sparse::io::{
-    MatrixMarketError, MatrixMarketErrorKind, load_coo_from_matrix_market_str,
-};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::matrix::Matrix;
 
+/// A row and a column, counted from 0, and the value there.
+type Entry = (u32, u32, f64);
+
 pub fn read(path: &Path) -> Result<Matrix> {
-    let text = tidy(&String::from_utf8_lossy(&fs::read(path)?))?;
-    let entries = load_coo_from_matrix_market_str::<f64>(&text).map_err(explain)?;
-    // Also keeps a wrong size line from costing memory, since conversion allocates for each row.
-    let (rows, count) = (entries.nrows(), entries.nnz());
+    let (rows, mut entries) = parse(&String::from_utf8_lossy(&fs::read(path)?))?;
+    // Also keeps a wrong size line from costing memory, since each row takes some.
+    let count = u32::try_from(entries.len()).context("the matrix has 2^32 entries or more")?;
     ensure!(count >= rows, "{count} entries cannot fill the diagonal of {rows} rows");
-    let (row_starts, columns, values) = CsrMatrix::from(&entries).disassemble();
-    let narrow = |indices: Vec<usize>| -> Result<Vec<u32>> {
-        let indices = indices.into_iter().map(u32::try_from);
-        indices.collect::<Result<_, _>>().context("the matrix has 2^32 entries or more")
-    };
-    Ok(Matrix { row_starts: narrow(row_starts)?, columns: narrow(columns)?, values })
+
+    entries.sort_by_key(|&(row, column, _)| (row, column));
+    let mut matrix = Matrix { row_starts: vec![0], columns: Vec::new(), values: Vec::new() };
+    let mut places = entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).peekable();
+    for row in 0..rows {
+        while let Some(repeats) = places.next_if(|repeats| repeats[0].0 == row) {
+            matrix.columns.push(repeats[0].1);
+            matrix.values.push(repeats.iter().map(|&(.., value)| value).sum());
+        }
+        matrix.row_starts.push(matrix.columns.len() as u32);
+    }
+    Ok(matrix)
 }
 
-/// Rewrites the file in the one spelling that `nalgebra-sparse` accepts. The numbers are checked on
-/// the way, because it gives no line for a bad one and panics on one that overflows.
-fn tidy(text: &str) -> Result<String> {
+/// Returns the number of rows, and the entries on both sides of the diagonal.
+fn parse(text: &str) -> Result<(u32, Vec<Entry>)> {
     let numbered = (1..).zip(text.trim_start_matches('\u{feff}').lines());
     let mut lines = numbered
         .map(|(number, line)| (number, Vec::from_iter(line.split_whitespace())))
@@ -45,57 +48,73 @@ fn tidy(text: &str) -> Result<String> {
         matches!(symmetry, "general" | "symmetric"),
         "the matrix is {symmetry:?}, not general or symmetric"
     );
-    let sparse = format == "coordinate";
+    let (is_sparse, is_symmetric) = (format == "coordinate", symmetry == "symmetric");
 
     let mut lines = lines.filter(|(_, fields)| !fields[0].starts_with('%'));
     let (number, size) = lines.next().context("the file is truncated before its size line")?;
-    let rows = check_size(&size, sparse).with_context(|| format!("line {number}"))?;
-    let mut tidied = format!("%%matrixmarket matrix {format} real {symmetry}\n{}", size.join(" "));
-    for (number, entry) in lines {
-        check_entry(&entry, sparse, rows).with_context(|| format!("line {number}"))?;
-        tidied.extend(["\n", &entry.join(" ")]);
+    let (rows, listed) = parse_size(&size, is_sparse).with_context(|| format!("line {number}"))?;
+    let side = u64::from(rows);
+    let expected = listed.unwrap_or(if is_symmetric { side * (side + 1) / 2 } else { side * side });
+
+    // An array lists its columns in turn, and a symmetric one each from the diagonal down.
+    let mut dense_places = (0..rows).flat_map(|column| {
+        (if is_symmetric { column } else { 0 }..rows).map(move |row| (row, column))
+    });
+    let (mut entries, mut found) = (Vec::new(), 0);
+    for (number, fields) in lines {
+        let place = (!is_sparse).then(|| dense_places.next().unwrap_or_default());
+        let (row, column, value) =
+            parse_entry(&fields, place, rows).with_context(|| format!("line {number}"))?;
+        ensure!(
+            !is_symmetric || row >= column,
+            "line {number}: the file is marked symmetric, but has an entry above the diagonal"
+        );
+        entries.push((row, column, value));
+        entries.extend((is_symmetric && row != column).then_some((column, row, value)));
+        found += 1;
     }
-    Ok(tidied)
+    ensure!(
+        found == expected,
+        "the file is truncated, or its size line is wrong: it has {found} entries, not {expected}"
+    );
+    Ok((rows, entries))
 }
 
-/// Returns the number of rows.
-fn check_size(fields: &[&str], sparse: bool) -> Result<u32> {
+/// Returns the number of rows and, for a sparse file, of entries.
+fn parse_size(fields: &[&str], is_sparse: bool) -> Result<(u32, Option<u64>)> {
     let numbers: Result<Vec<u32>, _> = fields.iter().map(|field| field.parse()).collect();
-    let ((Ok(&[rows, columns, _]), true) | (Ok(&[rows, columns]), false)) =
-        (numbers.as_deref(), sparse)
-    else {
-        let expected = if sparse { "ROWS COLUMNS ENTRIES" } else { "ROWS COLUMNS" };
-        bail!("expected `{expected}`, each below 2^32, but found {:?}", fields.join(" "));
+    let (rows, columns, entries) = match (numbers.as_deref(), is_sparse) {
+        (Ok(&[rows, columns, entries]), true) => (rows, columns, Some(entries.into())),
+        (Ok(&[rows, columns]), false) => (rows, columns, None),
+        _ => {
+            let expected = if is_sparse { "ROWS COLUMNS ENTRIES" } else { "ROWS COLUMNS" };
+            bail!("expected `{expected}`, each below 2^32, but found {:?}", fields.join(" "));
+        }
     };
     ensure!(rows == columns, "the matrix is not square: {rows} rows and {columns} columns");
     ensure!(rows > 0, "the matrix has no rows");
-    Ok(rows)
+    Ok((rows, entries))
 }
 
-fn check_entry(fields: &[&str], sparse: bool, rows: u32) -> Result<()> {
-    let (([indices @ .., value], true, 3) | ([indices @ .., value], false, 1)) =
-        (fields, sparse, fields.len())
-    else {
-        let expected = if sparse { "ROW COLUMN VALUE" } else { "VALUE" };
-        bail!("truncated or malformed: expected `{expected}`, but found {:?}", fields.join(" "));
+/// An array's line holds only the value, whose `place` follows from the order.
+fn parse_entry(fields: &[&str], place: Option<(u32, u32)>, rows: u32) -> Result<Entry> {
+    let index = |field: &str| {
+        let index = field.parse().ok().filter(|index| (1..=rows).contains(index));
+        index.map(|index| index - 1).with_context(|| {
+            format!("the index {field:?} is out of range: it must be from 1 to {rows}")
+        })
     };
-    for index in indices {
-        let in_range = index.parse().is_ok_and(|index| (1..=rows).contains(&index));
-        ensure!(in_range, "the index {index:?} is out of range: it must be from 1 to {rows}");
-    }
-    ensure!(value.parse().is_ok_and(f64::is_finite), "{value:?} is not a finite number");
-    Ok(())
-}
-
-fn explain(error: MatrixMarketError) -> anyhow::Error {
-    let message = Vec::from_iter(error.message().split_whitespace()).join(" ");
-    match error.kind() {
-        MatrixMarketErrorKind::EntryMismatch => {
-            anyhow!("the file is truncated, or its size line is wrong: {message}")
+    let ((row, column), value) = match (fields, place) {
+        (&[row, column, value], None) => ((index(row)?, index(column)?), value),
+        (&[value], Some(place)) => (place, value),
+        _ => {
+            let expected = if place.is_none() { "ROW COLUMN VALUE" } else { "VALUE" };
+            bail!(
+                "truncated or malformed: expected `{expected}`, but found {:?}",
+                fields.join(" ")
+            );
         }
-        MatrixMarketErrorKind::NotLowerTriangle => {
-            anyhow!("the file is marked symmetric, but has an entry above the diagonal")
-        }
-        _ => anyhow!(message),
-    }
+    };
+    let number = value.parse().ok().filter(|number: &f64| number.is_finite());
+    Ok((row, column, number.with_context(|| format!("{value:?} is not a finite number"))?))
 }
