@@ -46,6 +46,7 @@ fn compile(target: &str) -> Result<Vec<u8>> {
     let clang = std::env::var_os("AQLGRAPH_CLANG").unwrap_or("clang-19".into());
     let status = Command::new(&clang)
         .args(["-x", "hip", "-O2", "--cuda-device-only", "-nogpulib", "-nogpuinc"])
+        .arg("--no-gpu-bundle-output")
         .args(["-mcode-object-version=5", &format!("--offload-arch={target}"), "-o"])
         .args([&code, &source])
         .status()

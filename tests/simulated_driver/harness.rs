@@ -65,6 +65,33 @@ impl SimulatedDriver {
         command.env("LD_LIBRARY_PATH", self.rocm.join("lib"));
         command
     }
+
+    /// The variables that make the driver the GPU `processor`, such as `gfx90a`, and have it run
+    /// kernels' machine code. The first call builds the emulator.
+    pub fn emulator(&self, processor: &str) -> [(&'static str, &'static str); 2] {
+        static BUILT: OnceLock<String> = OnceLock::new();
+        BUILT.get_or_init(|| {
+            let mut build =
+                Command::new(repository().join("tests/simulated_driver/build-emulator"));
+            build.args([&self.rocm, &self.out, &newer_clang()]);
+            succeed(build.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH"))
+        });
+        let (major, rest) = processor["gfx".len()..].split_at(processor.len() - "gfx00".len());
+        let rest = u8::from_str_radix(rest, 16).unwrap();
+        let version = format!("{major}{:02}{:02}", rest >> 4, rest & 15);
+        [("MOCK_KFD_EMULATOR", "1"), ("MOCK_KFD_GFX", version.leak())]
+    }
+}
+
+/// The clang that knows every GPU, if `scripts/test` has installed it, or else the usual one.
+pub fn newer_clang() -> PathBuf {
+    let named = env::var_os("AQLGRAPH_TEST_GPU_LLVM").filter(|path| !path.is_empty());
+    match named.map(PathBuf::from) {
+        Some(prefix) => prefix.join("bin/clang"),
+        None => Some(repository().join("target/llvm-22/bin/clang"))
+            .filter(|clang| clang.exists())
+            .unwrap_or_else(|| env::var_os("AQLGRAPH_CLANG").unwrap_or("clang-19".into()).into()),
+    }
 }
 
 /// Runs the calling test again in a process of its own, on the simulated driver and with
@@ -83,6 +110,14 @@ pub fn inside(variables: &[(&str, &str)]) -> Option<&'static SimulatedDriver> {
     let said = succeed(again.env(IS_INSIDE, "1").envs(variables.iter().copied()));
     assert!(said.contains("1 passed"), "the test did not run again:\n{said}");
     None
+}
+
+/// [`inside`], on [the emulator](SimulatedDriver::emulator).
+pub fn on_emulator(
+    processor: &str,
+    variables: &[(&str, &str)],
+) -> Option<&'static SimulatedDriver> {
+    inside(&[&SimulatedDriver::get()?.emulator(processor), variables].concat())
 }
 
 /// Compiles HIP source that needs no headers for the GPUs that `flags` name.

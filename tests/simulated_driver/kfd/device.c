@@ -29,6 +29,7 @@ static void start_device(void)
     if (doorbells == MAP_FAILED)
         die("cannot map the doorbells: %s", strerror(errno));
     start_memory();
+    start_emulator();
     start_processor(doorbells);
 }
 
@@ -99,8 +100,7 @@ static int kfd_ioctl(unsigned long request, void *arg)
     CASE(MAP_MEMORY_TO_GPU):
         return map_memory(arg);
     CASE(UNMAP_MEMORY_FROM_GPU):
-        ARGS(unmap_memory_from_gpu)->n_success = ARGS(unmap_memory_from_gpu)->n_devices;
-        return 0;
+        return unmap_memory(arg);
     CASE(SVM):
         return describe_range(arg);
     CASE(SET_XNACK_MODE):

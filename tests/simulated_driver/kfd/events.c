@@ -15,7 +15,8 @@ static pthread_mutex_t event_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t event_cond = PTHREAD_COND_INITIALIZER;
 
 static uint32_t memory_event; /* the one that faults set */
-static uint64_t fault_address; /* not 0 once there has been a fault */
+static bool has_faulted;
+static uint64_t fault_address;
 
 int create_event(struct kfd_ioctl_create_event_args *args)
 {
@@ -59,9 +60,18 @@ int change_event(uint32_t id, enum event_change change)
     return error;
 }
 
+/* A wave can send only the low byte of an event's id. A waiter that is woken in vain sleeps again. */
+void raise_kernel_interrupt(uint32_t event_id_byte)
+{
+    for (uint32_t id = event_id_byte; id < KFD_SIGNAL_EVENT_LIMIT; id += 256)
+        if (LOAD(&events[id].used))
+            change_event(id, EVENT_SET);
+}
+
 void raise_memory_fault(uint64_t address)
 {
-    STORE(&fault_address, address);
+    fault_address = address;
+    STORE(&has_faulted, true);
     change_event(memory_event, EVENT_SET);
 }
 
@@ -105,7 +115,7 @@ int wait_events(struct kfd_ioctl_wait_events_args *args)
         event->waiters--;
         if (*last_age(&data[i]))
             *last_age(&data[i]) = event->age;
-        if (data[i].event_id == memory_event && LOAD(&fault_address))
+        if (data[i].event_id == memory_event && LOAD(&has_faulted))
             data[i].memory_exception_data = (struct kfd_hsa_memory_exception_data){
                 .failure.NotPresent = 1, .va = fault_address, .gpu_id = GPU_ID};
     }

@@ -7,6 +7,8 @@
 struct buffer {
     uint64_t offset, size; /* size is 0 if the memory lives elsewhere */
     void *hidden;          /* where it is, if the host has no access to it */
+    uint64_t address, mapped_size; /* for the GPU */
+    uint32_t flags;
 };
 
 int memory_fd = -1;
@@ -34,8 +36,11 @@ int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args)
     struct buffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer)
         return ENOMEM;
+    buffer->address = args->va_addr;
+    buffer->mapped_size = (args->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    buffer->flags = args->flags;
     if (args->flags & (KFD_IOC_ALLOC_MEM_FLAGS_VRAM | KFD_IOC_ALLOC_MEM_FLAGS_GTT)) {
-        buffer->size = (args->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+        buffer->size = buffer->mapped_size;
         buffer->offset = __atomic_fetch_add(&memory_end, buffer->size, __ATOMIC_RELAXED);
         args->mmap_offset = buffer->offset;
         if (has_small_bar() && args->flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM)
@@ -58,12 +63,25 @@ int map_memory(struct kfd_ioctl_map_memory_to_gpu_args *args)
     args->n_success = args->n_devices;
     if (buffer->hidden && pkey_mprotect(buffer->hidden, buffer->size, PROT_READ | PROT_WRITE, device_key))
         return errno;
+    if (emulator)
+        emulator->map(buffer->address, buffer->mapped_size, buffer->flags);
+    return 0;
+}
+
+int unmap_memory(struct kfd_ioctl_unmap_memory_from_gpu_args *args)
+{
+    const struct buffer *buffer = PTR(args->handle);
+    args->n_success = args->n_devices;
+    if (emulator)
+        emulator->unmap(buffer->address, buffer->mapped_size);
     return 0;
 }
 
 int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args)
 {
     struct buffer *buffer = PTR(args->handle);
+    if (emulator)
+        emulator->unmap(buffer->address, buffer->mapped_size);
     if (buffer->size && fallocate(memory_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                   (off_t)buffer->offset, (off_t)buffer->size))
         return errno;
@@ -77,9 +95,14 @@ int describe_range(const struct kfd_ioctl_svm_args *args)
     if (args->op != KFD_IOCTL_SVM_OP_SET_ATTR)
         return EINVAL;
     uint32_t flags = 0;
-    for (uint32_t i = 0; i < args->nattr; i++)
-        if (args->attrs[i].type == KFD_IOCTL_SVM_ATTR_SET_FLAGS)
+    for (uint32_t i = 0; i < args->nattr; i++) {
+        const uint32_t type = args->attrs[i].type;
+        if (type == KFD_IOCTL_SVM_ATTR_SET_FLAGS)
             flags |= args->attrs[i].value;
+        if (emulator && (type == KFD_IOCTL_SVM_ATTR_ACCESS || type == KFD_IOCTL_SVM_ATTR_ACCESS_IN_PLACE))
+            emulator->map(args->start_addr, args->size,
+                          KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE | KFD_IOC_ALLOC_MEM_FLAGS_COHERENT);
+    }
     if (flags == KFD_IOCTL_SVM_FLAG_COHERENT)
         STORE(&last_coherent, args->start_addr);
     return 0;
@@ -91,10 +114,10 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
         *(struct kfd_process_device_apertures *)PTR(args->kfd_process_device_apertures_ptr) =
             (struct kfd_process_device_apertures){
                 .gpu_id = GPU_ID,
-                .lds_base = 1ull << 48,
-                .lds_limit = (1ull << 48) + UINT32_MAX,
-                .scratch_base = 2ull << 48,
-                .scratch_limit = (2ull << 48) + UINT32_MAX,
+                .lds_base = SHARED_APERTURE,
+                .lds_limit = SHARED_APERTURE + UINT32_MAX,
+                .scratch_base = PRIVATE_APERTURE,
+                .scratch_limit = PRIVATE_APERTURE + UINT32_MAX,
                 .gpuvm_base = 0x10000,
                 .gpuvm_limit = (1ull << 47) - 1,
             };

@@ -17,6 +17,8 @@
 #include <hsa/hsa_ext_amd.h>
 #include <linux/kfd_ioctl.h>
 
+#include "emulator.h"
+
 #define VRAM_BYTES (16ull << 30)
 #define NS_PER_SECOND 1000000000ull
 
@@ -64,6 +66,7 @@ extern int memory_fd;
 int alloc_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args);
 int free_memory(const struct kfd_ioctl_free_memory_of_gpu_args *args);
 int map_memory(struct kfd_ioctl_map_memory_to_gpu_args *args);
+int unmap_memory(struct kfd_ioctl_unmap_memory_from_gpu_args *args);
 int describe_range(const struct kfd_ioctl_svm_args *args);
 void start_memory(void);
 void reach_device_memory(void);
@@ -72,6 +75,7 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args);
 /* events.c */
 int create_event(struct kfd_ioctl_create_event_args *args);
 int change_event(uint32_t id, enum event_change change);
+void raise_kernel_interrupt(uint32_t event_id_byte);
 void raise_memory_fault(uint64_t address);
 int wait_events(struct kfd_ioctl_wait_events_args *args);
 
@@ -80,11 +84,18 @@ unsigned header_type(uint16_t header);
 bool header_barrier(uint16_t header);
 enum kind classify(const union packet *packet);
 bool dependencies_met(const union packet *packet, enum kind kind, unsigned *seen);
+bool is_blit_fill(const hsa_kernel_dispatch_packet_t *packet);
 void run_blit(const hsa_kernel_dispatch_packet_t *packet);
 
 /* log.c */
 extern FILE *packet_log;
 void log_packet(uint32_t queue, uint64_t index, const union packet *packet, enum kind kind);
+
+/* emulation.c */
+extern const struct emulator *emulator; /* NULL unless MOCK_KFD_EMULATOR is 1 */
+void start_emulator(void);
+void acquire_for(uint32_t queue, const union packet *packet, enum kind kind);
+void release_for(uint32_t queue, const union packet *packet, enum kind kind);
 
 /* processor.c */
 void start_processor(uint64_t *mapped_doorbells);

@@ -20,15 +20,20 @@ static bool is_blit(const hsa_kernel_dispatch_packet_t *packet)
            code->kernel_code_entry_byte_offset == sizeof *code;
 }
 
-/* Runs one of ROCr's three kernels, which differ in their register counts. */
+/* ROCr's three kernels differ in their register counts. */
+bool is_blit_fill(const hsa_kernel_dispatch_packet_t *packet)
+{
+    const amd_kernel_code_t *code = PTR(packet->kernel_object);
+    return (code->compute_pgm_rsrc1 & 63) == 1;
+}
+
 void run_blit(const hsa_kernel_dispatch_packet_t *packet)
 {
     const amd_kernel_code_t *code = PTR(packet->kernel_object);
     const uint64_t *arg = packet->kernarg_address;
-    unsigned vgpr_blocks = code->compute_pgm_rsrc1 & 63;
     unsigned sgpr_blocks = code->compute_pgm_rsrc1 >> 6 & 15;
 
-    if (vgpr_blocks == 1) { /* fill: start, -, end, value */
+    if (is_blit_fill(packet)) { /* fill: start, -, end, value */
         for (uint32_t *word = PTR(arg[0]); word < (uint32_t *)PTR(arg[2]); word++)
             *word = (uint32_t)arg[3];
     } else { /* copy: source, destination, ..., source end */

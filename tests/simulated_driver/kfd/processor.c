@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
@@ -22,6 +23,7 @@ struct launch {
     union packet packet;
     enum kind kind;
     uint64_t start_ticks, due_ns;
+    void *kernel; /* the emulator's, until it has ended */
 };
 
 static struct queue {
@@ -37,6 +39,7 @@ static struct queue {
 
 /* Guards the queues and the log; the command processor holds it for each sweep. */
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned contenders; /* the program's threads that want it, which go first */
 static uint32_t queue_slots; /* slots at or above this were never used */
 static uint64_t *doorbells;
 static bool paused;
@@ -46,11 +49,19 @@ static bool random_durations;
 static void (*dispatch_hook)(uint32_t, const hsa_kernel_dispatch_packet_t *);
 
 /* What the hook has asked for in place of its dispatch's completion. */
-static uint32_t raised_error;
-static uint64_t raised_fault;
+static struct kernel_progress raised = {KERNEL_ENDED, 0};
 
 /* What each queue raises as it is destroyed, if not 0. */
 static uint32_t parting_error;
+
+/* A kernel may be waiting for the caller, and would keep the command processor busy for good. */
+static void lock_queues(void)
+{
+    /* Relaxed, with no partner: it only makes the lock fair. */
+    __atomic_fetch_add(&contenders, 1, __ATOMIC_RELAXED);
+    pthread_mutex_lock(&queue_lock);
+    __atomic_fetch_sub(&contenders, 1, __ATOMIC_RELAXED);
+}
 
 static void interrupt(const amd_signal_t *signal)
 {
@@ -66,15 +77,15 @@ static void report_error(uint32_t id, uint32_t code)
 }
 
 /* An error stops its queue. A memory fault stops them all. */
-static void stop_for_hook(uint32_t id)
+static void fail(uint32_t id, struct kernel_progress failure)
 {
+    const bool is_fault = failure.state == KERNEL_MEMORY_FAULT;
     for (uint32_t other = 0; other < queue_slots; other++)
-        queues[other].suspended |= other == id || raised_fault;
-    if (raised_fault)
-        raise_memory_fault(raised_fault);
+        queues[other].suspended |= other == id || is_fault;
+    if (is_fault)
+        raise_memory_fault(failure.detail);
     else
-        report_error(id, raised_error);
-    raised_error = raised_fault = 0;
+        report_error(id, (uint32_t)failure.detail);
 }
 
 static bool profiling(const struct queue *queue)
@@ -88,8 +99,13 @@ static void complete(uint32_t id, const struct launch *launch)
         run_blit(&launch->packet.dispatch);
     else if (launch->kind == DISPATCH && dispatch_hook)
         dispatch_hook(id, &launch->packet.dispatch);
-    if (raised_error || raised_fault)
-        return stop_for_hook(id);
+    if (raised.state != KERNEL_ENDED) {
+        fail(id, raised);
+        raised.state = KERNEL_ENDED;
+        return;
+    }
+    if (emulator)
+        release_for(id, &launch->packet, launch->kind);
 
     amd_signal_t *signal = PTR(launch->packet.dispatch.completion_signal.handle);
     if (!signal)
@@ -105,16 +121,37 @@ static void complete(uint32_t id, const struct launch *launch)
         change_event(event, EVENT_SET);
 }
 
+/* Gives each of the queue's kernels a turn. Returns false if all that it has in flight is asleep. */
+static bool run_kernels(uint32_t id)
+{
+    struct queue *queue = &queues[id];
+    bool busy = false;
+    for (unsigned i = 0; i < queue->in_flight && !queue->suspended; i++) {
+        struct launch *launch = &queue->launches[i];
+        struct kernel_progress progress = {KERNEL_RUNNING, 0};
+        if (launch->kernel)
+            progress = emulator->resume(launch->kernel);
+        busy |= progress.state != KERNEL_SLEEPING;
+        if (progress.state == KERNEL_ENDED) {
+            emulator->discard(launch->kernel);
+            launch->kernel = NULL;
+        } else if (progress.state > KERNEL_ENDED) {
+            fail(id, progress);
+        }
+    }
+    return busy;
+}
+
 /* Completes the dispatches whose time is up, earliest first. */
 static void retire(uint32_t id)
 {
     struct queue *queue = &queues[id];
     while (queue->in_flight && !queue->suspended) {
-        struct launch *first = queue->launches;
-        for (unsigned i = 1; i < queue->in_flight; i++)
-            if (queue->launches[i].due_ns < first->due_ns)
-                first = &queue->launches[i];
-        if (first->due_ns > now_ns(CLOCK_MONOTONIC))
+        struct launch *first = NULL;
+        for (struct launch *each = queue->launches; each < queue->launches + queue->in_flight; each++)
+            if (!each->kernel && (!first || each->due_ns < first->due_ns))
+                first = each;
+        if (!first || first->due_ns > now_ns(CLOCK_MONOTONIC))
             return;
         complete(id, first);
         *first = queue->launches[--queue->in_flight];
@@ -161,7 +198,11 @@ static bool launch_next(uint32_t id)
     STORE(&slot->header, HSA_PACKET_TYPE_INVALID);
     STORE(&queue->shared->read_dispatch_id, index + 1);
 
-    if (launch.kind == DISPATCH && kernel_ns) {
+    if (emulator)
+        acquire_for(id, &launch.packet, launch.kind);
+    if (emulator && launch.kind == DISPATCH)
+        launch.kernel = emulator->start(id, queue->shared, &launch.packet.dispatch);
+    if (launch.kind == DISPATCH && (kernel_ns || emulator)) {
         uint64_t percent = random_durations ? (uint64_t)rand_r(&random_state) % 201 : 100;
         launch.due_ns = now_ns(CLOCK_MONOTONIC) + kernel_ns * percent / 100;
         queue->launches[queue->in_flight++] = launch;
@@ -178,11 +219,11 @@ static bool sweep(void)
     for (uint32_t id = 0; id < queue_slots; id++) {
         if (!queues[id].shared || queues[id].suspended)
             continue;
+        busy |= run_kernels(id);
         retire(id);
         poll_doorbell(id);
         for (int budget = 64; budget && launch_next(id); budget--)
             busy = true;
-        busy |= queues[id].in_flight != 0;
     }
     return busy;
 }
@@ -193,6 +234,8 @@ static void *command_processor(void *unused)
     reach_device_memory();
     prctl(PR_SET_TIMERSLACK, 1000); /* the default slack is longer than a short nap */
     for (uint64_t last_busy = 0;;) {
+        while (LOAD(&contenders))
+            sched_yield();
         pthread_mutex_lock(&queue_lock);
         bool busy = !LOAD(&paused) && sweep();
         if (packet_log && !busy)
@@ -243,7 +286,7 @@ int create_queue(struct kfd_ioctl_create_queue_args *args)
     if (args->queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL)
         return EINVAL; /* without SDMA queues, ROCr copies with its kernels */
     uint32_t id = 0;
-    pthread_mutex_lock(&queue_lock);
+    lock_queues();
     while (id < MAX_QUEUES && queues[id].shared)
         id++;
     if (id < MAX_QUEUES) {
@@ -266,12 +309,15 @@ int change_queue(uint32_t id, bool suspend, bool destroy)
 {
     if (id >= MAX_QUEUES)
         return EINVAL;
-    pthread_mutex_lock(&queue_lock);
+    lock_queues();
     if (!queues[id].shared)
         die("queue %u is used after it was destroyed", id);
     queues[id].suspended = suspend;
     if (destroy && LOAD(&parting_error))
         report_error(id, parting_error);
+    for (unsigned i = 0; destroy && i < queues[id].in_flight; i++)
+        if (queues[id].launches[i].kernel)
+            emulator->discard(queues[id].launches[i].kernel);
     if (destroy)
         queues[id].shared = NULL;
     pthread_mutex_unlock(&queue_lock);
@@ -281,9 +327,12 @@ int change_queue(uint32_t id, bool suspend, bool destroy)
 /* ---- Controls for the dispatch hook. Its dispatch then never completes. ---- */
 
 /* `code` is the hardware's: 4 for too much group memory, 0x40000000 for an illegal instruction. */
-void mock_kfd_queue_error(uint32_t code) { raised_error = code; }
+void mock_kfd_queue_error(uint32_t code) { raised = (struct kernel_progress){KERNEL_QUEUE_ERROR, code}; }
 
-void mock_kfd_memory_fault(uint64_t address) { raised_fault = address; }
+void mock_kfd_memory_fault(uint64_t address)
+{
+    raised = (struct kernel_progress){KERNEL_MEMORY_FAULT, address};
+}
 
 /* ---- Controls for tests; not to be called from the dispatch hook ---- */
 
@@ -291,7 +340,7 @@ void mock_kfd_memory_fault(uint64_t address) { raised_fault = address; }
 void mock_kfd_pause(int pause)
 {
     STORE(&paused, pause != 0);
-    pthread_mutex_lock(&queue_lock); /* waits out a sweep in progress */
+    lock_queues(); /* waits out a sweep in progress */
     pthread_mutex_unlock(&queue_lock);
 }
 
@@ -303,7 +352,7 @@ void mock_kfd_drain(void)
 {
     for (bool pending = true; pending; usleep(20)) {
         pending = false;
-        pthread_mutex_lock(&queue_lock);
+        lock_queues();
         for (const struct queue *q = queues; q < queues + queue_slots; q++)
             pending |= q->shared && (q->in_flight || q->shared->read_dispatch_id <
                                                          LOAD(&q->shared->write_dispatch_id));
@@ -314,7 +363,7 @@ void mock_kfd_drain(void)
 /* Writes "# text" to the packet log. */
 void mock_kfd_mark(const char *text)
 {
-    pthread_mutex_lock(&queue_lock);
+    lock_queues();
     if (packet_log) {
         fprintf(packet_log, "# %s\n", text);
         fflush(packet_log);
