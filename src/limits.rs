@@ -32,6 +32,10 @@ pub const MAX_STREAMS: usize = 16_384;
 /// Threads that run one device's host functions and callbacks. Further ones wait their turn.
 pub const MAX_HOST_THREADS: usize = 256;
 
+/// Separate ranges of one allocation that an exec reads, and that it writes, which are ordered
+/// exactly against other work. Past that, the narrowest gaps between them count as used too.
+pub const MAX_ORDERED_RANGES: usize = 256;
+
 /// The largest [`Stream::upload`](crate::Stream::upload) that is staged. A larger one waits.
 pub const MAX_STAGED_BYTES: usize = 1 << 20;
 

@@ -1,4 +1,5 @@
-//! The library's modules keep to the order that the architecture page gives.
+//! The library's modules keep to the order that the architecture page gives, and the timeline's
+//! rooms to their own state.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -35,6 +36,8 @@ struct Names {
     /// Whatever follows the crate's root in a path.
     from_root: BTreeSet<String>,
     words: Vec<String>,
+    /// The fields that can be seen outside the folder of their file.
+    open_fields: Vec<String>,
 }
 
 impl Names {
@@ -61,6 +64,16 @@ impl Names {
                 }
                 TokenTree::Ident(word) => self.words.push(word.to_string()),
                 _ => {}
+            }
+            if is(at, "pub") {
+                let scope = match &tokens[at + 1] {
+                    TokenTree::Group(scope) => Some(scope.stream().to_string()),
+                    _ => None,
+                };
+                let name = at + 1 + usize::from(scope.is_some());
+                if is(name + 1, ":") && (scope.as_deref() != Some("super") || depth < 3) {
+                    self.open_fields.push(tokens[name].to_string());
+                }
             }
             if leads_on(at, "crate") {
                 self.from_root.insert(tokens[at + 3].to_string());
@@ -125,6 +138,50 @@ fn only_the_constructors_and_gpu_discovery_name_a_back_end() {
     let expected =
         ["device.rs: amd", "device.rs: amd", "device.rs: cpu", "device.rs: cpu", "raw/mod.rs: amd"];
     assert_eq!(named, expected);
+}
+
+/// What `wrong` finds in the files of these folders of the timeline.
+fn in_rooms(rooms: &[&str], wrong: impl Fn(&Names) -> Vec<String>) -> Vec<String> {
+    let (sources, mut found) = (sources(), Vec::new());
+    for room in rooms.iter().map(|room| Path::new("timeline").join(room)) {
+        let files: Vec<_> = sources.iter().filter(|(file, _)| file.starts_with(&room)).collect();
+        assert!(!files.is_empty(), "{} has no files", room.display());
+        for (file, names) in files {
+            found.extend(wrong(names).iter().map(|word| format!("{}: {word}", file.display())));
+        }
+    }
+    found
+}
+
+#[test]
+fn only_the_timeline_s_core_locks_and_publishes() {
+    let folders = entries(&path("src/timeline")).filter(|entry| entry.is_dir());
+    let rooms: Vec<_> = folders.map(|folder| stem(&folder)).collect();
+    let is_the_core_s = |word: &&String| {
+        ["Locked", "State", "locked", "publish"].contains(&word.as_str())
+            || word.starts_with("publish_")
+    };
+    let wrong = in_rooms(&Vec::from_iter(rooms.iter().map(String::as_str)), |names| {
+        names.words.iter().filter(is_the_core_s).cloned().collect()
+    });
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_rooms_that_decide_have_private_fields_and_no_timeline() {
+    let wrong = in_rooms(&["fault", "hazard", "wait"], |names| {
+        let timelines = names.words.iter().filter(|&word| word == "Timeline");
+        timelines.chain(&names.open_fields).cloned().collect()
+    });
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn every_open_field_is_seen() {
+    let code =
+        "pub struct A { pub a: u8, pub(crate) b: u8, pub(super) c: u8, d: u8 } pub fn f() {}";
+    assert_eq!(Names::of(code, 3).open_fields, ["a", "b"]);
+    assert_eq!(Names::of(code, 2).open_fields, ["a", "b", "c"]);
 }
 
 #[test]

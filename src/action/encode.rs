@@ -118,6 +118,7 @@ impl Action {
         match self.kind {
             NodeKind::Fill | NodeKind::Copy if self.pitched().is_some() => 1,
             NodeKind::Fill | NodeKind::Copy => self.parts().len(),
+            NodeKind::WaitValue => 1,
             kind => {
                 usize::from(kind.is_conditional() || matches!(self.subject, Subject::Function(..)))
             }
@@ -281,6 +282,7 @@ impl Encoder<'_> {
                     untracked.transfer.rows().div_ceil(untracked.transfer.rows_per_group());
                 emit(0, self.builtin(Tag { node, continues: false }, builtin, groups, kernarg));
             }
+            (Subject::Awaited(awaited), _) => emit(0, awaited.packet()),
             (&Subject::Condition(address), _) => emit(0, CommandBuffer::condition_packet(address)),
             (_, NodeKind::Fill | NodeKind::Copy) => {
                 let transfers = action.transfers();

@@ -19,7 +19,7 @@ use crate::grid::{Extent, Grid};
 use crate::kernel::{Access, Bound, Function, Kernel, Signature, TaskFn, TaskResult};
 use crate::limits::MAX_ARGUMENT_BYTES;
 use crate::memory::Buffer;
-use crate::timeline::Event;
+use crate::timeline::{Awaited, Event, Flag};
 
 /// What sort of node it is.
 ///
@@ -51,6 +51,8 @@ pub enum NodeKind {
     RecordEvent,
     /// Waits for an event.
     WaitEvent,
+    /// Waits for a flag, or for a word of memory.
+    WaitValue,
     /// One of two bodies.
     If,
     /// One of several bodies.
@@ -71,6 +73,7 @@ impl NodeKind {
             Self::Child => "child",
             Self::RecordEvent => "record",
             Self::WaitEvent => "wait",
+            Self::WaitValue => "value wait",
             Self::If => "if",
             Self::Switch => "switch",
             Self::While => "while",
@@ -87,6 +90,7 @@ pub(crate) enum Subject {
     Nothing,
     Function(Function, Extent),
     Event(Event),
+    Awaited(Arc<Awaited>),
     Untracked(Arc<Untracked>),
     /// The address of a conditional's value.
     Condition(usize),
@@ -209,6 +213,21 @@ impl Action {
         Ok(Self::new(kind, Subject::Event(event.clone()), Bound::default()))
     }
 
+    pub fn wait_value(awaited: Awaited) -> Self {
+        Self::new(NodeKind::WaitValue, Subject::Awaited(Arc::new(awaited)), Bound::default())
+    }
+
+    pub fn wait_flag(device: &Device, flag: &Flag, least: u64) -> Result<Self> {
+        Ok(Self::wait_value(Awaited::Flag(flag.word(&device.0)?, least)))
+    }
+
+    pub fn set_flag(device: &Device, flag: &Flag, value: u64) -> Result<Self> {
+        let flag = flag.word(&device.0).map(|_| flag.clone())?;
+        // It fails only in a forked child, where no launch runs.
+        let function = Function::stateless(device, "set flag", move || _ = flag.set(value));
+        Self::call(device, NodeKind::Host, function, Extent::SINGLE, Bound::default())
+    }
+
     pub(crate) fn conditional(
         device: &Device,
         kind: NodeKind,
@@ -270,13 +289,13 @@ impl Action {
         is_same_subject && self.bound.bytes == other.bound.bytes && self.uses_the_same_as(other)
     }
 
-    /// Whether a host thread runs it.
+    /// Whether it is a step that the host takes.
     #[inline]
     pub(crate) fn is_for_host(&self) -> bool {
         match (&self.subject, self.kind) {
             (Subject::Untracked(untracked), _) => untracked.is_for_host,
             (_, NodeKind::Copy) => self.accesses().iter().all(|a| a.allocation.is_on_host()),
-            (_, kind) => kind == NodeKind::Host,
+            (_, kind) => matches!(kind, NodeKind::Host | NodeKind::WaitValue),
         }
     }
 

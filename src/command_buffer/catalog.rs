@@ -19,6 +19,8 @@ pub(crate) struct Catalog {
     pub edges: Dag,
     /// The nodes inside each conditional, which is the node before them. Outer ones come first.
     pub bodies: Vec<Range<u32>>,
+    /// The same nodes, with a range for each body that has any, in order of their starts.
+    pub arms: Vec<Range<u32>>,
 }
 
 impl Catalog {

@@ -70,6 +70,7 @@ impl Lowered {
             labels: flat.labels.clone(),
             edges: dag,
             bodies: flat.conditional_bodies(),
+            arms: flat.conditional_arms(),
         };
         let encoder = Encoder { backend: &*device.0.backend, scratch };
         let commands = CommandBuffer::new(

@@ -97,7 +97,7 @@ impl Graph {
         let instance = Instance::new(self.device(), Flat::of(self), lanes.into())?;
         let exec = Exec {
             is_ready: AtomicBool::new(false),
-            program: AtomicU32::new(instance.program),
+            program: AtomicU32::new(instance.program.into()),
             device: self.device().clone(),
             instance: Mutex::new(instance),
             nested: None,
@@ -121,7 +121,7 @@ impl Exec {
         // Acquire: pairs with the store in `prepare`, and covers `program`.
         let is_ready = self.is_ready.load(Ordering::Acquire);
         is_ready.then(|| Submission {
-            program: Some(self.program.load(Ordering::Relaxed)),
+            program: Some(self.program.load(Ordering::Relaxed).into()),
             retained: None,
         })
     }
@@ -138,7 +138,7 @@ impl Exec {
             for event in instance.lowered.events.waits.iter().map(event_of) {
                 submission.retained.get_or_insert_default().waits.push(match event.latest() {
                     Latest::Nothing => TimelinePoint::default(),
-                    Latest::Submitted(mark, _) => mark.point,
+                    Latest::Submitted(fence, _) => fence.point(),
                     Latest::Captured(_) => refuse!(
                         InvalidCapture,
                         "a wait node's event was last recorded under capture"
@@ -152,7 +152,7 @@ impl Exec {
             }
             instance.stage(&self.device)?;
             submission.program = Some(instance.program);
-            self.program.store(instance.program, Ordering::Relaxed);
+            self.program.store(instance.program.into(), Ordering::Relaxed);
             // Release: pairs with `as_it_is`.
             self.is_ready.store(
                 submission.retained.is_none() && self.device.0.settings.packet_capture,

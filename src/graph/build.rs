@@ -12,7 +12,7 @@ use crate::kernel::{Kernel, Signature, TaskFn, TaskResult};
 use crate::limits::{MAX_EDGES, MAX_NESTING, MAX_NODES};
 use crate::memory::Buffer;
 use crate::node_id::NodeId;
-use crate::timeline::Event;
+use crate::timeline::{Event, Flag};
 
 /// What a graph amounts to once it is flattened.
 #[derive(Clone, Copy, Default)]
@@ -142,6 +142,16 @@ impl Graph {
     /// graph, else the latest that was submitted before the launch, else none.
     pub fn wait_event(&mut self, event: &Event) -> Result<NodeId> {
         self.add(Action::event(&self.device, NodeKind::WaitEvent, event)?)
+    }
+
+    /// Adds a node that waits until `flag` is at least `least`. It holds no thread meanwhile.
+    pub fn wait_flag(&mut self, flag: &Flag, least: u64) -> Result<NodeId> {
+        self.add(Action::wait_flag(&self.device, flag, least)?)
+    }
+
+    /// Adds a host node that sets `flag` to `value`.
+    pub fn set_flag(&mut self, flag: &Flag, value: u64) -> Result<NodeId> {
+        self.add(Action::set_flag(&self.device, flag, value)?)
     }
 
     /// A buffer that exists only while this graph runs, for its nodes and those nested in it. Each

@@ -121,6 +121,16 @@ impl Flat {
         bodies
     }
 
+    /// The nodes of each body of a conditional that has any, in order of their starts.
+    pub fn conditional_arms(&self) -> Vec<Range<u32>> {
+        let conditionals =
+            self.nests.iter().filter(|(node, _)| self.action(**node).kind.is_conditional());
+        let arms = conditionals.flat_map(|(_, nest)| nest.bodies.iter().cloned());
+        let mut arms: Vec<_> = arms.filter(|arm| !arm.is_empty()).collect();
+        arms.sort_unstable_by_key(|arm| arm.start);
+        arms
+    }
+
     /// The region's own nodes, without those in its conditionals.
     pub fn members(&self, region: Range<u32>) -> impl Iterator<Item = u32> {
         let within = move |node: u32| Some(node).filter(|node| *node < region.end);

@@ -27,10 +27,10 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
-    /// Copies the contents out of memory that the host cannot see. The caller has a loan of them.
+    /// Copies the contents out of memory that the host cannot see. The caller has access to them.
     fn fetch(&self, out: &mut [T]) -> Result<()> {
         let (target, source) = (out.as_mut_ptr().expose_provenance(), self.elements()?.addr());
-        // SAFETY: the loan keeps writers away, and `out` is as long.
+        // SAFETY: the timeline keeps writers away, and `out` is as long.
         unsafe { self.allocation.device.backend.copy(target, source, size_of_val(out)) }
     }
 
@@ -45,19 +45,19 @@ impl<T: Pod> Buffer<T> {
     /// The reverse of `fetch`.
     fn send(&self, data: &[T]) -> Result<()> {
         let (target, source) = (self.elements()?.addr(), data.as_ptr().expose_provenance());
-        // SAFETY: the loan keeps all others away, and `data` is as long.
+        // SAFETY: the timeline keeps all others away, and `data` is as long.
         unsafe { self.allocation.device.backend.copy(target, source, size_of_val(data)) }
     }
 
-    fn lend<R>(&self, writes: bool, intent: Intent, borrower: impl FnOnce() -> R) -> Result<R> {
-        self.allocation.device.lend(&self.used(writes), intent, borrower)
+    fn access<R>(&self, writes: bool, intent: Intent, body: impl FnOnce() -> R) -> Result<R> {
+        self.allocation.device.access(&self.used(writes), intent, body)
     }
 
     /// A copy of the contents. If failed work should have written any of them, gives its error.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let (elements, mut vec) = (self.elements()?, Vec::new());
         if !self.allocation.is_host_visible() {
-            return self.lend(false, Intent::Inspect, || self.fetched())?;
+            return self.access(false, Intent::Inspect, || self.fetched())?;
         }
         if vec.try_reserve_exact(self.len()).is_err() {
             refuse!(OutOfMemory, "cannot allocate {} bytes", self.bytes().len());
@@ -73,7 +73,7 @@ impl<T: Pod> Buffer<T> {
         self.check_len(out.len())?;
         let elements = self.elements()?;
         if !self.allocation.is_host_visible() {
-            return self.lend(false, Intent::Inspect, || self.fetch(out))?;
+            return self.access(false, Intent::Inspect, || self.fetch(out))?;
         }
         // SAFETY: the timeline keeps writers away meanwhile.
         let copy = || out.copy_from_slice(unsafe { &*elements });
@@ -85,11 +85,18 @@ impl<T: Pod> Buffer<T> {
         self.check_len(data.len())?;
         let elements = self.elements()?;
         if !self.allocation.is_host_visible() {
-            return self.lend(true, Intent::Overwrite, || self.send(data))?;
+            return self.access(true, Intent::Overwrite, || self.send(data))?;
         }
         // SAFETY: the timeline keeps all others away meanwhile.
         let copy = || unsafe { &mut *elements }.copy_from_slice(data);
         self.allocation.device.copy_in_order(&self.used(true), Intent::Overwrite, copy)
+    }
+
+    /// Accepts whatever failed work has left in these elements, so that reading them no longer
+    /// fails. Like a write, it waits for earlier work on them.
+    pub fn clear_poison(&self) -> Result<()> {
+        self.elements()?;
+        self.access(true, Intent::Overwrite, || ())
     }
 
     /// Lends the contents to `reader`. Inside it, a call may wait only for work that was submitted
@@ -97,24 +104,24 @@ impl<T: Pod> Buffer<T> {
     pub fn with<R>(&self, reader: impl FnOnce(&[T]) -> R) -> Result<R> {
         let elements = self.elements()?;
         if !self.allocation.is_host_visible() {
-            return self.lend(false, Intent::Inspect, || Ok(reader(&self.fetched()?)))?;
+            return self.access(false, Intent::Inspect, || Ok(reader(&self.fetched()?)))?;
         }
-        // SAFETY: the loan keeps writers away.
-        self.lend(false, Intent::Inspect, || reader(unsafe { &*elements }))
+        // SAFETY: the timeline keeps writers away.
+        self.access(false, Intent::Inspect, || reader(unsafe { &*elements }))
     }
 
     /// Like [`Buffer::with`], but `editor` may change the contents.
     pub fn with_mut<R>(&self, editor: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         let elements = self.elements()?;
         if !self.allocation.is_host_visible() {
-            return self.lend(true, Intent::Inspect, || {
+            return self.access(true, Intent::Inspect, || {
                 let mut copy = self.fetched()?;
                 let result = editor(&mut copy);
                 self.send(&copy).map(|()| result)
             })?;
         }
-        // SAFETY: the loan keeps all others away.
-        self.lend(true, Intent::Inspect, || editor(unsafe { &mut *elements }))
+        // SAFETY: the timeline keeps all others away.
+        self.access(true, Intent::Inspect, || editor(unsafe { &mut *elements }))
     }
 
     /// Like [`Buffer::to_vec`]. If this is the last handle to all of an adopted vector, and no

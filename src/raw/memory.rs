@@ -1,13 +1,13 @@
 //! Memory that is known only by its address.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::backend::{MemoryKind, Properties};
 use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::Module;
 use crate::pages::{Advice, Pages};
+use crate::timeline::{ValueTest, ValueWait};
 
 /// An allocation. Nothing keeps it for the work that uses it.
 pub struct Memory {
@@ -47,20 +47,9 @@ pub unsafe fn read_word(
     address: usize,
     bytes: usize,
 ) -> Result<u64> {
-    if kind == MemoryKind::Device && !device.0.backend.capabilities().host_visible {
-        let mut word = [0u8; 8];
-        // SAFETY: the caller's promise, and the target has room.
-        unsafe { copy(device, word.as_mut_ptr().expose_provenance(), address, bytes) }?;
-        return Ok(u64::from_le_bytes(word));
-    }
-    let word = std::ptr::with_exposed_provenance_mut::<u64>(address);
-    // SAFETY: the caller's promise. Acquire: pairs with whatever release the writer makes.
-    Ok(unsafe {
-        match bytes {
-            4 => AtomicU32::from_ptr(word.cast()).load(Ordering::Acquire).into(),
-            _ => AtomicU64::from_ptr(word).load(Ordering::Acquire),
-        }
-    })
+    let word = ValueWait { kind, address, bytes, test: ValueTest::AtLeast, value: 0, mask: 0 };
+    // SAFETY: the caller vouches for the word.
+    unsafe { word.read(&device.0.backend) }
 }
 
 /// Keeps some of the host's own memory within the device's reach.

@@ -9,7 +9,8 @@ mod work;
 
 pub use memory::{Memory, Registration, copy, load, properties, read_word, variable};
 pub use order::{
-    check_may_wait, check_process, follow, outcome, wait_for_room, wake_ups, without_waiting,
+    check_may_wait, check_process, follow, has_room, outcome, release_after, try_launch,
+    wait_for_room, wake_ups, without_limit, without_waiting,
 };
 pub use structure::{
     add_if, add_switch, add_while, clone_apart, dependencies, dependents, end_capture, has_edge,
@@ -29,3 +30,5 @@ pub use crate::profile::{
 };
 pub use crate::queue::{Batch, Ring};
 pub use crate::signal::Signal;
+pub use crate::stream::{Frontier, Frontiers};
+pub use crate::timeline::{ValueTest, ValueWait};

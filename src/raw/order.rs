@@ -3,12 +3,35 @@
 use crate::backend::UserCode;
 use crate::device::Device;
 use crate::error::Result;
+use crate::exec::Exec;
 use crate::stream::Stream;
 use crate::timeline::{self, Ticket};
 
 /// Makes the stream's later work wait for `ticket`, which is of the same device.
 pub fn follow(stream: &Stream, ticket: &Ticket) -> Result<()> {
-    stream.wait_point(ticket.point())
+    stream.wait_point(ticket.point_on(&stream.device().0)?)
+}
+
+/// Like [`Stream::launch`], after the tickets `after` too. If the stream is full, it returns `None`
+/// instead of waiting.
+#[inline]
+pub fn try_launch(stream: &Stream, exec: &Exec, after: &[Ticket]) -> Result<Option<Ticket>> {
+    stream.try_launch(exec, after)
+}
+
+/// Whether a submission to `stream` would go ahead now, without waiting.
+pub fn has_room(stream: &Stream) -> Result<bool> {
+    stream.has_room()
+}
+
+/// Runs `calls`, whose submissions go ahead even on a stream that is full.
+pub fn without_limit<R>(calls: impl FnOnce() -> R) -> R {
+    timeline::without_limit(calls)
+}
+
+/// Like [`Ticket::on_complete`], with no limit, so it neither waits nor fails.
+pub fn release_after(ticket: &Ticket, release: impl FnOnce(Result<()>) + Send + 'static) {
+    ticket.on_complete_regardless(release);
 }
 
 /// What waiting for `ticket` would return, if that is known. Kernels and callbacks may ask too.

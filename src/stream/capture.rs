@@ -1,40 +1,35 @@
 //! Stream capture: calls on a stream build a graph instead of running.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use hashbrown::HashMap;
-
 use super::Stream;
+use super::frontier::{Frontier, Frontiers};
 use crate::action::Action;
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::graph::Graph;
 use crate::node_id::NodeId;
 use crate::sync::lock;
-use crate::timeline::{CapturedRecord, Event, Latest};
+use crate::timeline::{CapturedRecord, Event, Latest, StreamId};
 
 /// One capture, shared by the streams that take part in it.
 pub(super) struct Capture {
-    origin: u32,
+    origin: StreamId,
     /// None once it has ended.
     session: Mutex<Option<Session>>,
 }
 
 struct Session {
     graph: Graph,
-    /// For each stream, the nodes that its next one will follow.
-    frontiers: HashMap<u32, BTreeSet<NodeId>>,
-    /// The frontiers of streams that were dropped.
-    orphans: Vec<NodeId>,
+    frontiers: Frontiers<StreamId, NodeId>,
     invalid: Option<Error>,
 }
 
 /// An event's record under capture.
 struct Fork {
     capture: Arc<Capture>,
-    frontier: BTreeSet<NodeId>,
+    frontier: Frontier,
 }
 
 impl CapturedRecord for Fork {
@@ -70,13 +65,14 @@ impl Capture {
         }
     }
 
-    pub fn add(&self, stream: u32, call: &str, action: Result<Action>) -> Result<()> {
+    pub fn add(&self, stream: StreamId, call: &str, action: Result<Action>) -> Result<()> {
         let added = action.map(Arc::new).and_then(|action| {
             // A clone goes in, so that a refused closure is not dropped under the lock.
             self.with_valid(|Session { graph, frontiers, .. }| {
                 if !action.is_void() {
                     let node = graph.add_shared(Arc::clone(&action))?;
-                    let frontier = frontiers.insert(stream, [node].into()).unwrap_or_default();
+                    let frontier = frontiers.nodes(stream);
+                    frontiers.set(stream, &[node]);
                     frontier.into_iter().try_for_each(|before| graph.add_edge(before, node))?;
                 }
                 Ok(())
@@ -85,11 +81,9 @@ impl Capture {
         added.map_err(|error| self.fail(&format!("Stream::{call}"), error))
     }
 
-    pub fn record(self: &Arc<Self>, stream: u32, event: Result<&Event>) -> Result<()> {
+    pub fn record(self: &Arc<Self>, stream: StreamId, event: Result<&Event>) -> Result<()> {
         let event = event.map_err(|error| self.fail("Stream::record_event", error))?;
-        let frontier = self.with_valid(|session| {
-            Ok(session.frontiers.get(&stream).cloned().unwrap_or_default())
-        })?;
+        let frontier = self.with_valid(|session| Ok(session.frontiers.of(stream)))?;
         event.set_latest(Latest::Captured(Arc::new(Fork { capture: Arc::clone(self), frontier })));
         Ok(())
     }
@@ -97,20 +91,22 @@ impl Capture {
 
 impl Session {
     /// The graph, if the capture is valid and every stream's work leads to the origin's.
-    fn finish(self, origin: u32) -> Result<Graph> {
+    fn finish(mut self, origin: StreamId) -> Result<Graph> {
         if let Some(error) = self.invalid {
             return Err(error);
         }
-        let is_forked = self.frontiers.len() > 1 || !self.orphans.is_empty();
-        let ends = self.frontiers.values().flatten().chain(&self.orphans).copied();
-        let joins = self.frontiers[&origin].iter().copied();
-        if is_forked && let Some(node) = self.graph.unjoined(ends, joins) {
+        let joins = self.frontiers.nodes(origin);
+        if self.frontiers.is_forked()
+            && let Some(node) =
+                self.graph.unjoined(self.frontiers.ends().into_iter(), joins.iter().copied())
+        {
             let name = self.graph.node(node)?.name();
             refuse!(
                 InvalidCapture,
                 "`Stream::end_capture`: the stream that ran `{name}` ({node}) was never joined back"
             );
         }
+        self.graph.end_capture(joins);
         Ok(self.graph)
     }
 }
@@ -161,9 +157,9 @@ impl Stream {
         }
         self.device.0.check_own(graph.device().0.id, "graph")?;
         after.iter().try_for_each(|&node| graph.node(node).map(drop))?;
-        let frontiers = HashMap::from([(self.slot.stream, after.iter().copied().collect())]);
-        let session =
-            Session { graph: graph.clone(), frontiers, orphans: Vec::new(), invalid: None };
+        let mut frontiers = Frontiers::default();
+        frontiers.set(self.slot.stream, after);
+        let session = Session { graph: graph.clone(), frontiers, invalid: None };
         self.enter(Arc::new(Capture {
             origin: self.slot.stream,
             session: Mutex::new(Some(session)),
@@ -194,9 +190,7 @@ impl Stream {
         let Some(capture) = self.current_capture()? else {
             refuse!(InvalidCapture, "`Stream::captured_nodes`: the stream is not capturing");
         };
-        capture.with_valid(|session| {
-            Ok(session.frontiers.get(&self.slot.stream).into_iter().flatten().copied().collect())
-        })
+        capture.with_valid(|session| Ok(session.frontiers.nodes(self.slot.stream)))
     }
 
     fn enter(&self, capture: Arc<Capture>) {
@@ -249,7 +243,7 @@ impl Stream {
             return Err(own.misuse(CALL, why));
         }
         let joined = fork.capture.with_valid(|session| {
-            session.frontiers.entry(self.slot.stream).or_default().extend(&fork.frontier);
+            session.frontiers.join(self.slot.stream, fork.frontier);
             Ok(())
         });
         joined.map_err(|error| {
@@ -267,9 +261,7 @@ impl Stream {
         let mut session = lock(&capture.session);
         let ended = session.take_if(|_| capture.origin == self.slot.stream);
         if let Some(session) = &mut *session {
-            session
-                .orphans
-                .extend(session.frontiers.remove(&self.slot.stream).into_iter().flatten());
+            session.frontiers.leave(self.slot.stream);
         }
         drop(session);
         drop(ended);

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 
 use super::Stream;
 use super::direct::direct;
+use crate::action::Action;
 use crate::error::Result;
 use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Submission, TimelinePoint};
 
@@ -43,21 +44,24 @@ impl Stream {
                 Err(capture
                     .misuse("Stream::wait_event", "the event was recorded outside the capture"))
             }
-            (Latest::Submitted(mark, _), None) => self.wait_point(mark.point),
+            (Latest::Submitted(fence, _), None) => self.wait_point(fence.point()),
         }
     }
 
     pub(crate) fn wait_point(&self, point: TimelinePoint) -> Result<()> {
         let mut submission = Submission::default();
-        submission.retained.get_or_insert_default().waits.push(point);
+        submission.follow(point);
         self.device.0.submit(self.slot, submission).map(drop)
     }
 
     /// Makes later work wait until the stream has got this far and `flag` is at least `least`.
     /// Meanwhile that work holds up no other stream, unless it is ordered after it.
     pub fn wait_flag(&self, flag: &Flag, least: u64) -> Result<()> {
-        self.refuse_under_capture("wait_flag")?;
-        let work = DirectWork::Flag(flag.word(&self.device.0)?, least);
-        self.device.0.submit(self.slot, direct(Direct::bare(work))).map(drop)
+        self.enqueue("wait_flag", Action::wait_flag(&self.device, flag, least))
+    }
+
+    /// Sets `flag` to `value` once the stream has got this far.
+    pub fn set_flag(&self, flag: &Flag, value: u64) -> Result<()> {
+        self.enqueue("set_flag", Action::set_flag(&self.device, flag, value))
     }
 }

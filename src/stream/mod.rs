@@ -3,11 +3,14 @@
 mod capture;
 mod direct;
 mod events;
+mod frontier;
 mod profile;
 
 use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+
+pub use frontier::{Frontier, Frontiers};
 
 use crate::command_buffer::Catalog;
 use crate::device::Device;
@@ -18,8 +21,8 @@ use crate::timeline::{StreamSlot, Submission, Ticket};
 
 /// Ordered submission: each piece of work starts when the one before it has finished.
 ///
-/// Work on different streams may overlap, unless it uses the same allocation and one side writes
-/// it; then it runs in the order of submission. Dropping a stream lets its work finish.
+/// Work on different streams may overlap, unless it uses the same bytes and one side writes
+/// them; then it runs in the order of submission. Dropping a stream lets its work finish.
 ///
 /// If work fails, later work on the stream is skipped with the same error, until a wait or
 /// [`Stream::synchronize`] has reported it.
@@ -81,9 +84,23 @@ impl Stream {
     #[inline(never)]
     fn launch_prepared(&self, exec: &Exec) -> Result<Ticket> {
         let (submission, records) = self.prepare(exec, "launch", None)?;
-        let mark = self.device.0.submit(self.slot, submission)?;
-        records.bind(&mark);
-        Ok(Ticket::new(&self.device.0, mark))
+        let fence = self.device.0.submit(self.slot, submission)?;
+        records.bind(&fence);
+        Ok(Ticket::new(&self.device.0, fence))
+    }
+
+    /// Launches `exec` after the tickets `after` or, if the stream is full, does nothing.
+    #[inline]
+    pub(crate) fn try_launch(&self, exec: &Exec, after: &[Ticket]) -> Result<Option<Ticket>> {
+        let (mut submission, records) = match self.plain_launch(exec) {
+            Some(submission) => (submission, Records::default()),
+            None => self.prepare(exec, "launch", None)?,
+        };
+        for ticket in after {
+            submission.follow(ticket.point_on(&self.device.0)?);
+        }
+        let fence = self.device.0.try_submit(self.slot, submission)?;
+        Ok(fence.inspect(|it| records.bind(it)).map(|it| Ticket::new(&self.device.0, it)))
     }
 
     /// Launches `exec` and waits for it. This is faster than the two calls, because this thread
@@ -107,7 +124,7 @@ impl Stream {
     #[inline(never)]
     fn run_observed(&self, exec: &Exec, call: &str, observer: Option<&dyn Observer>) -> Result<()> {
         let (submission, records) = self.prepare(exec, call, observer)?;
-        self.device.0.run(self.slot, submission, |mark| records.bind(mark))
+        self.device.0.run(self.slot, submission, |fence| records.bind(fence))
     }
 
     #[inline]
@@ -131,10 +148,14 @@ impl Stream {
         observer: Option<&dyn Observer>,
         catalog: impl FnOnce() -> Option<Arc<Catalog>>,
     ) {
-        let traces = self.device.0.observers.begin(observer, self.slot.stream, catalog);
+        let traces = self.device.0.observers.begin(observer, self.slot.stream.into(), catalog);
         if !traces.is_empty() {
             submission.retained.get_or_insert_default().traces = traces;
         }
+    }
+
+    pub(crate) fn has_room(&self) -> Result<bool> {
+        self.device.0.has_room(self.slot)
     }
 
     pub(crate) fn wait_for_room(&self) -> Result<()> {
@@ -144,7 +165,7 @@ impl Stream {
     /// The ticket of all that has been submitted so far.
     pub fn ticket(&self) -> Result<Ticket> {
         self.refuse_under_capture("ticket")?;
-        self.device.0.latest(self.slot).map(|mark| Ticket::new(&self.device.0, mark))
+        self.device.0.latest(self.slot).map(|fence| Ticket::new(&self.device.0, fence))
     }
 
     /// Waits for all that has been submitted so far, and reports its failure if any.
@@ -166,6 +187,6 @@ impl Drop for Stream {
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("id", &self.slot.stream).finish_non_exhaustive()
+        f.debug_struct("Stream").field("id", &u32::from(self.slot.stream)).finish_non_exhaustive()
     }
 }

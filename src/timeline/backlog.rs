@@ -5,142 +5,163 @@
 
 use super::gpu::timestamps::Timing;
 use super::op::{Op, Stage};
-use super::publish::Ending;
-use super::stream_state::Counter;
-use super::{DirectWork, Locked, TimelinePoint};
+use super::stream_state::{Counter, Ending};
+use super::wait::stalls::Scarce;
+use super::wait::watch::Wake;
+use super::{DirectWork, Locked, State, StreamId, TimelinePoint};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
 use crate::error::Error;
 
 /// Why an operation cannot be published yet.
 pub(super) enum Stall {
     Ticket(TimelinePoint),
-    /// The device has not finished the stream's earlier work.
-    Busy,
-    /// Ring slots or pool signals have run out.
-    Room,
-    /// A host function or a flag, which pumps when it is ready.
+    /// The device has not finished what this stream has published.
+    Busy(StreamId),
+    /// This stream's step counter is short of this count.
+    Step(StreamId, u64),
+    Room(Scarce),
+    /// It has arranged to be woken, as when the host is taking a step for it.
     Host,
-    /// That stream has yet to run the device's setup.
-    Setup(u32, Counter),
     /// It never can be, so it fails.
     Failed(Error),
 }
 
 pub(super) type Progress<T = ()> = Result<T, Stall>;
 
-/// How a stream stands once it has published what it can.
-#[derive(PartialEq, Eq)]
-enum Backlog {
-    Empty,
-    /// Whatever it waits for will pump.
-    Waiting,
-    /// Any stream's progress may help, and nothing is armed for that yet.
-    LacksRoom,
-}
-
 impl Locked<'_> {
-    /// Publishes the operation that was just added to `stream`, or leaves it in the backlog.
+    /// Publishes the operation that was just added to a stream, or leaves it in the backlog.
     #[inline(never)]
-    pub(super) fn enqueue(&mut self, index: u32) {
-        let stream = &mut self.state.streams[index as usize];
+    pub(super) fn enqueue(&mut self, index: StreamId) {
+        let stream = &mut self.state.streams[index];
         stream.backlog += 1;
-        if stream.backlog > 1 {
-            return;
+        if stream.backlog == 1 {
+            self.advance(index);
+            self.flush_backlog();
         }
-        let mut armed_at = None;
-        loop {
-            match self.advance(index) {
-                Backlog::Empty => return,
-                Backlog::LacksRoom if self.arm_for_room(&mut armed_at) => {}
-                _ => return self.state.backlogged.push(index),
+    }
+
+    /// Has the stream's backlog looked at again, before the lock is released.
+    pub(super) fn wake(&mut self, stream: StreamId) {
+        self.state.stalls.wake(stream);
+    }
+
+    /// Wakes `waiter` when a counter of stream `of` is at `count`. Returns false if it is there
+    /// already.
+    pub(super) fn wake_at(
+        &mut self,
+        waiter: StreamId,
+        of: StreamId,
+        counter: Ending,
+        count: u64,
+    ) -> bool {
+        let is_pending = self.arm(of, counter, count);
+        if is_pending {
+            self.state.streams[of].watches(counter).add(count, Wake::Stream(waiter));
+        }
+        is_pending
+    }
+
+    /// Wakes `waiter` when the cause of `stall` may have gone. Returns false if it has already.
+    /// A stream may wait for any number of things, and may be woken before any has come.
+    pub(super) fn wake_on(&mut self, waiter: StreamId, stall: Stall) -> bool {
+        match stall {
+            Stall::Ticket(point) => {
+                self.wake_at(waiter, point.stream, Ending::Ticket, point.number)
+            }
+            Stall::Step(of, count) => self.wake_at(waiter, of, Ending::Step, count),
+            Stall::Busy(of) => [Ending::Ticket, Ending::Step].into_iter().any(|counter| {
+                let count = self.state.streams[of].counter(counter).published;
+                self.wake_at(waiter, of, counter, count)
+            }),
+            Stall::Room(scarce) => {
+                self.state.stalls.line_up(scarce, waiter);
+                true
+            }
+            Stall::Host => true,
+            Stall::Failed(error) => {
+                let number = self.first_backlogged(waiter).last_ticket;
+                self.fail_from(TimelinePoint { stream: waiter, number }, &error);
+                false
             }
         }
     }
 
-    /// Publishes all that can be, on every stream.
-    pub(super) fn pump(&mut self) {
-        let mut armed_at = None;
+    /// Publishes all that can be of the streams that have been woken.
+    #[inline]
+    pub(super) fn flush_backlog(&mut self) {
+        let State { stalls, values, .. } = &*self.state;
+        if stalls.has_woken() || stalls.any_lacks_room() || values.has_released() {
+            self.flush_woken();
+        }
+    }
+
+    #[inline(never)]
+    fn flush_woken(&mut self) {
         loop {
-            let (published, mut lacks_room) = (self.state.packets_published, false);
-            let mut backlogged = std::mem::take(&mut self.state.backlogged);
-            backlogged.retain(|&stream| {
-                let backlog = self.advance(stream);
-                lacks_room |= backlog == Backlog::LacksRoom;
-                backlog != Backlog::Empty
-            });
-            // Takes turns at being first for scarce slots and signals.
-            if backlogged.len() > 1 {
-                backlogged.rotate_left(1);
-            }
-            self.state.backlogged = backlogged;
-            let is_stuck = self.state.packets_published == published;
-            if self.state.backlogged.is_empty()
-                || is_stuck && !(lacks_room && self.arm_for_room(&mut armed_at))
-            {
+            if let Some(step) = self.state.values.take_released() {
+                self.host_returned(step.stream(), step.branch);
+            } else if let Some(stream) = self.state.stalls.take_woken() {
+                self.advance(stream);
+            } else if self.state.stalls.any_lacks_room() && self.state.streams.any_is_unarmed() {
+                // In this order, so that room which comes at any moment is found or interrupts.
+                self.arm_for_room();
+                self.offer_room();
+            } else {
                 return;
             }
         }
     }
 
-    /// Publishes what it can of a stream's backlog, and asks for an interrupt when a ticket that it
-    /// waits for is done.
-    fn advance(&mut self, index: u32) -> Backlog {
-        while self.state.streams[index as usize].backlog > 0 {
-            let is_armed = match self.advance_first(index) {
-                Ok(()) => {
-                    self.state.streams[index as usize].backlog -= 1;
-                    continue;
-                }
-                Err(Stall::Ticket(point)) => {
-                    let tickets = self.state.streams[point.stream as usize].tickets.signal;
-                    self.arm(point.stream, tickets, point.number)
-                }
-                Err(Stall::Busy) => {
-                    let stream = &self.state.streams[index as usize];
-                    [stream.tickets, stream.steps]
-                        .iter()
-                        .any(|counter| self.arm(index, counter.signal, counter.published))
-                }
-                Err(Stall::Setup(stream, steps)) => self.arm(stream, steps.signal, steps.published),
-                Err(Stall::Failed(error)) => {
-                    let number = self.first_backlogged(index).last_ticket;
-                    self.fail_from(TimelinePoint { stream: index, number }, &error);
-                    false
-                }
-                Err(Stall::Room) => return Backlog::LacksRoom,
-                Err(Stall::Host) => true,
-            };
-            if is_armed {
-                return Backlog::Waiting;
-            }
-        }
-        Backlog::Empty
-    }
-
-    /// Asks for an interrupt at any stream's next progress, unless nothing has been published since
-    /// `armed_at`. If it does ask, the caller must try again: room may have come just before.
-    fn arm_for_room(&mut self, armed_at: &mut Option<u64>) -> bool {
-        let published = self.state.packets_published;
-        if armed_at.replace(published) == Some(published) {
-            return false;
-        }
-        for index in 0..self.state.streams.len() as u32 {
-            let stream = &self.state.streams[index as usize];
-            for Counter { signal, published } in [stream.tickets, stream.steps] {
+    /// Asks for an interrupt at each stream's next progress, since any may free slots or signals.
+    fn arm_for_room(&mut self) {
+        while let Some(id) = self.state.streams.take_unarmed() {
+            for counter in [Ending::Ticket, Ending::Step] {
+                let Counter { signal, published } = *self.state.streams[id].counter(counter);
                 let next = || Some(signal.count() + 1).filter(|&next| next <= published);
-                while next().is_some_and(|next| !self.arm(index, signal, next)) {}
+                while next().is_some_and(|next| !self.arm(id, counter, next)) {}
             }
         }
-        true
     }
 
-    pub(super) fn first_backlogged(&mut self, index: u32) -> &mut Op {
-        let stream = &mut self.state.streams[index as usize];
+    /// Lets the streams that lack room try again, in turn. One that runs out again goes to the
+    /// back of its line, and shows that there is none left for those behind it.
+    pub(super) fn offer_room(&mut self) {
+        for scarce in self.state.stalls.kinds_of_room() {
+            while let Some(stream) = self.state.stalls.take_first_in_line(scarce) {
+                self.advance(stream);
+                if self.state.stalls.is_in_line(scarce, stream) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Publishes what it can of a stream's backlog, and arranges to be woken for the rest.
+    fn advance(&mut self, index: StreamId) {
+        let before = self.state.streams[index].tickets.published;
+        while self.state.streams[index].backlog > 0 {
+            match self.advance_first(index) {
+                Ok(()) => self.state.streams[index].backlog -= 1,
+                Err(stall) => {
+                    if self.wake_on(index, stall) {
+                        break;
+                    }
+                }
+            }
+        }
+        // Work that waits for these tickets may now be queued behind them, with a barrier.
+        let State { streams, stalls, .. } = &mut *self.state;
+        let published = before + 1..=streams[index].tickets.published;
+        streams[index].watches(Ending::Ticket).streams(published).for_each(|it| stalls.wake(it));
+    }
+
+    pub(super) fn first_backlogged(&mut self, index: StreamId) -> &mut Op {
+        let stream = &mut self.state.streams[index];
         let position = stream.ops.len() - stream.backlog;
         &mut stream.ops[position]
     }
 
-    fn advance_first(&mut self, index: u32) -> Progress {
+    fn advance_first(&mut self, index: StreamId) -> Progress {
         loop {
             let op = self.first_backlogged(index);
             let (launch, replay, stage) = (op.launch, op.replay, op.stage);
@@ -158,12 +179,10 @@ impl Locked<'_> {
                 Stage::OnDevice => self.when_quiet(index).map(|()| Stage::at(launch.step()))?,
                 Stage::OnHost(_) => return Err(Stall::Host),
                 Stage::Closing => {
-                    while self.state.streams[index as usize].tickets.published
-                        < launch.last_ticket()
-                    {
+                    while self.state.streams[index].tickets.published < launch.last_ticket() {
                         self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
                     }
-                    self.state.streams[index as usize].timing = Timing::UpToDate;
+                    self.state.streams[index].timing = Timing::UpToDate;
                     return Ok(());
                 }
             };
@@ -171,16 +190,16 @@ impl Locked<'_> {
         }
     }
 
-    pub(super) fn when_quiet(&self, index: u32) -> Progress {
-        if self.state.streams[index as usize].is_quiet() { Ok(()) } else { Err(Stall::Busy) }
+    pub(super) fn when_quiet(&self, index: StreamId) -> Progress {
+        if self.state.streams[index].is_quiet() { Ok(()) } else { Err(Stall::Busy(index)) }
     }
 
     pub(super) fn when_done(&self, point: TimelinePoint) -> Progress {
-        if self.state.is_done(point) { Ok(()) } else { Err(Stall::Ticket(point)) }
+        if self.state.streams.is_done(point) { Ok(()) } else { Err(Stall::Ticket(point)) }
     }
 
     /// Deals with the next ticket that the operation follows or, after the last, lets it start.
-    fn enter(&mut self, index: u32, dealt_with: u32) -> Progress<Stage> {
+    fn enter(&mut self, index: StreamId, dealt_with: u32) -> Progress<Stage> {
         let op = self.first_backlogged(index);
         let (launch, replay) = (op.launch, op.replay);
         let needs_no_host = match replay {
@@ -188,8 +207,8 @@ impl Locked<'_> {
             None => op.direct().is_none_or(|direct| matches!(direct.work, DirectWork::Packets(_))),
         };
         if let Some(&point) = op.after.get(dealt_with as usize) {
-            if point.stream != index && !self.state.is_done(point) {
-                let other = &self.state.streams[point.stream as usize].tickets;
+            if !self.state.streams.is_done(point) {
+                let other = &self.state.streams[point.stream].tickets;
                 if !(needs_no_host
                     && self.timeline.capabilities.barrier_value
                     && point.number <= other.published)
@@ -211,7 +230,7 @@ impl Locked<'_> {
         if !needs_no_host {
             self.when_quiet(index)?;
         }
-        match self.state.loss.clone() {
+        match self.state.faults.loss().cloned() {
             Some(error) => self
                 .fail_from(TimelinePoint { stream: index, number: launch.last_ticket() }, &error),
             None => self.await_setup(index, launch)?,

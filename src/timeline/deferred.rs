@@ -5,18 +5,19 @@ use std::thread::Thread;
 
 use smallvec::SmallVec;
 
-use super::wait::host_pool::Job;
-use super::{Retained, Timeline};
+use super::host_jobs::Job;
+use super::{Retained, StreamId, Timeline};
 use crate::backend::{Alarm, UserCode};
 use crate::signal::SignalRef;
 
 pub(super) enum DeferredAction {
     Unpark(Thread),
     Wake(Waker),
-    Unload(SmallVec<[Box<Retained>; 2]>),
+    Release(SmallVec<[Box<Retained>; 2]>),
     /// Something whose destructor may be the user's, or may take the lock.
     Drop(Box<dyn Send>),
     Start(Job),
+    StartPoller,
     Alarm(Alarm),
     Stop,
 }
@@ -63,8 +64,8 @@ impl Deferred {
         self.push(DeferredAction::Drop(Box::new(garbage)));
     }
 
-    pub fn alarm(&mut self, stream: u32, signal: SignalRef, count: u64) {
-        self.push(DeferredAction::Alarm(Alarm { id: stream, signal, count }));
+    pub fn alarm(&mut self, stream: StreamId, signal: SignalRef, count: u64) {
+        self.push(DeferredAction::Alarm(Alarm { id: stream.into(), signal, count }));
     }
 
     /// Leaves the deferred actions that could run user code to a host thread.
@@ -72,7 +73,7 @@ impl Deferred {
         let is_users = |action: &DeferredAction| {
             matches!(
                 action,
-                DeferredAction::Wake(_) | DeferredAction::Unload(_) | DeferredAction::Drop(_)
+                DeferredAction::Wake(_) | DeferredAction::Release(_) | DeferredAction::Drop(_)
             )
         };
         if let Some(list) = self.list.take_if(|list| list.iter().any(is_users)) {
@@ -99,12 +100,13 @@ impl Deferred {
             match action {
                 DeferredAction::Unpark(thread) => thread.unpark(),
                 DeferredAction::Wake(waker) => UserCode::run_detached(|| waker.wake()),
-                DeferredAction::Unload(retained) => UserCode::run_detached(|| drop(retained)),
+                DeferredAction::Release(retained) => UserCode::run_detached(|| drop(retained)),
                 DeferredAction::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
                 DeferredAction::Start(job) => timeline.start_job(job),
                 DeferredAction::Alarm(alarm) => {
                     timeline.backend.hardware().inspect(|hardware| hardware.alarm(alarm));
                 }
+                DeferredAction::StartPoller => timeline.start_poller(),
                 DeferredAction::Stop => timeline.stop(false),
             }
         }

@@ -2,14 +2,21 @@
 //!
 //! One lock guards a device's bookkeeping, so work enters all queues in one order and can wait
 //! only for earlier work. Whatever could run user code, block or make a system call is noted as a
-//! deferred action, and done after the lock is released.
+//! [deferred action](deferred), and done after the lock is released.
+//!
+//! The files here are the *core*, which alone takes the lock and publishes packets. Each folder is
+//! a *room* that answers one question, with private state: the core gives it the streams, and does
+//! what it returns. `tests/structure.rs` checks that.
 
+mod awaited;
 mod backlog;
+mod blocking;
+mod completion;
 mod deferred;
-mod fault;
-mod gpu;
-mod handles;
-mod hazard;
+mod failure;
+mod gpu_steps;
+mod host_access;
+mod host_jobs;
 mod op;
 mod owner;
 mod program;
@@ -19,14 +26,20 @@ mod stats;
 mod steps;
 mod stream_state;
 mod submit;
+mod value_waits;
+
+mod fault;
+mod gpu;
+mod handles;
+mod hazard;
 mod wait;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 
-use hashbrown::HashMap;
-use slab::Slab;
-
+pub(crate) use awaited::Awaited;
+pub use awaited::{ValueTest, ValueWait};
+pub(crate) use fault::Intent;
 pub(crate) use gpu::staging::StagingCopy;
 pub(crate) use gpu::timestamps::Stamp;
 pub use handles::event::Event;
@@ -34,20 +47,24 @@ pub(crate) use handles::event::{CapturedRecord, Latest};
 pub use handles::flag::Flag;
 pub(crate) use handles::ticket::Fence;
 pub use handles::ticket::Ticket;
-pub(crate) use hazard::host_access::Intent;
 pub(crate) use op::{Direct, DirectWork, Retained};
 pub(crate) use owner::Handle;
 pub(crate) use program::{Program, ProgramId};
 pub use stats::Stats;
-pub(crate) use stream_state::{StreamSlot, TimelinePoint};
-pub(crate) use submit::Submission;
+pub(crate) use stream_state::{StreamId, StreamSlot, TimelinePoint};
+pub(crate) use submit::{Submission, without_limit};
 pub(crate) use wait::check_may_wait;
 
 use self::deferred::Deferred;
-use self::fault::poison;
-use self::gpu::setup;
-use self::hazard::claims;
-use self::wait::host_pool;
+use self::fault::Faults;
+use self::gpu::setup::Setup;
+use self::hazard::Hazards;
+use self::host_jobs::Job;
+use self::program::Programs;
+use self::stream_state::Streams;
+use self::wait::host_pool::HostPool;
+use self::wait::stalls::Stalls;
+use self::wait::values::ValueWaits;
 use crate::aql::Packet;
 use crate::backend::{AnyBackend, Capabilities, Client, Hardware, Launch, Queues};
 use crate::command_buffer::{Failure, Target};
@@ -56,7 +73,7 @@ use crate::error::{Error, Result, refuse};
 use crate::kernarg::KernargStore;
 use crate::process;
 use crate::profile::Observers;
-use crate::signal::{SignalPool, SignalRef, SignalStore};
+use crate::signal::{SignalPool, SignalStore};
 use crate::sync::lock;
 
 pub(crate) struct Timeline {
@@ -75,32 +92,24 @@ pub(crate) struct Timeline {
     /// Notified whenever a callback returns.
     callback_returned: Condvar,
     /// How many unretired operations have retained resources. Written only under the lock.
-    laden_ops: AtomicUsize,
-    host_pool: host_pool::HostPool,
+    retaining_ops: AtomicUsize,
+    host_pool: HostPool<Job>,
 }
 
 struct State {
-    streams: Vec<stream_state::StreamState>,
-    free_streams: Vec<u32>,
-    /// How many streams call each queue home.
-    tenants: Vec<u32>,
-    stream_count: usize,
-    /// The streams that have work which is not wholly published.
-    backlogged: Vec<u32>,
-    programs: Slab<Program>,
-    usages: HashMap<u64, claims::Usage>,
-    poison: poison::Poison,
-    /// How many streams have a fault that no wait has reported.
-    faults: usize,
+    streams: Streams,
+    programs: Programs,
+    hazards: Hazards,
+    faults: Faults,
+    stalls: Stalls,
+    values: ValueWaits,
     signals: SignalPool,
     /// 0, and then the handles of the pool signals that were last taken.
     handles: Vec<u64>,
     packets_published: u64,
-    next_watch: u64,
-    is_closing: bool,
-    setup: setup::Setup,
-    /// Why the device runs nothing more.
-    loss: Option<Error>,
+    /// Once the device has no handles, the streams that may still have work.
+    closing: Option<Vec<StreamId>>,
+    setup: Setup,
 }
 
 /// The timeline while its lock is held.
@@ -115,15 +124,12 @@ impl Timeline {
         let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
         let signals = SignalStore::new(backend.hardware().map(Hardware::signal_source));
         let state = State {
-            streams: Vec::new(),
-            free_streams: Vec::new(),
-            tenants: vec![0; queues.len()],
-            stream_count: 0,
-            backlogged: Vec::with_capacity(16),
-            programs: Slab::new(),
-            usages: HashMap::new(),
-            poison: poison::Poison::default(),
-            faults: 0,
+            streams: Streams::new(queues.len()),
+            programs: Programs::default(),
+            hazards: Hazards::default(),
+            faults: Faults::default(),
+            stalls: Stalls::new(queues.len()),
+            values: ValueWaits::default(),
             signals: SignalPool::new(
                 Arc::clone(&signals),
                 settings.signal_pool_size,
@@ -131,10 +137,8 @@ impl Timeline {
             )?,
             handles: vec![0],
             packets_published: 0,
-            next_watch: 0,
-            is_closing: false,
-            setup: setup::Setup::Done,
-            loss: None,
+            closing: None,
+            setup: Setup::Done,
         };
         let target = Target {
             indirect: capabilities.indirect,
@@ -158,8 +162,8 @@ impl Timeline {
             this: Weak::clone(this),
             state: Mutex::new(state),
             callback_returned: Condvar::new(),
-            laden_ops: AtomicUsize::new(0),
-            host_pool: host_pool::HostPool::default(),
+            retaining_ops: AtomicUsize::new(0),
+            host_pool: HostPool::new(),
         }))
     }
 
@@ -180,14 +184,17 @@ impl Timeline {
         Ok(())
     }
 
+    /// Runs `body` under the lock, and then publishes whatever it has released.
     #[inline]
     fn locked<R>(&self, body: impl FnOnce(&mut Locked<'_>) -> R) -> R {
         let mut deferred = Deferred::default();
-        let result = body(&mut Locked {
-            timeline: self,
-            state: &mut lock(&self.state),
-            deferred: &mut deferred,
-        });
+        let result = {
+            let state = &mut *lock(&self.state);
+            let mut locked = Locked { timeline: self, state, deferred: &mut deferred };
+            let result = body(&mut locked);
+            locked.flush_backlog();
+            result
+        };
         deferred.run(self);
         result
     }
@@ -196,7 +203,8 @@ impl Timeline {
     fn locked_for_backend(&self, body: impl FnOnce(&mut Locked<'_>)) {
         self.locked(|locked| {
             body(locked);
-            if !self.capabilities.host_code {
+            if self.backend.is_hardware() {
+                locked.flush_backlog();
                 locked.deferred.hand_over_user_code();
             }
         });
@@ -205,7 +213,7 @@ impl Timeline {
 
 impl Client for Timeline {
     fn interrupt(&self, event_id: u32) {
-        self.locked_for_backend(|locked| locked.on_progress(event_id));
+        self.locked_for_backend(|locked| locked.on_progress(event_id.into()));
     }
 
     fn fail(&self, launch: &Launch, packet: &Packet, failure: Failure) {
@@ -218,46 +226,12 @@ impl Client for Timeline {
 
     fn idle(&self) {
         self.locked_for_backend(|locked| {
-            if !self.capabilities.host_code {
+            if self.backend.is_hardware() {
                 locked.watch_published();
                 // A GPU may free a slot only after it has signalled the packet's completion.
-                locked.pump();
+                locked.offer_room();
             }
             locked.retire_all();
         });
-    }
-}
-
-impl Locked<'_> {
-    /// Acts on whatever `stream` has completed.
-    fn on_progress(&mut self, stream: u32) {
-        if self.timeline.capabilities.host_code {
-            let counters = &self.state.streams[stream as usize];
-            counters.tickets.signal.disarm();
-            counters.steps.signal.disarm();
-        }
-        self.notice(stream);
-        self.pump();
-    }
-
-    /// Asks for an interrupt once `counter`, which is the stream's, is at `count`. Returns false if
-    /// it is there already.
-    fn arm(&mut self, stream: u32, counter: SignalRef, count: u64) -> bool {
-        if self.timeline.capabilities.host_code {
-            return counter.arm(count);
-        }
-        let is_pending = counter.count() < count;
-        if is_pending {
-            self.deferred.alarm(stream, counter, count);
-        }
-        is_pending
-    }
-
-    /// Asks for an interrupt when each stream has finished what it has published.
-    fn watch_published(&mut self) {
-        for index in 0..self.state.streams.len() {
-            let stream_state::Counter { signal, published } = self.state.streams[index].tickets;
-            self.arm(index as u32, signal, published);
-        }
     }
 }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::handles::flag::FlagWord;
-use super::{ProgramId, Stamp, TimelinePoint};
+use super::{ProgramId, Stamp, StreamId, TimelinePoint};
 use crate::backend::Launch;
 use crate::command_buffer::{CommandBuffer, Footprint, Patch};
 use crate::kernarg::{KernargPool, LoneKernarg};
@@ -15,7 +14,7 @@ use crate::profile::Traces;
 use crate::signal::SignalRef;
 
 /// A reference to something that is kept alive elsewhere, as its field says.
-pub(super) struct Kept<T>(NonNull<T>);
+pub(crate) struct Kept<T>(NonNull<T>);
 
 // SAFETY: it stands for a `&T`.
 unsafe impl<T: Sync> Send for Kept<T> {}
@@ -52,17 +51,45 @@ impl<T> Deref for Kept<T> {
     }
 }
 
-/// The tickets that an operation is ordered after, at most one for each other stream.
-pub(super) type After = SmallVec<[TimelinePoint; 1]>;
+/// The tickets that an operation is ordered after. Once tidied, it has one for each other stream.
+pub(crate) struct After(SmallVec<[TimelinePoint; 1]>);
 
-pub(super) struct Op {
+impl After {
+    pub const NOTHING: Self = Self(SmallVec::new_const());
+
+    pub fn add(&mut self, point: TimelinePoint) {
+        match self.0.last_mut().filter(|last| last.stream == point.stream) {
+            Some(last) => last.number = last.number.max(point.number),
+            None if point.number > 0 => self.0.push(point),
+            None => {}
+        }
+    }
+
+    /// Keeps each stream's latest ticket, and none of the operation's `own` stream.
+    pub fn tidy(&mut self, own: Option<StreamId>) {
+        self.0.retain(|point| Some(point.stream) != own);
+        self.0.sort_unstable_by(|a, b| b.cmp(a));
+        self.0.dedup_by_key(|point| point.stream);
+    }
+}
+
+impl Deref for After {
+    type Target = [TimelinePoint];
+
+    #[inline]
+    fn deref(&self) -> &[TimelinePoint] {
+        &self.0
+    }
+}
+
+pub(crate) struct Op {
     /// Lasts as long as the device.
     pub launch: Kept<Launch>,
     /// A launch takes a ticket for each event that it records, and one for its end.
     pub first_ticket: u64,
     pub last_ticket: u64,
-    /// How many loans had begun when it was submitted.
-    pub loans: u64,
+    /// The [epoch](super::hazard::epoch) in which it was submitted.
+    pub epoch: u64,
     pub after: After,
     pub replay: Option<Replay>,
     pub stage: Stage,
@@ -70,7 +97,7 @@ pub(super) struct Op {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Replay {
+pub(crate) struct Replay {
     pub program: ProgramId,
     /// Lasts until the program's last launch has completed.
     pub commands: Kept<CommandBuffer>,
@@ -80,7 +107,7 @@ pub(super) struct Replay {
 
 /// How far an operation has been published.
 #[derive(Clone, Copy)]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     /// This many of `after` are dealt with.
     Entry(u32),
     Step {
@@ -94,11 +121,29 @@ pub(super) enum Stage {
     Closing,
 }
 
+/// A step that the host takes: a host function, or a wait for a value.
+pub(crate) struct HostStep {
+    pub launch: Kept<Launch>,
+    pub packet: [u64; 8],
+    /// The queue that profiles show it on.
+    pub queue: usize,
+    /// Tells apart the steps of one launch that are on the host together.
+    pub branch: u32,
+}
+
+impl HostStep {
+    pub fn stream(&self) -> StreamId {
+        self.launch.stream().into()
+    }
+}
+
 /// What an operation carries beyond a plain replay. It is dropped, outside the lock, at retirement.
 #[derive(Default)]
 pub(crate) struct Retained {
     pub traces: Traces,
     pub direct: Option<Direct>,
+    /// The tickets that it follows, besides those that it conflicts with.
+    pub follows: SmallVec<[TimelinePoint; 1]>,
     /// What the launch's event waits are bound to.
     pub waits: Vec<TimelinePoint>,
     /// Where its event records note their time.
@@ -107,7 +152,7 @@ pub(crate) struct Retained {
     /// Where the patches' stale arguments go back to.
     pub(super) kernargs: Option<Arc<KernargPool>>,
     /// A program whose exec is gone, and of which this is the last launch.
-    pub(super) released: Option<ProgramId>,
+    pub(super) last_of: Option<ProgramId>,
 }
 
 impl Drop for Retained {
@@ -127,10 +172,8 @@ pub(crate) struct Direct {
 
 pub(crate) enum DirectWork {
     Packets(SmallVec<[[u64; 8]; 1]>),
-    /// A dispatch for a host thread.
+    /// A step that the host takes.
     Host([u64; 8]),
-    /// Waits until the flag is at least this.
-    Flag(Arc<FlagWord>, u64),
 }
 
 impl Direct {
@@ -145,8 +188,8 @@ impl Op {
         launch: Kept(NonNull::dangling()),
         first_ticket: 0,
         last_ticket: 0,
-        loans: 0,
-        after: After::new_const(),
+        epoch: 0,
+        after: After::NOTHING,
         replay: None,
         stage: Stage::Entry(0),
         retained: None,
@@ -164,7 +207,7 @@ impl Op {
 
 /// A stream's launch records, which never move.
 #[derive(Default)]
-pub(super) struct Launches {
+pub(crate) struct Launches {
     /// Never pushed to past their capacity.
     blocks: Vec<Vec<Launch>>,
     free: Vec<Kept<Launch>>,
@@ -179,19 +222,19 @@ impl Launches {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, stream: u32, tickets: SignalRef) -> Kept<Launch> {
+    pub fn take(&mut self, stream: StreamId, tickets: SignalRef) -> Kept<Launch> {
         self.free.pop().unwrap_or_else(|| self.make(stream, tickets))
     }
 
     #[cold]
-    fn make(&mut self, stream: u32, tickets: SignalRef) -> Kept<Launch> {
+    fn make(&mut self, stream: StreamId, tickets: SignalRef) -> Kept<Launch> {
         let last = self.blocks.last().expect("a stream has reserved some");
         if last.len() == last.capacity() {
             self.blocks.push(Vec::with_capacity(2 * last.len()));
         }
         let block = self.blocks.last_mut().expect("it is not empty");
         // SAFETY: the block has room, so it does not move, and it lasts as long as the device.
-        unsafe { Kept::new(block.push_mut(Launch::new(stream, tickets))) }
+        unsafe { Kept::new(block.push_mut(Launch::new(stream.into(), tickets))) }
     }
 
     #[inline]

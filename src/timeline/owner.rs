@@ -1,9 +1,11 @@
+//! Who keeps a timeline, and how its threads end.
+
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::Timeline;
 use super::deferred::DeferredAction;
 use super::wait::watch::Wake;
+use super::{Locked, State, Timeline};
 use crate::backend::{AnyBackend, UserCode};
 use crate::clock;
 use crate::config::Settings;
@@ -64,7 +66,9 @@ impl Drop for Owner {
             locked.retire_all();
             let busy = locked.state.streams.iter().filter(|stream| !stream.ops.is_empty());
             let ends: Vec<_> = busy.map(|stream| stream.latest()).collect();
-            locked.state.is_closing = !ends.is_empty();
+            if !ends.is_empty() {
+                locked.state.closing = Some(ends.iter().map(|end| end.stream).collect());
+            }
             for &end in &ends {
                 locked.watch(end, Wake::Nobody);
             }
@@ -84,11 +88,14 @@ impl Timeline {
     }
 }
 
-impl super::Locked<'_> {
+impl Locked<'_> {
     /// Ends the threads of a device that has no handles, once its last work is retired.
     pub(super) fn stop_if_closed(&mut self) {
-        if self.state.is_closing && self.state.streams.iter().all(|stream| stream.ops.is_empty()) {
-            self.state.is_closing = false;
+        let State { closing, streams, .. } = &mut *self.state;
+        let Some(busy) = closing else { return };
+        while busy.pop_if(|id| streams[*id].ops.is_empty()).is_some() {}
+        if busy.is_empty() {
+            *closing = None;
             self.deferred.push(DeferredAction::Stop);
         }
     }

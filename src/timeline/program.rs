@@ -1,16 +1,34 @@
 //! A program is the timeline's side of an exec: its command buffer, its claims, and its last
 //! launch.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use slab::Slab;
 
-use super::hazard::claims::Claim;
+use super::fault::Settled;
+use super::hazard::Claims;
 use super::wait::watch::Wake;
-use super::{Locked, Retained, Timeline, TimelinePoint};
+use super::{Locked, Retained, State, Timeline, TimelinePoint};
 use crate::command_buffer::{CommandBuffer, Footprint, Patch};
 
-pub(crate) type ProgramId = u32;
+/// An exec keeps it as a plain number, in an atomic.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ProgramId(u32);
+
+impl From<u32> for ProgramId {
+    #[inline]
+    fn from(number: u32) -> Self {
+        Self(number)
+    }
+}
+
+impl From<ProgramId> for u32 {
+    #[inline]
+    fn from(id: ProgramId) -> Self {
+        id.0
+    }
+}
 
 pub(crate) struct Program {
     pub(super) commands: Arc<CommandBuffer>,
@@ -18,32 +36,67 @@ pub(crate) struct Program {
     pub(super) footprints: Vec<Arc<dyn Footprint>>,
     /// For the next launch.
     pub(super) staged: Vec<Patch>,
-    pub(super) claims: HashMap<u64, Claim>,
-    /// The resources whose claims are not held. It is empty in steady replay.
-    pub(super) recheck: Vec<u64>,
+    pub(super) claims: Claims,
     pub(super) last: TimelinePoint,
     pub(super) runs: u64,
-    /// The poison's version after the last launch spread or cleared some, and whether it failed.
-    pub(super) settled_poison: Option<(u64, bool)>,
+    pub(super) settled: Settled,
 }
 
 impl Program {
     pub fn new(commands: Arc<CommandBuffer>, footprints: Vec<Arc<dyn Footprint>>) -> Self {
-        let mut claims = HashMap::<u64, Claim>::new();
-        for footprint in &footprints {
-            footprint
-                .for_each_use(&mut |used| claims.entry(used.resource).or_default().count(&used, 1));
-        }
+        let mut claims = Claims::default();
+        footprints.iter().for_each(|node| node.for_each_use(&mut |used| claims.count(used, 1)));
+        claims.prepare();
         Self {
             commands,
             footprints,
             staged: Vec::new(),
-            recheck: claims.keys().copied().collect(),
             claims,
             last: TimelinePoint::default(),
             runs: 0,
-            settled_poison: None,
+            settled: Settled::default(),
         }
+    }
+
+    /// Makes the staged patches the program's present version, and moves them into `retained`.
+    #[inline(never)]
+    pub(super) fn take_patches(&mut self, retained: &mut Retained) {
+        retained.patches = std::mem::take(&mut self.staged);
+        retained.kernargs = Some(Arc::clone(&self.commands.kernargs));
+        self.settled = Settled::default();
+        for patch in &mut retained.patches {
+            let present = &mut self.footprints[patch.node as usize];
+            if patch.moves {
+                present.for_each_use(&mut |used| self.claims.count(used, -1));
+                patch.footprint.for_each_use(&mut |used| self.claims.count(used, 1));
+            }
+            std::mem::swap(present, &mut patch.footprint);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Programs(Slab<Program>);
+
+impl Programs {
+    pub fn remove(&mut self, id: ProgramId) -> Program {
+        self.0.remove(id.0 as usize)
+    }
+}
+
+impl Index<ProgramId> for Programs {
+    type Output = Program;
+
+    #[inline(always)]
+    fn index(&self, id: ProgramId) -> &Program {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl IndexMut<ProgramId> for Programs {
+    #[inline(always)]
+    fn index_mut(&mut self, id: ProgramId) -> &mut Program {
+        &mut self.0[id.0 as usize]
     }
 }
 
@@ -52,15 +105,15 @@ impl Timeline {
     pub fn register(&self, mut program: Program, succeeds: Option<ProgramId>) -> ProgramId {
         self.locked(|locked| {
             if let Some(old) = succeeds {
-                program.last = locked.state.programs[old as usize].last;
+                program.last = locked.state.programs[old].last;
             }
-            locked.state.programs.insert(program) as ProgramId
+            ProgramId(locked.state.programs.0.insert(program) as u32)
         })
     }
 
     /// Hands `patches` to the program's next launch.
     pub fn stage(&self, id: ProgramId, mut patches: Vec<Patch>) {
-        self.locked(|locked| match &mut locked.state.programs[id as usize].staged {
+        self.locked(|locked| match &mut locked.state.programs[id].staged {
             staged if staged.is_empty() => *staged = patches,
             staged => staged.append(&mut patches),
         });
@@ -76,41 +129,24 @@ impl Timeline {
 
 impl Locked<'_> {
     fn release(&mut self, id: ProgramId) {
-        self.release_claims(id);
-        let program = &self.state.programs[id as usize];
-        let last = program.last;
-        if program.runs == 0 || self.state.is_done(last) {
-            self.deferred.discard(self.state.programs.remove(id as usize));
-            return self.retire_if_laden();
+        let State { hazards, streams, programs, .. } = &mut *self.state;
+        hazards.release(streams, programs, id);
+        let last = programs[id].last;
+        if programs[id].runs == 0 || streams.is_done(last) {
+            self.deferred.discard(programs.remove(id));
+            // Finished launches may still hold the nodes' older versions.
+            if self.timeline.retains_any() {
+                self.retire_all();
+            }
+            return;
         }
-        let stream = &mut self.state.streams[last.stream as usize];
+        let stream = &mut streams[last.stream];
         let position = stream.position_of(last.number).expect("it is not done");
         let retained = &mut stream.ops[position].retained;
         if retained.is_none() {
-            self.timeline.count_laden(1);
+            self.timeline.count_retaining(1);
         }
-        retained.get_or_insert_default().released = Some(id);
+        retained.get_or_insert_default().last_of = Some(id);
         self.watch(last, Wake::Nobody);
-    }
-
-    /// Makes the staged patches the program's present version, and loads them into `retained`.
-    #[inline(never)]
-    pub(super) fn take_patches(&mut self, id: ProgramId, retained: &mut Retained) {
-        let program = &mut self.state.programs[id as usize];
-        retained.patches = std::mem::take(&mut program.staged);
-        retained.kernargs = Some(Arc::clone(&program.commands.kernargs));
-        program.settled_poison = None;
-        for patch in &mut retained.patches {
-            let present = &mut self.state.programs[id as usize].footprints[patch.node as usize];
-            if patch.moves {
-                let new = &patch.footprint;
-                let old = std::mem::replace(present, Arc::clone(new));
-                new.for_each_use(&mut |used| self.recount_claim(id, &used, 1));
-                old.for_each_use(&mut |used| self.recount_claim(id, &used, -1));
-                patch.footprint = old;
-            } else {
-                std::mem::swap(present, &mut patch.footprint);
-            }
-        }
     }
 }

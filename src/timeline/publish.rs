@@ -5,20 +5,13 @@ use smallvec::SmallVec;
 use super::backlog::{Progress, Stall};
 use super::gpu::timestamps::{Timed, Timing};
 use super::op::Kept;
-use super::stream_state::{SignalLoan, StreamState};
-use super::{Locked, State};
+use super::stream_state::{Counter, Ending, SegmentSignals, StreamState};
+use super::wait::stalls::Scarce;
+use super::{Locked, State, StreamId};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
 use crate::command_buffer::{Block, CommandBuffer, EXIT, Segment, with_signals};
 use crate::queue::Batch;
-use crate::signal::SignalRef;
-
-/// Which of its stream's counters a segment's last packet drops.
-#[derive(Clone, Copy)]
-pub(super) enum Ending {
-    Ticket,
-    Step,
-}
 
 impl<'a> Locked<'a> {
     #[inline(always)]
@@ -28,51 +21,45 @@ impl<'a> Locked<'a> {
         count: usize,
         launch: Kept<Launch>,
     ) -> Progress<Batch<'a, Launch>> {
-        let batch =
-            self.timeline.queues.open(queue).reserve(count, launch.as_ptr()).ok_or(Stall::Room)?;
+        let batch = self
+            .timeline
+            .queues
+            .open(queue)
+            .reserve(count, launch.as_ptr())
+            .ok_or(Stall::Room(Scarce::Slots(queue)))?;
         self.state.packets_published += count as u64;
         self.deferred.ring_doorbell(queue);
         Ok(batch)
     }
 
     /// Only the lock's holder publishes, so room that is found stays.
-    fn check_room(&self, home: usize, counts: impl Iterator<Item = usize>) -> Progress {
+    fn check_room(&self, primary: usize, counts: impl Iterator<Item = usize>) -> Progress {
         let queues = &self.timeline.queues;
-        let has_room =
-            |(lane, count)| count == 0 || queues.open(queues.of_lane(home, lane)).has_room(count);
-        if counts.enumerate().all(has_room) { Ok(()) } else { Err(Stall::Room) }
-    }
-
-    /// The counter for a packet that is about to be published, and the count that it will reach.
-    #[inline(always)]
-    fn count_ending(&mut self, index: u32, ending: Ending) -> (SignalRef, u64) {
-        let stream = &mut self.state.streams[index as usize];
-        let counter = match ending {
-            Ending::Ticket => &mut stream.tickets,
-            Ending::Step => &mut stream.steps,
-        };
-        counter.published += 1;
-        (counter.signal, counter.published)
+        let needs = counts.enumerate().map(|(lane, count)| (queues.of_lane(primary, lane), count));
+        let mut lacking = needs.filter(|&(queue, n)| n > 0 && !queues.open(queue).has_room(n));
+        lacking.next().map_or(Ok(()), |(queue, _)| Err(Stall::Room(Scarce::Slots(queue))))
     }
 
     /// Publishes `packets` and then `last` to the stream's own queue.
     pub(super) fn publish_loose(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         packets: &[Packet],
         last: Packet,
         ending: Ending,
     ) -> Progress {
-        if self.state.loss.is_some() {
-            self.count_ending(index, ending);
+        if self.state.faults.loss().is_some() {
+            self.state.streams.count_ending(index, ending);
             self.complete_by_hand(index);
             return Ok(());
         }
-        let home = self.state.streams[index as usize].home;
-        let mut batch = self.reserve(home, packets.len() + 1, launch)?;
+        let primary = self.state.streams[index].primary_queue;
+        let mut batch = self.reserve(primary, packets.len() + 1, launch)?;
         copy_packets(packets, |packet| batch.publish(packet));
-        batch.publish(&last.with_completion(self.count_ending(index, ending).0.handle()));
+        batch.publish(
+            &last.with_completion(self.state.streams.count_ending(index, ending).signal.handle()),
+        );
         batch.announce();
         Ok(())
     }
@@ -80,7 +67,7 @@ impl<'a> Locked<'a> {
     /// Publishes the packets of work outside any graph.
     pub(super) fn publish_direct(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         packets: &mut [Packet],
     ) -> Progress {
@@ -88,11 +75,11 @@ impl<'a> Locked<'a> {
             return self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Ticket);
         };
         for packet in packets.iter_mut() {
-            let home = self.state.streams[index as usize].home;
-            *packet = timed.add(*packet, home).next().expect("it comes first");
+            let primary = self.state.streams[index].primary_queue;
+            *packet = timed.add(*packet, primary).next().expect("it comes first");
         }
         self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Step)?;
-        self.state.streams[index as usize].timing = Timing::Due(timed);
+        self.state.streams[index].timing = Timing::Due(timed);
         Ok(())
     }
 
@@ -100,7 +87,7 @@ impl<'a> Locked<'a> {
     #[inline(always)]
     pub(super) fn publish_indirect(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         commands: &CommandBuffer,
         step: u32,
@@ -118,26 +105,30 @@ impl<'a> Locked<'a> {
         if lanes > 1 {
             self.publish_followers(index, launch, leader())?;
         }
-        let mut batch = self.reserve(self.state.streams[index as usize].home, 2, launch)?;
+        let mut batch = self.reserve(self.state.streams[index].primary_queue, 2, launch)?;
         batch.publish(&Packet::new(Body::Indirect(leader()), Scope::Agent));
-        batch
-            .publish(&Packet::CLOSING.with_completion(self.count_ending(index, ending).0.handle()));
+        batch.publish(
+            &Packet::CLOSING
+                .with_completion(self.state.streams.count_ending(index, ending).signal.handle()),
+        );
         Ok(())
     }
 
     /// Whether a launch on this stream would start now, among as many other running streams as
     /// there are workers. Spreading it would then add waits and gain nothing.
     #[inline(never)]
-    fn others_fill_workers(&self, index: u32) -> bool {
+    fn others_fill_workers(&self, index: StreamId) -> bool {
         const MOST_SEARCHED: usize = 256;
         let (state, workers) = (&*self.state, self.timeline.capabilities.workers);
         let is_running = |stream: &&StreamState| {
-            let next = stream.position_of(stream.tickets.signal.count() + 1);
+            let next = stream.position_of(stream.completed() + 1);
             !stream.is_quiet()
-                && next.is_some_and(|op| stream.ops[op].after.iter().all(|&at| state.is_done(at)))
+                && next.is_some_and(|op| {
+                    stream.ops[op].after.iter().all(|&at| state.streams.is_done(at))
+                })
         };
-        state.stream_count > workers
-            && state.streams[index as usize].is_quiet()
+        state.streams.open() > workers
+            && state.streams[index].is_quiet()
             && state
                 .streams
                 .iter()
@@ -150,15 +141,15 @@ impl<'a> Locked<'a> {
     #[inline(never)]
     fn publish_followers(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         leader: Indirect,
     ) -> Progress {
-        let home = self.state.streams[index as usize].home;
-        self.check_room(home, (0..leader.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
+        let primary = self.state.streams[index].primary_queue;
+        self.check_room(primary, (0..leader.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
         for lane in 1..leader.lanes {
             let packet = Packet::new(Body::Indirect(Indirect { lane, ..leader }), Scope::Agent);
-            self.reserve(self.timeline.queues.of_lane(home, lane as usize), 1, launch)?
+            self.reserve(self.timeline.queues.of_lane(primary, lane as usize), 1, launch)?
                 .publish(&packet);
         }
         Ok(())
@@ -168,7 +159,7 @@ impl<'a> Locked<'a> {
     #[inline(never)]
     pub(super) fn publish_whole(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         commands: &CommandBuffer,
     ) -> bool {
@@ -177,7 +168,7 @@ impl<'a> Locked<'a> {
         // buffer.
         let is_plain = unsafe { block.active() }.segments.len() == 1
             && !(launch.is_failed() || launch.is_traced())
-            && self.state.loss.is_none()
+            && self.state.faults.loss().is_none()
             && self.await_setup(index, launch).is_ok();
         if is_plain {
             // SAFETY: as above, and the device reads only copies of the packets.
@@ -190,7 +181,7 @@ impl<'a> Locked<'a> {
     /// is the one that ends with `ending`, unless the launch is timed.
     pub(super) fn publish_copy(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         block: &Block,
         nth: u32,
@@ -200,24 +191,26 @@ impl<'a> Locked<'a> {
         let captured = unsafe { block.active() };
         let segment = &captured.segments[nth as usize];
         let is_last = nth as usize + 1 == captured.segments.len();
-        let home = self.state.streams[index as usize].home;
+        let primary = self.state.streams[index].primary_queue;
         let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
         let count = |lane: usize| {
             let packets = captured.lane(segment, lane);
             let extra = if is_timed { Timed::extra_slots(packets) } else { 0 };
             packets.len() + extra + usize::from(lane == 0)
         };
-        self.check_room(home, lanes.clone().map(count))?;
+        self.check_room(primary, lanes.clone().map(count))?;
         let packets = lanes.clone().flat_map(|lane| captured.lane(segment, lane));
         let mut timed = self.begin_timing(&launch, packets)?;
-        self.borrow_signals(index, segment)?;
-        let (counter, reached) =
-            self.count_ending(index, if is_last && !is_timed { ending } else { Ending::Step });
+        self.take_signals(index, segment)?;
+        let Counter { signal: counter, published: reached } = self
+            .state
+            .streams
+            .count_ending(index, if is_last && !is_timed { ending } else { Ending::Step });
 
         // All before any is filled, since a reservation waits for the stores before it.
         let mut batches = SmallVec::<[_; 4]>::new();
         for lane in lanes.filter(|&lane| count(lane) > 0) {
-            let queue = self.timeline.queues.of_lane(home, lane);
+            let queue = self.timeline.queues.of_lane(primary, lane);
             batches.push((lane, queue, self.reserve(queue, count(lane), launch)?));
         }
         for (lane, queue, mut batch) in batches {
@@ -255,29 +248,34 @@ impl<'a> Locked<'a> {
             batch.announce();
         }
         if let Some(timed) = timed {
-            self.state.streams[index as usize].timing = Timing::Due(timed);
+            self.state.streams[index].timing = Timing::Due(timed);
         }
         if segment.signals > 0 {
-            let loan = SignalLoan { counter, count: reached, signals: segment.signals };
-            self.state.streams[index as usize].signal_loans.push_back(loan);
+            let taken = SegmentSignals { counter, count: reached, signals: segment.signals };
+            self.state.streams[index].segments.push_back(taken);
         }
         Ok(is_last)
     }
 
     /// Adds the segment's signals to the stream's, and lists them in `handles`.
-    fn borrow_signals(&mut self, index: u32, segment: &Segment) -> Progress {
+    fn take_signals(&mut self, index: StreamId, segment: &Segment) -> Progress {
         if segment.signals == 0 {
             return Ok(());
         }
         if !self.state.signals.has_free(segment.signals) {
-            (0..self.state.streams.len()).for_each(|stream| self.state.recycle_signals(stream));
+            for nth in 0..self.state.streams.in_flight().len() {
+                self.state.recycle_signals(self.state.streams.in_flight()[nth]);
+            }
         }
         let State { streams, signals, handles, .. } = &mut *self.state;
-        let taken = signals.take(segment.signals).map_err(Stall::Failed)?.ok_or(Stall::Room)?;
+        let taken = signals
+            .take(segment.signals)
+            .map_err(Stall::Failed)?
+            .ok_or(Stall::Room(Scarce::Signals))?;
         taken.as_slice()[EXIT as usize - 1].store(segment.exits);
         handles.truncate(1);
         handles.extend(taken.as_slice().iter().map(|signal| signal.handle()));
-        streams[index as usize].loaned_signals.extend(taken.as_slice());
+        streams[index].pool_signals.extend(taken.as_slice());
         Ok(())
     }
 }

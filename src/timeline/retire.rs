@@ -2,17 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
+use smallvec::SmallVec;
+
 use super::deferred::DeferredAction;
-use super::{Locked, State, Timeline};
+use super::{Locked, State, StreamId, Timeline};
 
 impl State {
     /// Returns the signals of the stream's finished segments to the pool.
-    pub(super) fn recycle_signals(&mut self, index: usize) {
-        let stream = &mut self.streams[index];
-        while let Some(loan) =
-            stream.signal_loans.pop_front_if(|loan| loan.counter.count() >= loan.count)
-        {
-            self.signals.give_back(stream.loaned_signals.drain(..loan.signals));
+    pub(super) fn recycle_signals(&mut self, id: StreamId) {
+        let stream = &mut self.streams[id];
+        while let Some(done) = stream.segments.pop_front_if(|it| it.counter.count() >= it.count) {
+            self.signals.give_back(stream.pool_signals.drain(..done.signals));
         }
     }
 }
@@ -20,59 +20,52 @@ impl State {
 impl Timeline {
     /// Whether retiring could free anything but bookkeeping.
     #[inline]
-    pub(super) fn is_laden(&self) -> bool {
-        // Relaxed: a waiter's own operation was counted before its ticket was handed out.
-        self.laden_ops.load(Ordering::Relaxed) > 0
+    pub(super) fn retains_any(&self) -> bool {
+        // Relaxed, with no partner: a waiter's own operation was counted before it had the ticket.
+        self.retaining_ops.load(Ordering::Relaxed) > 0
     }
 
     #[inline]
-    pub(super) fn count_laden(&self, change: isize) {
-        // Relaxed: the lock orders the writers.
-        let count = self.laden_ops.load(Ordering::Relaxed).wrapping_add_signed(change);
-        self.laden_ops.store(count, Ordering::Relaxed);
+    pub(super) fn count_retaining(&self, change: isize) {
+        // Relaxed, with no partner: the lock orders the writers.
+        let count = self.retaining_ops.load(Ordering::Relaxed).wrapping_add_signed(change);
+        self.retaining_ops.store(count, Ordering::Relaxed);
     }
 }
 
 impl Locked<'_> {
-    pub(super) fn retire(&mut self, index: u32) {
-        let stream = &mut self.state.streams[index as usize];
-        let done = stream.tickets.signal.count();
+    pub(super) fn retire(&mut self, id: StreamId) {
+        let stream = &mut self.state.streams[id];
+        let done = stream.completed();
         stream.since_retiring = 0;
-        let mut unloaded = smallvec::SmallVec::new();
+        let mut released = SmallVec::new();
         // A backlogged operation is never done: its last ticket is published as it leaves.
         while let Some(op) = stream.ops.pop_front_if(|op| op.last_ticket <= done) {
             stream.launches.give_back(op.launch);
             if let Some(retained) = op.retained {
-                if let Some(program) = retained.released {
-                    self.deferred.discard(self.state.programs.remove(program as usize));
+                if let Some(program) = retained.last_of {
+                    self.deferred.discard(self.state.programs.remove(program));
                 }
-                unloaded.push(retained);
+                released.push(retained);
             }
         }
         if stream.ops.is_empty() {
             // Starts again at the front of the buffer, which is still in the cache.
             stream.ops.clear();
         }
-        if !unloaded.is_empty() {
-            self.timeline.count_laden(-(unloaded.len() as isize));
-            self.deferred.push(DeferredAction::Unload(unloaded));
+        if !released.is_empty() {
+            self.timeline.count_retaining(-(released.len() as isize));
+            self.deferred.push(DeferredAction::Release(released));
         }
-        self.state.recycle_signals(index as usize);
-        self.free_if_spent(index);
+        self.state.recycle_signals(id);
+        self.free_if_spent(id);
         self.stop_if_closed();
     }
 
     pub(super) fn retire_all(&mut self) {
-        for index in 0..self.state.streams.len() {
-            if !self.state.streams[index].ops.is_empty() {
-                self.retire(index as u32);
-            }
+        for nth in 0..self.state.streams.in_flight().len() {
+            self.retire(self.state.streams.in_flight()[nth]);
         }
-    }
-
-    pub(super) fn retire_if_laden(&mut self) {
-        if self.timeline.is_laden() {
-            self.retire_all();
-        }
+        self.state.streams.prune_in_flight();
     }
 }

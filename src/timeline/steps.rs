@@ -2,22 +2,19 @@
 
 use smallvec::SmallVec;
 
-use super::backlog::{Progress, Stall};
-use super::deferred::DeferredAction;
-use super::op::{Kept, Stage};
-use super::publish::Ending;
-use super::wait::host_pool::Job;
-use super::{DirectWork, Locked, TimelinePoint};
+use super::backlog::Progress;
+use super::op::{HostStep, Kept, Stage};
+use super::stream_state::Ending;
+use super::{DirectWork, Locked, StreamId};
 use crate::aql::Packet;
 use crate::backend::Launch;
 use crate::clock;
 use crate::command_buffer::{CommandBuffer, Step};
-use crate::error::{Error, ErrorKind};
 
 impl Locked<'_> {
     pub(super) fn take_step(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         commands: &CommandBuffer,
         step: u32,
@@ -41,11 +38,11 @@ impl Locked<'_> {
                 Stage::Step { step, segment: segment + 1 }
             });
         }
-        // Where conditions are probed, the queue's own order serves all steps but the host's.
-        let (current, probes) =
-            (commands.steps.get(step as usize), !self.timeline.capabilities.host_visible);
+        // Where conditions are read back, the queue's own order serves all steps but the host's.
+        let (current, reads_back) =
+            (commands.steps.get(step as usize), self.timeline.backend.is_hardware());
         let is_for_host = matches!(current, Some(Step::Host(_) | Step::Record | Step::Wait(_)));
-        if segment == 0 && (is_for_host || !probes) {
+        if segment == 0 && (is_for_host || !reads_back) {
             self.when_quiet(index)?;
         }
         let Some(current) = current.filter(|_| !launch.is_failed()) else {
@@ -67,14 +64,14 @@ impl Locked<'_> {
                     return Ok(Stage::Step { step, segment: segment + 1 });
                 }
             }
-            Step::Branch { condition, .. } if probes && segment == 0 => {
+            Step::Branch { condition, .. } if reads_back && segment == 0 => {
                 // SAFETY: this launch holds the command buffer.
-                self.send_probe(index, launch, unsafe { commands.condition_address(condition) })?;
+                self.read_back(index, launch, unsafe { commands.condition_address(condition) })?;
                 return Ok(Stage::Step { step, segment: 1 });
             }
-            Step::Branch { ref arms, otherwise, .. } if probes => {
+            Step::Branch { ref arms, otherwise, .. } if reads_back => {
                 self.when_quiet(index)?;
-                let arm = arms.get(self.probed_value(index) as usize);
+                let arm = arms.get(self.value_read_back(index) as usize);
                 return Ok(Stage::at(arm.copied().unwrap_or(otherwise)));
             }
             Step::Branch { condition, ref arms, otherwise } => {
@@ -83,7 +80,7 @@ impl Locked<'_> {
             }
             Step::Jump(target) => {
                 // Even a loop with nothing in it must let go of the lock between passes.
-                if target < step && !probes {
+                if target < step && !reads_back {
                     self.publish_loose(index, launch, &[], Packet::NO_OP, Ending::Step)?;
                 }
                 return Ok(Stage::at(target));
@@ -94,7 +91,7 @@ impl Locked<'_> {
                 return Ok(self.start_host(index, launch, packet, step));
             }
             Step::Record => {
-                let published = self.state.streams[index as usize].tickets.published;
+                let published = self.state.streams[index].tickets.published;
                 let op = self.first_backlogged(index);
                 let retained = op.retained.as_ref().expect("the launch has stamps");
                 let stamp = &retained.stamps[(published + 1 - op.first_ticket) as usize];
@@ -113,7 +110,7 @@ impl Locked<'_> {
 
     pub(super) fn take_direct_step(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         step: u32,
     ) -> Progress<Stage> {
@@ -128,45 +125,29 @@ impl Locked<'_> {
             Some(&DirectWork::Host(words)) => {
                 return Ok(self.start_host(index, launch, &Packet::from_words(words), step));
             }
-            Some(DirectWork::Flag(flag, least)) if flag.get() >= *least => {}
-            Some(DirectWork::Flag(flag, _)) if flag.is_abandoned() => {
-                let error = Error::new(
-                    ErrorKind::Cancelled,
-                    "a flag was dropped while a stream waited for it",
-                );
-                self.fail_from(
-                    TimelinePoint { stream: index, number: launch.last_ticket() },
-                    &error,
-                );
-            }
-            Some(DirectWork::Flag(..)) => return Err(Stall::Host),
         }
         Ok(Stage::Closing)
     }
 
     fn start_host(
         &mut self,
-        index: u32,
+        index: StreamId,
         launch: Kept<Launch>,
         packet: &Packet,
         step: u32,
     ) -> Stage {
-        let queue = self.state.streams[index as usize].home;
-        self.deferred.push(DeferredAction::Start(Job::Dispatch {
-            launch,
-            packet: packet.to_words(),
-            queue,
-        }));
+        let queue = self.state.streams[index].primary_queue;
+        self.start_on_host(HostStep { launch, packet: packet.to_words(), queue, branch: 0 });
         Stage::OnHost(step)
     }
 
-    /// Goes on after the host function that `stream` was waiting for.
-    pub(super) fn host_returned(&mut self, index: u32) {
+    /// Goes on after the step that the host was taking for a stream.
+    pub(super) fn host_returned(&mut self, index: StreamId, _branch: u32) {
         let op = self.first_backlogged(index);
         if let Stage::OnHost(step) = op.stage {
             op.stage = Stage::at(step + 1);
         }
-        self.pump();
+        self.wake(index);
     }
 }
 

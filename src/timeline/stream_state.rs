@@ -1,34 +1,73 @@
-//! A stream is one in-order sequence of tickets: a stream's, or that of a loan to the host.
+//! The state of each in-order sequence of tickets: a user's stream, or one host access.
 //!
-//! Streams are reused and keep counting, so a ticket of a dropped stream stays simply "done".
+//! States are reused and keep counting, so a ticket of a dropped stream stays simply "done".
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::ops::{Index, IndexMut};
 
-use super::fault::outcome::{Fault, Outcome};
+use super::fault::StreamFaults;
 use super::gpu::read_back::ReadBack;
 use super::gpu::timestamps::Timing;
 use super::op::{Launches, Op};
 use super::wait::callbacks::Callbacks;
-use super::wait::watch::{Wake, Watch};
+use super::wait::watch::{Wake, Watches};
 use super::{Fence, Locked, State, Timeline};
+use crate::backend::{Launch, WaitTarget};
 use crate::error::{Result, refuse};
 use crate::limits::MAX_STREAMS;
-use crate::signal::{SignalRef, SignalStore};
+use crate::signal::{Signal, SignalRef, SignalStore};
 
 /// Room for this many operations is reserved at once, so that steady replay never allocates.
 const RESERVED_OPS: usize = 1024;
 
+/// Back ends and profiles know it as a plain number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct StreamId(u32);
+
+impl From<u32> for StreamId {
+    #[inline]
+    fn from(number: u32) -> Self {
+        Self(number)
+    }
+}
+
+impl From<StreamId> for u32 {
+    #[inline]
+    fn from(id: StreamId) -> Self {
+        id.0
+    }
+}
+
 /// A ticket, as two numbers. Number 0 is always done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TimelinePoint {
-    pub stream: u32,
+    pub stream: StreamId,
     pub number: u64,
+}
+
+impl TimelinePoint {
+    pub(super) fn end_of(launch: &Launch) -> Self {
+        Self { stream: launch.stream().into(), number: launch.last_ticket() }
+    }
+
+    /// `tickets` is its stream's counter.
+    #[inline]
+    pub(super) fn as_target(self, tickets: &Signal) -> WaitTarget<'_> {
+        WaitTarget { stream: self.stream.into(), number: self.number, tickets }
+    }
+}
+
+/// One of a stream's two counters, named by what the packets that drop it end.
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    Ticket,
+    /// A part of a launch.
+    Step,
 }
 
 /// A signal that the device drops once for each packet that was published with it.
 #[derive(Clone, Copy)]
-pub(super) struct Counter {
+pub(crate) struct Counter {
     pub signal: SignalRef,
     pub published: u64,
 }
@@ -40,89 +79,104 @@ impl Counter {
     }
 }
 
-/// Pool signals that are free again once `counter` has reached `count`.
-pub(super) struct SignalLoan {
+/// The pool signals of one segment, which are free again once `counter` has reached `count`.
+pub(crate) struct SegmentSignals {
     pub counter: SignalRef,
     pub count: u64,
     pub signals: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Free,
     Stream,
     /// The stream was dropped, and its work goes on.
     Closed,
-    /// The loan that was this many loans into the process.
-    Loan(u64),
+    /// The sequence number of the host access that this stream stands for.
+    HostAccess(u64),
 }
 
-pub(super) struct StreamState {
-    pub index: u32,
+pub(crate) struct StreamState {
+    pub id: StreamId,
     pub role: Role,
     /// The queue of every launch's first lane. Its barrier bits keep the stream in order.
-    pub home: usize,
+    pub primary_queue: usize,
     /// Counts finished tickets.
     pub tickets: Counter,
     /// Counts finished parts of launches.
     pub steps: Counter,
     pub submitted: u64,
-    /// How many loans had begun when the last ticket was taken.
-    pub loans_at_submit: u64,
+    /// The [epoch](super::hazard::epoch) of the last ticket.
+    pub epoch: u64,
     /// Unretired operations, of which the last `backlog` are not wholly published.
     pub ops: VecDeque<Op>,
     pub backlog: usize,
     pub launches: Launches,
     pub since_retiring: usize,
-    pub outcome: Arc<Outcome>,
-    pub fault: Option<Fault>,
-    /// In order of their tickets.
-    pub watches: VecDeque<Watch>,
+    /// Whether it is in [`Streams::in_flight`], and in [`Streams::unarmed`].
+    is_listed: [bool; 2],
+    pub faults: StreamFaults,
+    /// By [`Ending`].
+    watches: [Watches; 2],
     pub callbacks: Callbacks,
-    pub signal_loans: VecDeque<SignalLoan>,
-    pub loaned_signals: VecDeque<SignalRef>,
+    /// The unretired segments that have pool signals, and all those signals, the oldest first.
+    pub segments: VecDeque<SegmentSignals>,
+    pub pool_signals: VecDeque<SignalRef>,
     pub timing: Timing,
     /// A stream has one if the host cannot see the device's memory.
-    pub probe: Option<ReadBack>,
+    pub read_back: Option<ReadBack>,
 }
 
 impl StreamState {
-    fn new(index: u32, signals: &SignalStore) -> Result<Self> {
+    fn new(id: StreamId, signals: &SignalStore) -> Result<Self> {
         // Ticket 1 is done from the start, so that the counter is always negative. Then it makes
         // no difference whether a GPU's barrier-value packets compare with a sign or without.
-        let tickets = Counter { signal: signals.counter(index)?, published: 1 };
+        let tickets = Counter { signal: signals.counter(id.into())?, published: 1 };
         tickets.signal.store(-1);
         Ok(Self {
-            index,
+            id,
             role: Role::Free,
-            home: 0,
+            primary_queue: 0,
             tickets,
-            steps: Counter { signal: signals.counter(index)?, published: 0 },
+            steps: Counter { signal: signals.counter(id.into())?, published: 0 },
             submitted: 1,
-            loans_at_submit: 0,
+            epoch: 0,
             ops: VecDeque::new(),
             backlog: 0,
             launches: Launches::default(),
             since_retiring: 0,
-            outcome: Arc::default(),
-            fault: None,
-            watches: VecDeque::with_capacity(4),
+            is_listed: [false; 2],
+            faults: StreamFaults::default(),
+            watches: [Watches::with_capacity(4), Watches::with_capacity(1)],
             callbacks: Callbacks::default(),
-            signal_loans: VecDeque::new(),
-            loaned_signals: VecDeque::new(),
+            segments: VecDeque::new(),
+            pool_signals: VecDeque::new(),
             timing: Timing::default(),
-            probe: None,
+            read_back: None,
         })
+    }
+
+    #[inline(always)]
+    pub fn counter(&mut self, ending: Ending) -> &mut Counter {
+        match ending {
+            Ending::Ticket => &mut self.tickets,
+            Ending::Step => &mut self.steps,
+        }
+    }
+
+    pub fn watches(&mut self, counter: Ending) -> &mut Watches {
+        &mut self.watches[counter as usize]
+    }
+
+    /// The number of the last ticket that is done.
+    #[inline]
+    pub fn completed(&self) -> u64 {
+        self.tickets.signal.count()
     }
 
     #[inline]
     pub fn is_done(&self, number: u64) -> bool {
-        self.tickets.signal.count() >= number
-    }
-
-    /// The unreported fault that ticket `number` has failed with, while the stream lives.
-    pub fn fault_at(&self, number: u64) -> Option<&Fault> {
-        self.fault.as_ref().filter(|fault| fault.first <= number)
+        self.completed() >= number
     }
 
     /// Whether the device has finished all that was published.
@@ -132,17 +186,12 @@ impl StreamState {
 
     #[inline]
     pub fn latest(&self) -> TimelinePoint {
-        TimelinePoint { stream: self.index, number: self.submitted }
+        TimelinePoint { stream: self.id, number: self.submitted }
     }
 
     #[inline(always)]
     pub fn latest_fence(&self) -> Fence {
-        Fence {
-            point: self.latest(),
-            tickets: self.tickets.signal,
-            loans: self.loans_at_submit,
-            outcome: Arc::clone(&self.outcome),
-        }
+        Fence::new(self.latest(), self.tickets.signal, self.epoch, self.faults.outcome())
     }
 
     /// Where in `ops` ticket `number` is, unless it is retired.
@@ -152,46 +201,149 @@ impl StreamState {
     }
 }
 
-/// What a stream knows of its stream without the lock.
+/// What a stream knows of its state without the lock.
 #[derive(Clone, Copy)]
 pub(crate) struct StreamSlot {
-    pub stream: u32,
-    pub home: usize,
+    pub stream: StreamId,
+    pub primary_queue: usize,
 }
 
-impl State {
+/// All of a device's stream states. Its lists spare the engine a look at those that are idle.
+pub(crate) struct Streams {
+    all: Vec<StreamState>,
+    free: Vec<StreamId>,
+    /// How many of the user's streams have each queue as their primary one.
+    on_queue: Vec<u32>,
+    /// How many of the user's streams there are, with dropped ones that still have work.
+    open: usize,
+    /// Those that may have published work which is not retired.
+    in_flight: Vec<StreamId>,
+    /// Those that have published, or made progress, since they were last armed for room.
+    unarmed: Vec<StreamId>,
+}
+
+impl Index<StreamId> for Streams {
+    type Output = StreamState;
+
+    #[inline(always)]
+    fn index(&self, id: StreamId) -> &StreamState {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl IndexMut<StreamId> for Streams {
+    #[inline(always)]
+    fn index_mut(&mut self, id: StreamId) -> &mut StreamState {
+        &mut self.all[id.0 as usize]
+    }
+}
+
+impl Streams {
+    pub fn new(queues: usize) -> Self {
+        let (all, free, in_flight, unarmed) = Default::default();
+        Self { all, free, on_queue: vec![0; queues], open: 0, in_flight, unarmed }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &StreamState> {
+        self.all.iter()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = StreamId> + use<> {
+        (0..self.all.len() as u32).map(StreamId)
+    }
+
+    pub fn open(&self) -> usize {
+        self.open
+    }
+
     #[inline]
-    pub(super) fn is_done(&self, point: TimelinePoint) -> bool {
-        point.number == 0 || self.streams[point.stream as usize].is_done(point.number)
+    pub fn is_done(&self, point: TimelinePoint) -> bool {
+        point.number == 0 || self[point.stream].is_done(point.number)
+    }
+
+    /// A free state, or a new one.
+    pub fn take(&mut self, role: Role, signals: &SignalStore) -> Result<&mut StreamState> {
+        let id = self.free.pop().unwrap_or(StreamId(self.all.len() as u32));
+        if id.0 as usize == self.all.len() {
+            self.all.push(StreamState::new(id, signals)?);
+            // So that publishing never allocates.
+            for list in [&mut self.in_flight, &mut self.unarmed] {
+                list.reserve(self.all.len() - list.len());
+            }
+        }
+        self[id].role = role;
+        Ok(&mut self[id])
+    }
+
+    pub fn give_back(&mut self, id: StreamId) {
+        self[id].role = Role::Free;
+        self.free.push(id);
+    }
+
+    /// The queue with the fewest streams. Among equals it is the farthest from the others' queues,
+    /// since a launch's secondary lanes use the queues above its primary one.
+    pub fn best_queue(&self) -> usize {
+        let merit = |&queue: &usize| (self.on_queue[queue], queue.reverse_bits());
+        (0..self.on_queue.len()).min_by_key(merit).expect("there is a queue")
+    }
+
+    /// Counts a packet that is about to be published. Returns the counter that it will drop.
+    #[inline(always)]
+    pub fn count_ending(&mut self, id: StreamId, ending: Ending) -> Counter {
+        let stream = &mut self[id];
+        stream.counter(ending).published += 1;
+        let counter = *stream.counter(ending);
+        if stream.is_listed != [true; 2] {
+            self.note_progress(id);
+        }
+        counter
+    }
+
+    /// Puts the stream on both lists.
+    #[inline(never)]
+    pub fn note_progress(&mut self, id: StreamId) {
+        let [is_in_flight, is_unarmed] = std::mem::replace(&mut self[id].is_listed, [true; 2]);
+        self.in_flight.extend((!is_in_flight).then_some(id));
+        self.unarmed.extend((!is_unarmed).then_some(id));
+    }
+
+    pub fn in_flight(&self) -> &[StreamId] {
+        &self.in_flight
+    }
+
+    /// Takes the streams off `in_flight` whose published work is all retired.
+    pub fn prune_in_flight(&mut self) {
+        self.in_flight.retain(|id| {
+            let stream = &mut self.all[id.0 as usize];
+            stream.is_listed[0] = !stream.is_quiet()
+                || !stream.segments.is_empty()
+                || stream.ops.front().is_some_and(|op| op.last_ticket <= stream.tickets.published);
+            stream.is_listed[0]
+        });
+    }
+
+    #[inline]
+    pub fn any_is_unarmed(&self) -> bool {
+        !self.unarmed.is_empty()
+    }
+
+    pub fn take_unarmed(&mut self) -> Option<StreamId> {
+        self.unarmed.pop().inspect(|&id| self[id].is_listed[1] = false)
     }
 }
 
 impl Locked<'_> {
-    pub(super) fn open_stream(&mut self, role: Role) -> Result<&mut StreamState> {
+    /// Frees a dropped stream's state, if nothing of the stream is left.
+    pub(super) fn free_if_spent(&mut self, id: StreamId) {
         let streams = &mut self.state.streams;
-        let index = self.state.free_streams.pop().unwrap_or(streams.len() as u32);
-        if index as usize == streams.len() {
-            streams.push(StreamState::new(index, &self.timeline.target.signals)?);
-        }
-        let stream = &mut streams[index as usize];
-        stream.role = role;
-        Ok(stream)
-    }
-
-    pub(super) fn free_stream(&mut self, index: u32) {
-        self.state.streams[index as usize].role = Role::Free;
-        self.state.free_streams.push(index);
-    }
-
-    /// Frees a dropped stream's stream, if nothing of the stream is left.
-    pub(super) fn free_if_spent(&mut self, index: u32) {
-        let stream = &mut self.state.streams[index as usize];
+        let stream = &mut streams[id];
         if stream.role == Role::Closed && stream.ops.is_empty() && stream.callbacks.pending() == 0 {
             // The user's error may hold a buffer, and with it the device.
-            self.deferred.discard(std::mem::take(&mut stream.outcome));
-            self.state.tenants[stream.home] -= 1;
-            self.state.stream_count -= 1;
-            self.free_stream(index);
+            self.deferred.discard(stream.faults.take_outcome());
+            let queue = stream.primary_queue;
+            streams.on_queue[queue] -= 1;
+            streams.open -= 1;
+            streams.give_back(id);
         }
     }
 }
@@ -199,27 +351,26 @@ impl Locked<'_> {
 impl Timeline {
     pub fn open_stream(&self) -> Result<StreamSlot> {
         self.check_process()?;
-        let mut probe =
-            (!self.capabilities.host_visible).then(|| ReadBack::new(&*self.backend)).transpose()?;
+        let read_back = self.backend.is_hardware().then(|| ReadBack::new(&*self.backend));
+        let mut read_back = read_back.transpose()?;
         self.locked(|locked| {
-            if locked.state.stream_count == MAX_STREAMS {
+            let streams = &mut locked.state.streams;
+            if streams.open == MAX_STREAMS {
                 refuse!(LimitExceeded, "a device has at most {MAX_STREAMS} streams");
             }
-            let index = locked.open_stream(Role::Stream)?.index;
-            locked.state.stream_count += 1;
-            // Among equals, as far from the other homes as can be: side lanes use the queues above.
-            let tenants = &mut locked.state.tenants;
-            let by_merit = |&queue: &usize| (tenants[queue], queue.reverse_bits());
-            let home = (0..tenants.len()).min_by_key(by_merit).expect("there is a queue");
-            tenants[home] += 1;
-
-            let stream = &mut locked.state.streams[index as usize];
-            std::mem::swap(&mut stream.probe, &mut probe);
-            (stream.home, stream.loans_at_submit) = (home, 0);
+            let primary_queue = streams.best_queue();
+            let stream = streams.take(Role::Stream, &self.target.signals)?;
+            // An earlier stream's is freed outside the lock.
+            std::mem::swap(&mut stream.read_back, &mut read_back);
+            stream.primary_queue = primary_queue;
+            stream.epoch = 0;
             let reserved = self.settings.max_batch_size.min(RESERVED_OPS);
             stream.ops.reserve(reserved);
             stream.launches.reserve(reserved);
-            Ok(StreamSlot { stream: stream.index, home })
+            let slot = StreamSlot { stream: stream.id, primary_queue };
+            streams.on_queue[primary_queue] += 1;
+            streams.open += 1;
+            Ok(slot)
         })
     }
 
@@ -228,10 +379,11 @@ impl Timeline {
             return;
         }
         self.locked(|locked| {
-            let stream = &mut locked.state.streams[slot.stream as usize];
+            let State { streams, faults, .. } = &mut *locked.state;
+            let stream = &mut streams[slot.stream];
             stream.role = Role::Closed;
-            // No wait on the stream may ever come to report it, so the poison takes over.
-            locked.state.faults -= usize::from(stream.fault.take().is_some());
+            // No wait on the stream may ever come to report its fault.
+            faults.stop_skipping(&mut stream.faults);
             let end = stream.latest();
             locked.watch(end, Wake::Nobody);
         });

@@ -1,29 +1,49 @@
 //! Taking a ticket: ordering new work after what it conflicts with, in one critical section.
 
+use std::cell::Cell;
 use std::ptr;
 use std::sync::MutexGuard;
 
 use super::deferred::Deferred;
-use super::hazard::claims::order_after;
-use super::hazard::host_access;
+use super::hazard::epoch;
 use super::op::{After, Kept, Op, Replay, Stage};
-use super::publish::Ending;
-use super::stream_state::StreamState;
+use super::stream_state::{Ending, StreamState};
 use super::{
-    Fence, Locked, Program, ProgramId, Retained, State, StreamSlot, Timeline, TimelinePoint, wait,
+    Fence, Locked, Program, ProgramId, Retained, State, StreamId, StreamSlot, Timeline,
+    TimelinePoint, wait,
 };
-use crate::backend::{HeldQueue, Launch, WaitTarget};
+use crate::backend::{HeldQueue, Launch};
 use crate::command_buffer::CommandBuffer;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::sync::lock;
 
-/// Work for a stream. With neither a program nor direct work, it only follows its retained
-/// resources's waits.
+/// Work for a stream. With neither a program nor direct work, it only waits for other tickets.
 #[derive(Default)]
 pub(crate) struct Submission {
     pub program: Option<ProgramId>,
     pub retained: Option<Box<Retained>>,
+}
+
+impl Submission {
+    /// Orders it after `point`.
+    pub fn follow(&mut self, point: TimelinePoint) {
+        self.retained.get_or_insert_default().follows.push(point);
+    }
+}
+
+thread_local!(static HAS_LIMIT: Cell<bool> = const { Cell::new(true) });
+
+/// Runs `calls`, whose submissions go ahead even on a stream that is full.
+pub fn without_limit<R>(calls: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            HAS_LIMIT.set(self.0);
+        }
+    }
+    let _restore = Restore(HAS_LIMIT.replace(false));
+    calls()
 }
 
 // A launch of one trivial node takes about as long as copying a few structs through the stack, so
@@ -39,10 +59,23 @@ impl Timeline {
             submission,
             false,
         );
-        let mark = state.streams[slot.stream as usize].latest_fence();
+        let fence = state.streams[slot.stream].latest_fence();
         drop(state);
         deferred.run(self);
-        Ok(mark)
+        Ok(fence)
+    }
+
+    /// Like `submit`, but returns `None` instead of waiting if the stream is full.
+    #[inline(always)]
+    pub fn try_submit(&self, slot: StreamSlot, submission: Submission) -> Result<Option<Fence>> {
+        self.check_process()?;
+        // Dropped outside the lock, if it is refused.
+        let mut submission = Some(submission);
+        Ok(self.locked(|locked| {
+            let submission = submission.take_if(|_| locked.has_room(slot.stream))?;
+            locked.admit(slot.stream, submission, false);
+            Some(locked.state.streams[slot.stream].latest_fence())
+        }))
     }
 
     /// Submits and waits, running the work on this thread as far as it can.
@@ -55,22 +88,29 @@ impl Timeline {
     ) -> Result<()> {
         self.check_process()?;
         wait::check_may_wait(u64::MAX, "`run`")?;
-        let (mut deferred, mut hold) = (Deferred::default(), self.backend.try_hold(slot.home));
+        let (mut deferred, mut hold) =
+            (Deferred::default(), self.backend.try_hold(slot.primary_queue));
         let mut state = self.lock_with_room(slot, &mut deferred, &mut hold)?;
         Locked { timeline: self, state: &mut state, deferred: &mut deferred }.admit(
             slot.stream,
             submission,
             true,
         );
-        let mark = state.streams[slot.stream as usize].latest_fence();
+        let fence = state.streams[slot.stream].latest_fence();
         drop(state);
         if hold.is_some() {
-            deferred.will_run(slot.home);
+            deferred.will_run(slot.primary_queue);
         }
         deferred.run(self);
-        on_submit(&mark);
-        self.reach(&mark.target(), hold);
-        self.conclude(&mark)
+        on_submit(&fence);
+        self.help_until(&fence.target(), hold);
+        self.finish_wait(&fence)
+    }
+
+    /// Whether a submission to the stream would go ahead now.
+    pub fn has_room(&self, slot: StreamSlot) -> Result<bool> {
+        self.check_process()?;
+        Ok(self.locked(|locked| locked.has_room(slot.stream)))
     }
 
     /// Returns at a moment when the stream may take more work.
@@ -93,7 +133,9 @@ impl Timeline {
         self.check_process()?;
         loop {
             let mut state = lock(&self.state);
-            if (Locked { timeline: self, state: &mut state, deferred }).has_room(slot.stream) {
+            if (Locked { timeline: self, state: &mut state, deferred }).has_room(slot.stream)
+                || !HAS_LIMIT.get()
+            {
                 return Ok(state);
             }
             drop(state);
@@ -107,17 +149,20 @@ impl Timeline {
     fn make_room(&self, slot: StreamSlot, hold: Option<HeldQueue<'_>>) -> Result<()> {
         drop(hold);
         let oldest = self.locked(|locked| {
-            let stream = &locked.state.streams[slot.stream as usize];
+            let stream = &locked.state.streams[slot.stream];
             let is_full = stream.ops.len() >= self.settings.max_batch_size;
             stream
                 .ops
                 .front()
                 .filter(|_| is_full)
-                .map(|op| (op.last_ticket, op.loans, stream.tickets.signal))
+                .map(|op| (op.last_ticket, op.epoch, stream.tickets.signal))
         });
-        if let Some((number, loans, tickets)) = oldest {
-            wait::check_may_wait(loans, "submitting past DEBUG_CLR_MAX_BATCH_SIZE")?;
-            self.linger(WaitTarget { stream: slot.stream, number, tickets: &tickets }, None);
+        if let Some((number, epoch, tickets)) = oldest {
+            wait::check_may_wait(epoch, "submitting past DEBUG_CLR_MAX_BATCH_SIZE")?;
+            self.spin_then_sleep(
+                TimelinePoint { stream: slot.stream, number }.as_target(&tickets),
+                None,
+            );
         }
         Ok(())
     }
@@ -126,29 +171,29 @@ impl Timeline {
 impl Locked<'_> {
     /// Retires finished work if that is due, and says whether the stream may take more.
     #[inline(always)]
-    fn has_room(&mut self, index: u32) -> bool {
+    fn has_room(&mut self, index: StreamId) -> bool {
         let Settings { drain_interval, max_batch_size, .. } = self.timeline.settings;
-        let stream = &mut self.state.streams[index as usize];
+        let stream = &mut self.state.streams[index];
         stream.since_retiring += 1;
         if stream.since_retiring < drain_interval && stream.ops.len() < max_batch_size {
             return true;
         }
         self.retire(index);
-        self.state.streams[index as usize].ops.len() < max_batch_size
+        self.state.streams[index].ops.len() < max_batch_size
     }
 
     /// A caller that `waits` for its launches has most likely seen the last one finish.
     #[inline(always)]
-    fn admit(&mut self, index: u32, submission: Submission, waits: bool) {
+    fn admit(&mut self, index: StreamId, submission: Submission, waits: bool) {
         let plain = submission.program.filter(|_| submission.retained.is_none());
         if let Some(id) = plain.filter(|&id| self.is_steady(index, id)) {
-            let stream = &mut self.state.streams[index as usize];
+            let stream = &mut self.state.streams[index];
             let point = TimelinePoint { stream: index, number: stream.submitted + 1 };
-            let replay = self.state.programs[id as usize].count_run(id, point);
+            let replay = self.state.programs[id].count_run(id, point);
             let renewed = if waits { stream.renew(replay) } else { None };
             let launch = match renewed {
                 Some(launch) => launch,
-                None => stream.push(point.number, Some(replay), After::new(), None),
+                None => stream.push(point.number, Some(replay), After::NOTHING, None),
             };
             self.go_straight(index, launch, &replay.commands);
         } else {
@@ -158,91 +203,85 @@ impl Locked<'_> {
 
     /// Whether nothing has changed since the program's last launch.
     #[inline(always)]
-    fn is_steady(&self, index: u32, id: ProgramId) -> bool {
-        let program = &self.state.programs[id as usize];
+    fn is_steady(&self, index: StreamId, id: ProgramId) -> bool {
+        let program = &self.state.programs[id];
         program.last.stream == index
             && program.staged.is_empty()
-            && program.recheck.is_empty()
+            && program.claims.are_held()
             && self.can_go_straight(index, &program.commands)
-            && self.state.is_faultless()
+            && self.state.faults.are_none()
     }
 
     #[inline(never)]
     fn admit_unsteady(
         &mut self,
-        index: u32,
+        index: StreamId,
         program: Option<ProgramId>,
         mut retained: Option<Box<Retained>>,
     ) {
         let records = retained.as_ref().filter(|_| program.is_some()).map_or(0, |c| c.stamps.len());
-        let number = self.state.streams[index as usize].submitted + 1 + records as u64;
-        let (point, mut after) = (TimelinePoint { stream: index, number }, After::new());
-        let replay = program.map(|id| self.order_replay(id, point, &mut retained, &mut after));
-        if let Some(retained) = &retained {
-            self.timeline.count_laden(1);
-            if program.is_none() {
-                self.order_direct(retained, point, &mut after);
-            }
+        let number = self.state.streams[index].submitted + 1 + records as u64;
+        let point = TimelinePoint { stream: index, number };
+        if let Some(program) = program.map(|id| &mut self.state.programs[id])
+            && !program.staged.is_empty()
+        {
+            program.take_patches(retained.get_or_insert_default());
         }
-        let is_faultless = self.state.is_faultless();
-        let has_nothing_to_wait_for =
-            after.iter().all(|&p| p.stream == index || self.state.is_done(p));
-        let launch = self.state.streams[index as usize].push(number, replay, after, retained);
-        if !is_faultless {
-            self.admit_among_faults(index);
+        if retained.is_some() {
+            self.timeline.count_retaining(1);
         }
-        match replay.filter(|replay| {
-            has_nothing_to_wait_for && self.can_go_straight(index, &replay.commands)
-        }) {
+        let after = self.order(program, retained.as_deref(), point);
+
+        let State { streams, programs, faults, .. } = &mut *self.state;
+        let replay = program.map(|id| programs[id].count_run(id, point));
+        let may_start = after.iter().all(|&point| streams.is_done(point));
+        let launch = streams[index].push(number, replay, after, retained);
+        faults.admit((streams, programs), index);
+        match replay.filter(|replay| may_start && self.can_go_straight(index, &replay.commands)) {
             Some(replay) => self.go_straight(index, launch, &replay.commands),
             None => self.enqueue(index),
         }
     }
 
+    /// What the operation that ends with `point` must follow. Later work will in turn follow it.
+    fn order(
+        &mut self,
+        program: Option<ProgramId>,
+        retained: Option<&Retained>,
+        point: TimelinePoint,
+    ) -> After {
+        let State { hazards, streams, programs, .. } = &mut *self.state;
+        let mut after = After::NOTHING;
+        if let Some(id) = program {
+            hazards.order_launch((streams, programs), id, &mut after);
+            after.add(programs[id].last);
+        }
+        if let Some(retained) = retained {
+            retained.follows.iter().for_each(|&ticket| after.add(ticket));
+            if let Some(footprint) = retained.direct.as_ref().and_then(|it| it.footprint.as_ref()) {
+                footprint.for_each_use(&mut |used| {
+                    hazards.order_operation((streams, programs), &used, point, &mut after);
+                });
+            }
+        }
+        after.tidy(Some(point.stream));
+        after
+    }
+
     /// Whether a launch that waits for no other stream may be published at once.
     #[inline(always)]
-    fn can_go_straight(&self, index: u32, commands: &CommandBuffer) -> bool {
-        commands.is_one_block() && self.state.streams[index as usize].backlog == 0
+    fn can_go_straight(&self, index: StreamId, commands: &CommandBuffer) -> bool {
+        commands.is_one_block() && self.state.streams[index].backlog == 0
     }
 
     #[inline(always)]
-    fn go_straight(&mut self, index: u32, launch: Kept<Launch>, commands: &CommandBuffer) {
+    fn go_straight(&mut self, index: StreamId, launch: Kept<Launch>, commands: &CommandBuffer) {
         let is_published = match commands.is_indirect {
             true => self.publish_indirect(index, launch, commands, 0, Ending::Ticket).is_ok(),
             false => self.publish_whole(index, launch, commands),
         };
         if !is_published {
             self.enqueue(index);
-        }
-    }
-
-    fn order_replay(
-        &mut self,
-        id: ProgramId,
-        point: TimelinePoint,
-        retained: &mut Option<Box<Retained>>,
-        after: &mut After,
-    ) -> Replay {
-        if !self.state.programs[id as usize].staged.is_empty() {
-            self.take_patches(id, retained.get_or_insert_default());
-        }
-        self.state.reclaim(id, after);
-        let program = &mut self.state.programs[id as usize];
-        if program.last.stream != point.stream {
-            order_after(after, program.last);
-        }
-        program.count_run(id, point)
-    }
-
-    fn order_direct(&mut self, retained: &Retained, point: TimelinePoint, after: &mut After) {
-        retained.waits.iter().for_each(|&event| order_after(after, event));
-        if let Some(footprint) =
-            retained.direct.as_ref().and_then(|direct| direct.footprint.as_ref())
-        {
-            footprint.for_each_use(&mut |used| {
-                self.state.conflicts(used.resource, used.writes, after);
-                self.state.note_use(&used, point);
-            });
         }
     }
 }
@@ -273,10 +312,13 @@ impl StreamState {
             .as_mut()
             .filter(|earlier| earlier.commands.as_ptr() == replay.commands.as_ptr())?;
         *earlier = replay;
-        let (ticket, loans) = (self.submitted + 1, host_access::loans_begun());
-        (self.submitted, self.loans_at_submit) = (ticket, loans);
-        (op.first_ticket, op.last_ticket, op.loans, op.stage) =
-            (ticket, ticket, loans, Stage::Entry(0));
+        let (ticket, epoch) = (self.submitted + 1, epoch::now());
+        self.submitted = ticket;
+        self.epoch = epoch;
+        op.first_ticket = ticket;
+        op.last_ticket = ticket;
+        op.epoch = epoch;
+        op.stage = Stage::Entry(0);
         op.launch.renew([ticket, ticket]);
         Some(op.launch)
     }
@@ -290,9 +332,10 @@ impl StreamState {
         after: After,
         retained: Option<Box<Retained>>,
     ) -> Kept<Launch> {
-        let (first_ticket, loans) = (self.submitted + 1, host_access::loans_begun());
-        (self.submitted, self.loans_at_submit) = (last_ticket, loans);
-        let launch = self.launches.take(self.index, self.tickets.signal);
+        let (first_ticket, epoch) = (self.submitted + 1, epoch::now());
+        self.submitted = last_ticket;
+        self.epoch = epoch;
+        let launch = self.launches.take(self.id, self.tickets.signal);
         let commands = replay.map_or(ptr::null(), |replay| replay.commands.as_ptr());
         match &retained {
             Some(retained) => launch.begin(
@@ -304,8 +347,10 @@ impl StreamState {
             None => launch.begin([first_ticket, last_ticket], commands, &[], &[]),
         }
         let op = self.ops.push_back_mut(Op::BLANK);
-        (op.launch, op.first_ticket, op.last_ticket, op.loans) =
-            (launch, first_ticket, last_ticket, loans);
+        op.launch = launch;
+        op.first_ticket = first_ticket;
+        op.last_ticket = last_ticket;
+        op.epoch = epoch;
         op.replay = replay;
         if retained.is_some() {
             op.retained = retained;

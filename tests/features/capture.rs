@@ -147,14 +147,13 @@ fn misuse_invalidates_the_capture_names_the_call_and_leaves_the_streams_usable()
         let ([cell], side, exec) = (rig.cells(), device.stream()?, rig.empty_exec()?);
         let (outside, inside) = (device.event()?, device.event()?);
         stream.record_event(&outside)?;
-        let misuses: [(&str, &dyn Fn() -> Result<()>); 14] = [
+        let misuses: [(&str, &dyn Fn() -> Result<()>); 13] = [
             ("Stream::synchronize", &|| stream.synchronize()),
             ("Stream::synchronize", &|| side.synchronize()),
             ("Stream::ticket", &|| stream.ticket().map(drop)),
             ("Stream::launch", &|| stream.launch(&exec).map(drop)),
             ("Stream::run", &|| side.run(&exec)),
             ("Stream::download", &|| stream.download(&cell, &mut [0])),
-            ("Stream::wait_flag", &|| stream.wait_flag(&device.flag()?, 1)),
             ("Stream::begin_capture", &|| stream.begin_capture()),
             ("Stream::end_capture", &|| side.end_capture().map(drop)),
             ("Stream::wait_event", &|| stream.wait_event(&outside)),

@@ -11,7 +11,7 @@ mod heap;
 mod cancel;
 mod fills;
 mod growth;
-mod loans;
+mod host_access;
 mod poison;
 mod scratch;
 mod user_errors;

@@ -29,13 +29,14 @@ fn a_launch_poisons_its_own_outputs_although_a_later_version_failed_first() {
 
         // One report stands for both faults.
         refused(rig.stream.synchronize(), NodeFailed, "`doomed`");
-        rig.stream.copy(&old, &new)?;
+        rig.stream.fill(&old, 1)?;
+        rig.stream.fill(&new, 1)?;
         rig.stream.synchronize()
     });
 }
 
 #[test]
-fn a_dropped_stream_s_fault_fails_later_work_until_it_is_reported() {
+fn a_dropped_stream_s_fault_fails_later_work() {
     both_ways(|rig| {
         let ([out, copy, apart], other) = (rig.cells(), rig.device.stream()?);
         let replay = rig.stream.capture(|stream| stream.copy(&copy, &out))?.instantiate()?;
@@ -49,8 +50,10 @@ fn a_dropped_stream_s_fault_fails_later_work_until_it_is_reported() {
         refused(other.synchronize(), NodeFailed, "`doomed`");
         refused(copy.to_vec(), NodeFailed, "`doomed`");
 
-        rig.stream.run(&replay)?;
-        assert_eq!(value(&copy), 0);
+        // Once it is reported, only work that reads the poison fails.
+        rig.stream.fill(&copy, 1)?;
+        rig.stream.synchronize()?;
+        refused(rig.stream.run(&replay), NodeFailed, "`doomed`");
         refused(out.to_vec(), NodeFailed, "`doomed`");
         Ok(())
     });

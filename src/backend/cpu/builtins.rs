@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
@@ -45,6 +46,11 @@ unsafe fn groups<const KIND: u8>(_: *const Code, packet: &Packet, groups: Range<
         unsafe { part.copy_from(source.add(start), len) };
         return None;
     }
+    if KIND == Builtin::Fill as u8 && matches!(len, 4 | 8) && part.addr().is_multiple_of(len) {
+        // SAFETY: the word is live and aligned, and the pattern is among the arguments.
+        unsafe { store_word(part, len, from_raw_parts(source, transfer.source_bytes), start) };
+        return None;
+    }
     // SAFETY: as above, and the pattern is among the arguments.
     let (part, pattern) =
         unsafe { (from_raw_parts_mut(part, len), from_raw_parts(source, transfer.source_bytes)) };
@@ -54,6 +60,25 @@ unsafe fn groups<const KIND: u8>(_: *const Code, packet: &Packet, groups: Range<
         repeat(part, pattern, start % pattern.len());
     }
     None
+}
+
+/// Fills one word by one store, since a wait for a value may be reading it.
+///
+/// # Safety
+/// An aligned word of 4 or 8 `bytes` is at `word`.
+unsafe fn store_word(word: *mut u8, bytes: usize, pattern: &[u8], start: usize) {
+    let mut value = [0; 8];
+    repeat(&mut value, pattern, start % pattern.len());
+    let half = bytemuck::pod_read_unaligned(&value[..4]);
+    // SAFETY: the caller vouches for the word. Release: pairs with `ValueWait::read`.
+    unsafe {
+        match bytes {
+            4 => AtomicU32::from_ptr(word.cast()).store(half, Ordering::Release),
+            _ => {
+                AtomicU64::from_ptr(word.cast()).store(u64::from_ne_bytes(value), Ordering::Release)
+            }
+        }
+    }
 }
 
 /// # Safety

@@ -1,68 +1,102 @@
-//! Finds all that is ordered after an operation, in one pass over the unretired ones.
+//! Finds all that is ordered after an operation, at a cost that follows what it finds.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use hashbrown::HashSet;
+use smallvec::SmallVec;
 
 use crate::timeline::op::Op;
-use crate::timeline::stream_state::StreamState;
-use crate::timeline::{State, TimelinePoint};
+use crate::timeline::stream_state::Streams;
+use crate::timeline::{StreamId, TimelinePoint};
 
 /// Where an unretired operation is, for as long as the lock is held.
-#[derive(Clone, Copy)]
-pub(in crate::timeline) struct Place {
-    pub stream: usize,
-    pub position: usize,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct OpRef {
+    pub(super) stream: StreamId,
+    position: usize,
 }
 
-impl StreamState {
-    /// The first ticket that fails with `op`. Event records that are already published stand.
-    pub(in crate::timeline) fn first_to_fail(&self, op: &Op) -> u64 {
-        (self.tickets.published + 1).clamp(op.first_ticket, op.last_ticket)
+/// The operations of other streams that wait for one stream's tickets: each ticket's number, in
+/// order, with the last ticket of an operation that waits for it.
+#[derive(Default)]
+pub(super) struct Dependents(VecDeque<(u64, TimelinePoint)>);
+
+impl Dependents {
+    /// Also forgets those that waited for the tickets up to `done`, which can no longer fail.
+    fn add(&mut self, number: u64, dependent: TimelinePoint, done: u64) {
+        while self.0.pop_front_if(|(awaited, _)| *awaited <= done).is_some() {}
+        if number > done {
+            let position = self.0.partition_point(|&(awaited, _)| awaited <= number);
+            self.0.insert(position, (number, dependent));
+        }
+    }
+
+    fn of(&self, numbers: RangeInclusive<u64>) -> impl Iterator<Item = TimelinePoint> {
+        let first = self.0.partition_point(|(awaited, _)| awaited < numbers.start());
+        let end = self.0.partition_point(|(awaited, _)| awaited <= numbers.end());
+        self.0.range(first..end).map(|&(_, dependent)| dependent)
     }
 }
 
-impl State {
-    pub(in crate::timeline) fn place_of(&self, point: TimelinePoint) -> Option<Place> {
-        let stream = point.stream as usize;
-        Some(Place { stream, position: self.streams.get(stream)?.position_of(point.number)? })
+impl Streams {
+    pub(super) fn find(&self, point: TimelinePoint) -> Option<OpRef> {
+        let position = self[point.stream].position_of(point.number)?;
+        Some(OpRef { stream: point.stream, position })
     }
 
-    pub(in crate::timeline) fn op(&self, place: Place) -> &Op {
-        &self.streams[place.stream].ops[place.position]
+    pub(super) fn newest(&self, stream: StreamId) -> OpRef {
+        OpRef { stream, position: self[stream].ops.len() - 1 }
+    }
+
+    pub(super) fn op(&self, at: OpRef) -> &Op {
+        &self[at.stream].ops[at.position]
+    }
+
+    /// The first ticket that fails with an operation. Event records that are published stand.
+    pub(super) fn first_to_fail(&self, at: OpRef) -> u64 {
+        let op = self.op(at);
+        (self[at.stream].tickets.published + 1).clamp(op.first_ticket, op.last_ticket)
+    }
+
+    /// Makes a new operation a dependent of what it follows on other streams.
+    pub(super) fn note_prerequisites(&mut self, at: OpRef) {
+        let op = self.op(at);
+        let dependent = TimelinePoint { stream: at.stream, number: op.last_ticket };
+        let elsewhere = op.prerequisites().filter(|point| point.stream != at.stream);
+        for point in elsewhere.collect::<SmallVec<[_; 8]>>() {
+            let stream = &mut self[point.stream];
+            let done = stream.completed();
+            stream.faults.dependents.add(point.number, dependent, done);
+        }
     }
 
     /// `root` and the operations that are ordered after it, each after all that it follows.
-    pub(in crate::timeline) fn with_followers(&self, root: Place) -> Vec<Place> {
-        // For each stream, how many operations have been visited, and its first ticket to fail.
-        let (mut visited, mut first) =
-            (vec![0; self.streams.len()], vec![None; self.streams.len()]);
-        visited[root.stream] = root.position;
-        let ends = self.streams.iter().filter_map(|stream| self.place_of(stream.latest()));
-        let (mut goals, mut found): (Vec<Place>, _) = (ends.collect(), Vec::new());
-        while let Some(&target) = goals.last() {
-            let next = Place { position: visited[target.stream], ..target };
-            if next.position > target.position {
-                goals.pop();
-                continue;
-            }
-            // Waits for other streams point backwards, so this ends.
-            let (op, pending) = (self.op(next), goals.len());
-            let earlier = op.prerequisites().filter_map(|point| self.place_of(point));
-            let is_ahead =
-                |at: &Place| at.stream != next.stream && at.position >= visited[at.stream];
-            goals.extend(earlier.filter(is_ahead));
-            if goals.len() > pending {
-                continue;
-            }
-            visited[next.stream] += 1;
-            let fails =
-                |p: TimelinePoint| first[p.stream as usize].is_some_and(|first| first <= p.number);
-            // The root's stream is visited from the root on.
-            if next.stream == root.stream
-                || first[next.stream].is_some()
-                || op.prerequisites().any(fails)
-            {
-                first[next.stream].get_or_insert(self.streams[next.stream].first_to_fail(op));
-                found.push(next);
+    pub(super) fn with_dependents(&self, root: OpRef) -> Vec<OpRef> {
+        enum Visit {
+            Enter(OpRef),
+            Leave(OpRef),
+        }
+        // Depth first: an operation is left after all its dependents.
+        let (mut pending, mut entered) = (vec![Visit::Enter(root)], HashSet::new());
+        let mut left = Vec::new();
+        while let Some(visit) = pending.pop() {
+            match visit {
+                Visit::Enter(at) if entered.insert(at) => {
+                    let stream = &self[at.stream];
+                    let next = OpRef { position: at.position + 1, ..at };
+                    let failing = self.first_to_fail(at)..=self.op(at).last_ticket;
+                    let others =
+                        stream.faults.dependents.of(failing).filter_map(|it| self.find(it));
+                    let own = Some(next).filter(|next| next.position < stream.ops.len());
+                    pending.push(Visit::Leave(at));
+                    pending.extend(others.chain(own).map(Visit::Enter));
+                }
+                Visit::Enter(_) => {}
+                Visit::Leave(at) => left.push(at),
             }
         }
-        found
+        left.reverse();
+        left
     }
 }

@@ -7,15 +7,26 @@ use crate::error::{Error, Result};
 use crate::sync::lock;
 
 /// One failure or cancellation, shared by all the streams and ranges that it spreads to.
-pub(in crate::timeline) struct RootFailure {
+pub(super) struct RootFailure {
     /// Holds nothing of the user's, so it may be dropped under the lock.
-    pub error: Error,
+    error: Error,
     is_reported: AtomicBool,
 }
 
 impl RootFailure {
     pub fn new(error: &Error) -> Arc<Self> {
         Arc::new(Self { error: error.plain(), is_reported: AtomicBool::new(false) })
+    }
+
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// The error of new work that this fails.
+    pub fn for_later_work(&self) -> Error {
+        const WHY: &str = "this follows work that failed, or reads what that should have written \
+                           (rewrite it, or call `Buffer::clear_poison`)";
+        if self.is_reported() { self.error.clone().about(WHY) } else { self.error.clone() }
     }
 
     /// Whether a wait on any stream has returned it.
@@ -27,9 +38,9 @@ impl RootFailure {
 
 /// A ticket that failed. Later ones fail with it.
 #[derive(Clone)]
-pub(in crate::timeline) struct Fault {
-    pub first: u64,
-    pub root_failure: Arc<RootFailure>,
+pub(super) struct Fault {
+    pub(super) first: u64,
+    pub(super) root: Arc<RootFailure>,
 }
 
 /// How a stream's tickets went, from one reported fault to the next.
@@ -43,7 +54,7 @@ pub(crate) struct Outcome {
 impl Outcome {
     /// The result of a finished ticket.
     #[inline]
-    pub(in crate::timeline) fn of(&self, number: u64) -> Result<()> {
+    pub fn of(&self, number: u64) -> Result<()> {
         // Relaxed: the ticket's completion carries the store, as `fail_together` requires.
         if self.may_have_fault.load(Ordering::Relaxed) { self.fault_of(number) } else { Ok(()) }
     }
@@ -59,7 +70,7 @@ impl Outcome {
     /// meanwhile, so none sees a success that is then taken back.
     ///
     /// `is_in_time` says yes only if its caller's writes happen before all those tickets complete.
-    pub(in crate::timeline) fn fail_together(
+    pub(super) fn fail_together(
         faults: &[(&Self, Fault)],
         error: &Error,
         is_in_time: impl FnOnce() -> bool,
@@ -79,10 +90,10 @@ impl Outcome {
     }
 
     /// Counts all its faults as reported: the earliest stands for those behind it.
-    pub(in crate::timeline) fn note_report(&self) {
+    pub(super) fn note_report(&self) {
         for (fault, _) in lock(&self.faults).iter() {
             // Relaxed: see `RootFailure::is_reported`.
-            fault.root_failure.is_reported.store(true, Ordering::Relaxed);
+            fault.root.is_reported.store(true, Ordering::Relaxed);
         }
     }
 }

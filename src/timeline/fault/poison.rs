@@ -1,46 +1,53 @@
 //! The ranges that failed work should have written. Reading one reports the fault.
 //!
-//! The ranges stand as they will once all that has been submitted is over. A loan that has to wait
-//! sees an earlier moment, so it looks when it begins, and is told of older work that fails later.
+//! The ranges stand as they will once all that has been submitted is over. A host access that has
+//! to wait sees an earlier moment. So it looks when it takes its turn, and is then told of older
+//! work that fails while it waits.
 
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::outcome::RootFailure;
-use super::ranges::PoisonedRanges;
+use super::ranges::{Piece, PoisonedRanges};
 use crate::command_buffer::{Footprint, Use};
 use crate::error::Result;
-use crate::timeline::hazard::host_access::Intent;
 use crate::timeline::op::Op;
 
+/// What the host means to do with a range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// Sees the contents, so a fault in them is reported.
+    Inspect,
+    /// Replaces the contents, and any fault with them.
+    Overwrite,
+}
+
 #[derive(Default)]
-pub(in crate::timeline) struct Poison {
-    all: PoisonedRanges,
-    /// The part that fails device work too.
-    unreported: PoisonedRanges,
+pub(super) struct Poison {
+    ranges: PoisonedRanges,
     /// The oldest first.
-    waiting: Vec<WaitingLoan>,
+    waiting: Vec<WaitingAccess>,
     version: u64,
 }
 
-struct WaitingLoan {
+struct WaitingAccess {
     number: u64,
     used: Use,
     intent: Intent,
     found: Option<Arc<RootFailure>>,
 }
 
-/// How many loans had begun when the oldest and the newest of some operations were submitted.
+/// The [epochs](crate::timeline::hazard::epoch) of the oldest and the newest of some operations.
 #[derive(Clone, Copy)]
-pub(in crate::timeline) struct Age {
-    pub oldest: u64,
-    pub newest: u64,
+pub(super) struct Epochs {
+    oldest: u64,
+    pub(super) newest: u64,
 }
 
-impl Age {
+impl Epochs {
     pub fn of(op: &Op) -> Self {
-        Self { oldest: op.loans, newest: op.loans }
+        Self { oldest: op.epoch, newest: op.epoch }
     }
 }
 
@@ -57,7 +64,7 @@ fn for_each_write(node: &dyn Footprint, mut visit: impl FnMut(Use)) {
 impl Poison {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
+        self.allocations().len() == 0
     }
 
     /// Changes whenever the ranges do.
@@ -65,26 +72,28 @@ impl Poison {
         self.version
     }
 
-    pub fn resources(&self) -> impl Iterator<Item = u64> {
-        self.all.resources()
+    #[inline]
+    pub fn allocations(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.ranges.allocations()
     }
 
-    pub fn unreported_resources(&self) -> impl Iterator<Item = u64> {
-        self.unreported.resources()
+    #[inline]
+    pub fn is_in(&self, allocation: u64) -> bool {
+        !self.is_empty() && self.ranges.has(allocation)
     }
 
-    /// Poisons what `node` writes, less what a newer loan is waiting to overwrite.
-    pub fn spread(&mut self, node: &dyn Footprint, root_failure: &Arc<RootFailure>, age: Age) {
-        for_each_write(node, |Use { resource, range, .. }| {
+    /// Poisons what `node` writes, less what a newer host access is waiting to overwrite.
+    pub fn spread(&mut self, node: &dyn Footprint, root: &Arc<RootFailure>, epochs: Epochs) {
+        for_each_write(node, |Use { resource: allocation, range, .. }| {
             let mut parts: SmallVec<[_; 2]> = smallvec![range];
-            for loan in self.waiting.iter_mut().filter(|loan| loan.used.resource == resource) {
-                let (start, end) = (loan.used.range.start, loan.used.range.end);
+            for access in self.waiting.iter_mut().filter(|it| it.used.resource == allocation) {
+                let (start, end) = (access.used.range.start, access.used.range.end);
                 let overlaps = parts.iter().any(|part| part.start.max(start) < part.end.min(end));
-                match loan.intent {
-                    Intent::Inspect if overlaps && age.oldest < loan.number => {
-                        loan.found = Some(Arc::clone(root_failure));
+                match access.intent {
+                    Intent::Inspect if overlaps && epochs.oldest < access.number => {
+                        access.found = Some(Arc::clone(root));
                     }
-                    Intent::Overwrite if overlaps && age.newest < loan.number => {
+                    Intent::Overwrite if overlaps && epochs.newest < access.number => {
                         parts = (parts.iter())
                             .flat_map(|p| [p.start..p.end.min(start), p.start.max(end)..p.end])
                             .filter(|part| !part.is_empty())
@@ -93,62 +102,59 @@ impl Poison {
                     _ => {}
                 }
             }
-            for part in &parts {
-                self.all.insert(resource, part, root_failure);
-                if !root_failure.is_reported() {
-                    self.unreported.insert(resource, part, root_failure);
-                }
+            for range in parts {
+                self.restore(Piece { allocation, range, root: Arc::clone(root) });
             }
-            self.version += 1;
         });
     }
 
-    pub fn clear(&mut self, node: &dyn Footprint) {
-        for_each_write(node, |used| self.clear_range(&used));
+    pub fn restore(&mut self, piece: Piece) {
+        self.ranges.insert(piece);
+        self.version += 1;
     }
 
-    fn clear_range(&mut self, used: &Use) {
-        if self.all.remove(used.resource, &used.range) {
-            self.unreported.remove(used.resource, &used.range);
+    fn lift(&mut self, used: &Use, mut lifted: impl FnMut(Piece)) {
+        self.ranges.remove(used.resource, &used.range, |piece| {
             self.version += 1;
-        }
+            lifted(piece);
+        });
     }
 
-    /// An unreported root failure in anything that `node` reads or writes.
-    pub fn unreported_under(&self, node: &dyn Footprint) -> Option<&Arc<RootFailure>> {
+    /// Lifts the poison from what `node` writes, unless poison fails the node: any that it reads,
+    /// or any at all whose failure nobody has been told of.
+    pub fn pass_through(
+        &mut self,
+        node: &dyn Footprint,
+        mut lifted: impl FnMut(Piece),
+    ) -> Result<(), Arc<RootFailure>> {
         let mut found = None;
         if node.is_enabled() {
             node.for_each_use(&mut |used| {
-                found = found.or_else(|| self.unreported.find(used.resource, &used.range));
+                let fails = |root: &&Arc<RootFailure>| !used.writes || !root.is_reported();
+                found = found.or_else(|| self.ranges.roots(used.resource, &used.range).find(fails));
             });
         }
-        found
-    }
-
-    /// Catches up with root failures that have been reported.
-    pub fn note_reports(&mut self) {
-        self.unreported.retain(|root_failure| !root_failure.is_reported());
-    }
-
-    pub fn begin_loan(&mut self, number: u64, used: &Use, intent: Intent) {
-        if intent == Intent::Overwrite {
-            self.clear_range(used);
+        if let Some(root) = found {
+            return Err(Arc::clone(root));
         }
-        let found = self.all.find(used.resource, &used.range).cloned();
-        self.waiting.push(WaitingLoan { number, used: used.clone(), intent, found });
+        for_each_write(node, |used| self.lift(&used, &mut lifted));
+        Ok(())
     }
 
-    /// The fault in what a loan sees, now that the work before it is over.
-    pub fn end_wait(&mut self, number: u64) -> Result<()> {
-        let position = self.waiting.partition_point(|loan| loan.number < number);
-        self.waiting
-            .remove(position)
-            .found
-            .map_or(Ok(()), |root_failure| Err(root_failure.error.clone()))
+    pub fn queue_access(&mut self, number: u64, used: &Use, intent: Intent) {
+        if intent == Intent::Overwrite {
+            self.lift(used, drop);
+        }
+        let found = self.ranges.roots(used.resource, &used.range).next().cloned();
+        self.waiting.push(WaitingAccess { number, used: used.clone(), intent, found });
     }
 
-    pub fn forget(&mut self, resource: u64) {
-        self.all.forget(resource);
-        self.unreported.forget(resource);
+    pub fn start_access(&mut self, number: u64) -> Result<()> {
+        let position = self.waiting.partition_point(|access| access.number < number);
+        self.waiting.remove(position).found.map_or(Ok(()), |root| Err(root.error().clone()))
+    }
+
+    pub fn forget(&mut self, allocation: u64) {
+        self.ranges.forget(allocation);
     }
 }

@@ -1,4 +1,4 @@
-//! A map from ranges of bytes to the root failures that spoiled them.
+//! A map from ranges of bytes to the failures that poisoned them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,69 +11,78 @@ use super::outcome::RootFailure;
 /// Disjoint ranges by their start, each with its end.
 type Ranges = BTreeMap<usize, (usize, Arc<RootFailure>)>;
 
+/// By allocation. None of them is empty.
 #[derive(Default)]
-pub(in crate::timeline) struct PoisonedRanges(HashMap<u64, Ranges>);
+pub(super) struct PoisonedRanges(HashMap<u64, Ranges>);
 
-fn last_overlap<'a>(
+/// One poisoned range.
+pub(super) struct Piece {
+    pub(super) allocation: u64,
+    pub(super) range: Range<usize>,
+    pub(super) root: Arc<RootFailure>,
+}
+
+/// The ranges that overlap `range`, from the last to the first.
+fn overlapping<'a>(
     ranges: &'a Ranges,
     range: &Range<usize>,
-) -> Option<(Range<usize>, &'a Arc<RootFailure>)> {
-    let (&start, (end, root_failure)) = ranges.range(..range.end).next_back()?;
-    (*end > range.start && !range.is_empty()).then_some((start..*end, root_failure))
+) -> impl Iterator<Item = (Range<usize>, &'a Arc<RootFailure>)> + use<'a> {
+    let (from, to) = (range.start, range.end);
+    let before_end = ranges.range(..to).rev().map(|(&start, (end, root))| (start..*end, root));
+    before_end.take_while(move |(found, _)| found.end > from && from < to)
 }
 
 impl PoisonedRanges {
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn resources(&self) -> impl Iterator<Item = u64> {
+    pub fn allocations(&self) -> impl ExactSizeIterator<Item = u64> {
         self.0.keys().copied()
     }
 
-    /// The root failure of some part of `range`.
-    pub fn find(&self, resource: u64, range: &Range<usize>) -> Option<&Arc<RootFailure>> {
-        last_overlap(self.0.get(&resource)?, range).map(|(_, root_failure)| root_failure)
+    pub fn has(&self, allocation: u64) -> bool {
+        self.0.contains_key(&allocation)
     }
 
-    pub fn insert(&mut self, resource: u64, range: &Range<usize>, root_failure: &Arc<RootFailure>) {
-        self.remove(resource, range);
-        self.0
-            .entry(resource)
-            .or_default()
-            .insert(range.start, (range.end, Arc::clone(root_failure)));
+    /// The failures that have poisoned parts of `range`.
+    pub fn roots<'a>(
+        &'a self,
+        allocation: u64,
+        range: &Range<usize>,
+    ) -> impl Iterator<Item = &'a Arc<RootFailure>> + use<'a> {
+        let found = self.0.get(&allocation).map(|ranges| overlapping(ranges, range));
+        found.into_iter().flatten().map(|(_, root)| root)
     }
 
-    /// Returns whether any of `range` was stained.
-    pub fn remove(&mut self, resource: u64, range: &Range<usize>) -> bool {
-        let Some(ranges) = self.0.get_mut(&resource) else { return false };
-        let mut was_stained = false;
-        while let Some((stain, root_failure)) = last_overlap(ranges, range) {
-            let root_failure = Arc::clone(root_failure);
-            ranges.remove(&stain.start);
-            if stain.start < range.start {
-                ranges.insert(stain.start, (range.start, Arc::clone(&root_failure)));
+    pub fn insert(&mut self, Piece { allocation, range, root }: Piece) {
+        self.remove(allocation, &range, drop);
+        self.0.entry(allocation).or_default().insert(range.start, (range.end, root));
+    }
+
+    /// Hands the poisoned parts of `range` to `removed`.
+    pub fn remove(
+        &mut self,
+        allocation: u64,
+        range: &Range<usize>,
+        mut removed: impl FnMut(Piece),
+    ) {
+        let Some(ranges) = self.0.get_mut(&allocation) else { return };
+        let last = |ranges: &Ranges| overlapping(ranges, range).next().map(|(found, _)| found);
+        while let Some(found) = last(ranges) {
+            let (_, root) = ranges.remove(&found.start).expect("it was just found");
+            if found.start < range.start {
+                ranges.insert(found.start, (range.start, Arc::clone(&root)));
             }
-            if stain.end > range.end {
-                ranges.insert(range.end, (stain.end, root_failure));
+            if found.end > range.end {
+                ranges.insert(range.end, (found.end, Arc::clone(&root)));
             }
-            was_stained = true;
+            let range = found.start.max(range.start)..found.end.min(range.end);
+            removed(Piece { allocation, range, root });
         }
         if ranges.is_empty() {
-            self.forget(resource);
+            self.forget(allocation);
         }
-        was_stained
     }
 
-    pub fn retain(&mut self, keeps: impl Fn(&RootFailure) -> bool) {
-        self.0.retain(|_, ranges| {
-            ranges.retain(|_, (_, root_failure)| keeps(root_failure));
-            !ranges.is_empty()
-        });
-    }
-
-    pub fn forget(&mut self, resource: u64) {
-        self.0.remove(&resource);
+    pub fn forget(&mut self, allocation: u64) {
+        self.0.remove(&allocation);
     }
 }

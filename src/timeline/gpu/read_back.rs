@@ -2,17 +2,13 @@
 //! order.
 
 use crate::aql::Packet;
-use crate::backend::{Backend, Builtin, Launch, MemoryKind, Transfer};
+use crate::backend::{Backend, Builtin, MemoryKind, Transfer};
 use crate::command_buffer::Tag;
 use crate::error::Result;
 use crate::pages::Pages;
-use crate::timeline::Locked;
-use crate::timeline::backlog::Progress;
-use crate::timeline::op::Kept;
-use crate::timeline::publish::Ending;
 
 /// The copy's arguments, and then the value. A stream decides one branch at a time.
-pub(in crate::timeline) struct ReadBack(Pages);
+pub(crate) struct ReadBack(Pages);
 
 impl ReadBack {
     /// The largest line that a GPU may fetch arguments by.
@@ -25,35 +21,24 @@ impl ReadBack {
     fn value_address(&self) -> usize {
         self.0.address() + size_of::<Transfer>()
     }
-}
 
-impl Locked<'_> {
-    fn probe(&self, index: u32) -> &ReadBack {
-        self.state.streams[index as usize].probe.as_ref().expect("the stream was given one")
-    }
-
-    /// Publishes a copy of the `u32` at `address`. The stream's last one has been read.
-    pub(in crate::timeline) fn send_probe(
-        &mut self,
-        index: u32,
-        launch: Kept<Launch>,
-        address: usize,
-    ) -> Progress {
-        let (probe, bytes) = (self.probe(index), size_of::<u32>());
-        let (args, target) = (probe.0.address(), probe.value_address());
+    /// A packet that copies the `u32` at `address` here.
+    ///
+    /// # Safety
+    /// The last such packet has completed, or was never published.
+    pub unsafe fn packet(&self, backend: &dyn Backend, address: usize) -> Packet {
+        let (args, target, bytes) = (self.0.address(), self.value_address(), size_of::<u32>());
         let transfer =
             Transfer { target, target_bytes: bytes, source: address, source_bytes: bytes };
-        // SAFETY: the probe has room, and no packet that reads it is unfinished.
+        // SAFETY: the pages have room, and no packet that reads them is unfinished.
         unsafe { std::ptr::with_exposed_provenance_mut::<Transfer>(args).write(transfer) };
-        let copy = self.timeline.backend.builtin(Builtin::Copy, Tag::NONE, 1, args as u64);
-        self.publish_loose(index, launch, &[copy], Packet::CLOSING, Ending::Step)
+        backend.builtin(Builtin::Copy, Tag::NONE, 1, args as u64)
     }
 
-    /// What the last probe fetched, once the stream is quiet.
-    pub(in crate::timeline) fn probed_value(&self, index: u32) -> u32 {
-        // SAFETY: the copy has completed, and the stream's counter has acquired it.
-        unsafe {
-            std::ptr::with_exposed_provenance::<u32>(self.probe(index).value_address()).read()
-        }
+    /// # Safety
+    /// The packet has completed, and the caller has seen that through the stream's counter.
+    pub unsafe fn value(&self) -> u32 {
+        // SAFETY: the pages have the value, and the device has finished writing it.
+        unsafe { std::ptr::with_exposed_provenance::<u32>(self.value_address()).read() }
     }
 }

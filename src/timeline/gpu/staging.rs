@@ -18,15 +18,12 @@ pub(crate) struct StagingCopy {
     pub writes: usize,
 }
 
-/// A copy is aligned as its original is, up to this.
-const MOST_ALIGN: usize = 1 << 16;
-
 impl Timeline {
     /// Runs `packet`, which has staging copies, by calling `run` with a packet that has none.
     ///
     /// # Safety
     /// The packet's launch is waiting for it.
-    pub(in crate::timeline) unsafe fn with_staging(
+    pub(crate) unsafe fn with_staging(
         &self,
         packet: &Packet,
         run: impl FnOnce(&Packet) -> Verdict,
@@ -36,32 +33,31 @@ impl Timeline {
         let own_args = Pages::zeroed(args_bytes, 1)?;
         let own_start = std::ptr::with_exposed_provenance_mut::<u8>(own_args.address());
         // SAFETY: the packet's arguments are followed by `count` staging copies, which are aligned.
-        let staging_copies: &[StagingCopy] = unsafe {
+        let buffers: &[StagingCopy] = unsafe {
             own_start.copy_from(args, args_bytes);
             std::slice::from_raw_parts(args.add(args_bytes).cast(), count)
         };
         let mut copies = Vec::with_capacity(count);
-        for staging_copy in staging_copies {
+        // An empty buffer keeps its own address, which is aligned and is never read.
+        let buffers = buffers.iter().filter(|it| it.bytes > 0);
+        for buffer in buffers.clone() {
             // SAFETY: there is an address at that offset, of a buffer that the launch has claimed.
             unsafe {
-                let slot = own_start.add(staging_copy.offset).cast::<usize>();
+                let slot = own_start.add(buffer.offset).cast::<usize>();
                 let original = slot.read();
-                let copy = Pages::zeroed(
-                    staging_copy.bytes,
-                    1 << (original | MOST_ALIGN).trailing_zeros(),
-                )?;
-                self.backend.copy(copy.address(), original, staging_copy.bytes)?;
+                // The elements' alignment divides both the address and the size.
+                let align = 1 << (original | buffer.bytes).trailing_zeros();
+                let copy = Pages::zeroed(buffer.bytes, align)?;
+                self.backend.copy(copy.address(), original, buffer.bytes)?;
                 slot.write(copy.address());
                 copies.push((original, copy));
             }
         }
         dispatch.kernarg = own_args.address() as u64;
         let verdict = run(&Packet::new(Body::KernelDispatch(dispatch), Scope::None));
-        for (staging_copy, (original, copy)) in
-            staging_copies.iter().zip(copies).filter(|(m, _)| m.writes == 1)
-        {
+        for (buffer, (original, copy)) in buffers.zip(copies).filter(|(m, _)| m.writes == 1) {
             // SAFETY: as above.
-            unsafe { self.backend.copy(original, copy.address(), staging_copy.bytes)? };
+            unsafe { self.backend.copy(original, copy.address(), buffer.bytes)? };
         }
         Ok(verdict)
     }

@@ -12,11 +12,8 @@ use crate::command_buffer::Tag;
 use crate::error::Result;
 use crate::profile::Sample;
 use crate::signal::SignalLease;
-use crate::timeline::backlog::{Progress, Stall};
-use crate::timeline::deferred::DeferredAction;
 use crate::timeline::op::Kept;
-use crate::timeline::wait::host_pool::Job;
-use crate::timeline::{Locked, Timeline};
+use crate::timeline::{StreamId, Timeline};
 
 /// When an event's record happened. It is read only once the record's ticket is done.
 #[derive(Default)]
@@ -28,14 +25,14 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub(in crate::timeline) fn set(&self, ticks: u64) {
+    pub(crate) fn set(&self, ticks: u64) {
         self.ticks.store(ticks, Ordering::Relaxed);
     }
 }
 
 /// How the traces of a stream's first backlogged operation stand.
 #[derive(Default)]
-pub(in crate::timeline) enum Timing {
+pub(crate) enum Timing {
     #[default]
     UpToDate,
     Due(Box<Timed>),
@@ -45,7 +42,7 @@ pub(in crate::timeline) enum Timing {
 }
 
 /// Packets that were published together, each with its queue.
-pub(in crate::timeline) struct Timed {
+pub(crate) struct Timed {
     packets: Vec<(Packet, usize)>,
     /// One for each dispatch, in order.
     signals: SignalLease,
@@ -53,6 +50,11 @@ pub(in crate::timeline) struct Timed {
 }
 
 impl Timed {
+    /// `signals` has one for each dispatch that will be added.
+    pub fn new(signals: SignalLease) -> Box<Self> {
+        Box::new(Self { packets: Vec::new(), signals, dispatches: 0 })
+    }
+
     /// How many more slots `packets` take when they are timed.
     pub fn extra_slots(packets: &[Packet]) -> usize {
         packets.iter().filter(|p| p.is(PacketType::KernelDispatch) && p.completion() != 0).count()
@@ -72,12 +74,14 @@ impl Timed {
     }
 }
 
-/// A host thread's errand to a launch's traces.
-pub(in crate::timeline) struct Report {
+/// What a host thread is to tell a launch's traces.
+pub(crate) struct Report {
+    /// The stream that the packets were published on.
+    pub stream: StreamId,
     pub launch: Kept<Launch>,
-    timed: Option<Box<Timed>>,
+    pub timed: Option<Box<Timed>>,
     /// False if the device was lost, since packets that never ran have no times.
-    has_times: bool,
+    pub has_times: bool,
     pub is_last: bool,
 }
 
@@ -93,14 +97,14 @@ impl Timeline {
         Ok((stamp, self.backend.timestamp_packet(address)))
     }
 
-    pub(in crate::timeline) fn ticks_of(&self, stamp: &Stamp) -> u64 {
+    pub(crate) fn ticks_of(&self, stamp: &Stamp) -> u64 {
         match self.backend.hardware().zip(stamp.signal.as_ref()) {
             Some((hardware, signal)) => hardware.read_times(signal)[0][1],
             None => stamp.ticks.load(Ordering::Relaxed),
         }
     }
 
-    pub(in crate::timeline) fn report(&self, Report { launch, timed, has_times, is_last }: Report) {
+    pub(crate) fn report(&self, Report { launch, timed, has_times, is_last, .. }: Report) {
         if let Some((hardware, timed)) = self.backend.hardware().zip(timed) {
             let mut times =
                 hardware.read_times(if has_times { &timed.signals } else { &[] }).into_iter();
@@ -108,7 +112,7 @@ impl Timeline {
             for (packet, queue) in &timed.packets {
                 let kernel = (packet.is(PacketType::KernelDispatch))
                     .then(|| hardware.kernel_at(packet.dispatch().kernel));
-                // SAFETY: the launch waits for this errand.
+                // SAFETY: the launch waits for this report.
                 unsafe { launch.show_as(packet, kernel.as_deref(), *queue) };
                 let Some(kernel) = kernel else { continue };
                 let Some(ticks) = times.next() else { continue };
@@ -120,63 +124,12 @@ impl Timeline {
                     }),
                 }
             }
-            // SAFETY: the launch waits for this errand.
+            // SAFETY: the launch waits for this report.
             unsafe { launch.record(&samples) };
         }
         if is_last {
             // SAFETY: as above.
             unsafe { launch.finish_traces() };
         }
-    }
-}
-
-impl Locked<'_> {
-    /// Whether the engine, rather than the device, serves the launch's traces.
-    #[inline]
-    pub(in crate::timeline) fn is_timed(&self, launch: &Launch) -> bool {
-        launch.is_traced() && self.timeline.backend.is_hardware()
-    }
-
-    /// Signals for the dispatches among `packets`, if the launch is timed.
-    pub(in crate::timeline) fn begin_timing<'p>(
-        &mut self,
-        launch: &Launch,
-        packets: impl Iterator<Item = &'p Packet>,
-    ) -> Progress<Option<Box<Timed>>> {
-        if !self.is_timed(launch) {
-            return Ok(None);
-        }
-        let count = packets.filter(|packet| packet.is(PacketType::KernelDispatch)).count();
-        let signals = self.timeline.target.signals.lease(count).map_err(Stall::Failed)?;
-        Ok(Some(Box::new(Timed { packets: Vec::new(), signals, dispatches: 0 })))
-    }
-
-    /// Holds a timed launch back until its traces have all that is due, and their end if `is_last`.
-    pub(in crate::timeline) fn await_report(
-        &mut self,
-        index: u32,
-        launch: Kept<Launch>,
-        is_last: bool,
-    ) -> Progress {
-        match self.state.streams[index as usize].timing {
-            Timing::Away => return Err(Stall::Host),
-            Timing::Finished => return Ok(()),
-            Timing::UpToDate if !is_last => return Ok(()),
-            _ => self.when_quiet(index)?,
-        }
-        let timed =
-            match std::mem::replace(&mut self.state.streams[index as usize].timing, Timing::Away) {
-                Timing::Due(timed) => Some(timed),
-                _ => None,
-            };
-        let report = Report { launch, timed, has_times: self.state.loss.is_none(), is_last };
-        self.deferred.push(DeferredAction::Start(Job::Report(report)));
-        Err(Stall::Host)
-    }
-
-    pub(in crate::timeline) fn report_returned(&mut self, index: u32, was_last: bool) {
-        self.state.streams[index as usize].timing =
-            if was_last { Timing::Finished } else { Timing::UpToDate };
-        self.pump();
     }
 }

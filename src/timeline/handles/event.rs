@@ -69,14 +69,14 @@ impl Event {
         self.0.device.check_process()?;
         match self.latest() {
             Latest::Nothing => Ok(None),
-            Latest::Submitted(mark, stamp) => Ok(Some((mark, stamp))),
+            Latest::Submitted(fence, stamp) => Ok(Some((fence, stamp))),
             Latest::Captured(record) => Err(record.refuse(call)),
         }
     }
 
     /// The ticket of the latest record, if there is one.
     pub fn ticket(&self) -> Result<Option<Ticket>> {
-        Ok(self.submitted("Event::wait")?.map(|(mark, _)| Ticket::new(&self.0.device, mark)))
+        Ok(self.submitted("Event::wait")?.map(|(fence, _)| Ticket::new(&self.0.device, fence)))
     }
 
     /// Waits for the latest record, if there is one.
@@ -87,7 +87,7 @@ impl Event {
     /// Whether [`Event::wait`] would return at once.
     pub fn is_done(&self) -> bool {
         self.0.device.is_inherited()
-            || !matches!(self.latest(), Latest::Submitted(mark, _) if !mark.target().is_reached())
+            || !matches!(self.latest(), Latest::Submitted(fence, _) if !fence.target().is_reached())
     }
 
     /// The time from `start`'s record to this event's, or zero if that came later.
@@ -100,13 +100,13 @@ impl Event {
     }
 
     fn ticks(&self) -> Result<u64> {
-        let Some((mark, stamp)) = self.submitted("Event::elapsed_since")? else {
+        let Some((fence, stamp)) = self.submitted("Event::elapsed_since")? else {
             refuse!(InvalidArgument, "the event has never been recorded");
         };
-        if !mark.target().is_reached() {
+        if !fence.target().is_reached() {
             refuse!(NotReady, "the event's record has not happened yet");
         }
-        mark.result().map(|()| self.0.device.ticks_of(&stamp))
+        fence.result().map(|()| self.0.device.ticks_of(&stamp))
     }
 }
 

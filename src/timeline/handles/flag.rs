@@ -26,7 +26,7 @@ struct Owner {
     device: Handle,
 }
 
-/// What a waiting stream keeps of a flag.
+/// What a wait keeps of a flag.
 #[derive(Default)]
 pub(crate) struct FlagWord {
     value: AtomicU64,
@@ -34,12 +34,22 @@ pub(crate) struct FlagWord {
 }
 
 impl FlagWord {
-    pub(in crate::timeline) fn get(&self) -> u64 {
-        // Acquire: pairs with `Flag::set`.
+    pub(crate) fn get(&self) -> u64 {
+        // Acquire: pairs with `set`.
         self.value.load(Ordering::Acquire)
     }
 
-    pub(in crate::timeline) fn is_abandoned(&self) -> bool {
+    pub(crate) fn set(&self, value: u64) {
+        // Release: pairs with `get`.
+        self.value.store(value, Ordering::Release);
+    }
+
+    pub(crate) fn abandon(&self) {
+        // Relaxed: see `is_abandoned`.
+        self.is_abandoned.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
         // Relaxed: written and read under the timeline's lock.
         self.is_abandoned.load(Ordering::Relaxed)
     }
@@ -62,11 +72,7 @@ impl Flag {
     /// Sets the value, and releases the streams that have reached a wait which it satisfies.
     pub fn set(&self, value: u64) -> Result<()> {
         self.0.device.check_process()?;
-        self.0.device.locked(|locked| {
-            // Release: pairs with `FlagWord::get`.
-            self.0.word.value.store(value, Ordering::Release);
-            locked.pump();
-        });
+        self.0.device.set_flag(&self.0.word, value);
         Ok(())
     }
 }
@@ -74,11 +80,7 @@ impl Flag {
 impl Drop for Owner {
     fn drop(&mut self) {
         if Arc::strong_count(&self.word) > 1 && !self.device.is_inherited() {
-            self.device.locked(|locked| {
-                // Relaxed: see `is_abandoned`.
-                self.word.is_abandoned.store(true, Ordering::Relaxed);
-                locked.pump();
-            });
+            self.device.abandon_flag(&self.word);
         }
     }
 }

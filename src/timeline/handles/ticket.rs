@@ -7,29 +7,54 @@ use std::time::Duration;
 use crate::backend::WaitTarget;
 use crate::error::Result;
 use crate::signal::SignalRef;
-use crate::timeline::fault::outcome::Outcome;
+use crate::timeline::fault::Outcome;
+use crate::timeline::wait::callbacks::Callback;
 use crate::timeline::wait::watch::{Wake, WatchId};
 use crate::timeline::{Handle, TimelinePoint};
 
 /// A ticket without its device, which whoever has it must keep.
 #[derive(Clone)]
 pub(crate) struct Fence {
-    pub point: TimelinePoint,
+    point: TimelinePoint,
     /// The stream's counter, which lasts as long as the device.
-    pub(in crate::timeline) tickets: SignalRef,
-    /// How many loans had begun when the ticket was taken.
-    pub(in crate::timeline) loans: u64,
-    pub(in crate::timeline) outcome: Arc<Outcome>,
+    tickets: SignalRef,
+    epoch: u64,
+    outcome: Arc<Outcome>,
 }
 
 impl Fence {
-    #[inline]
-    pub(in crate::timeline) fn target(&self) -> WaitTarget<'_> {
-        WaitTarget { stream: self.point.stream, number: self.point.number, tickets: &self.tickets }
+    #[inline(always)]
+    pub fn new(
+        point: TimelinePoint,
+        tickets: SignalRef,
+        epoch: u64,
+        outcome: &Arc<Outcome>,
+    ) -> Self {
+        Self { point, tickets, epoch, outcome: Arc::clone(outcome) }
     }
 
     #[inline]
-    pub(in crate::timeline) fn result(&self) -> Result<()> {
+    pub fn point(&self) -> TimelinePoint {
+        self.point
+    }
+
+    /// The [epoch](crate::timeline::hazard::epoch) in which the ticket was taken.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    #[inline]
+    pub fn target(&self) -> WaitTarget<'_> {
+        self.point.as_target(&self.tickets)
+    }
+
+    /// How it went, once it is done.
+    #[inline]
+    pub fn result(&self) -> Result<()> {
         self.outcome.of(self.point.number)
     }
 
@@ -56,39 +81,40 @@ impl Fence {
 /// # Ok::<(), aqlgraph::Error>(())
 /// ```
 pub struct Ticket {
-    mark: Fence,
+    fence: Fence,
     watch: Option<WatchId>,
     device: Handle,
 }
 
 impl Ticket {
     #[inline]
-    pub(crate) fn new(device: &Handle, mark: Fence) -> Self {
-        Self { mark, watch: None, device: device.clone() }
+    pub(crate) fn new(device: &Handle, fence: Fence) -> Self {
+        Self { fence, watch: None, device: device.clone() }
     }
 
-    pub(crate) fn point(&self) -> TimelinePoint {
-        self.mark.point
+    /// Its point on the timeline of `device`, which must be its own.
+    pub(crate) fn point_on(&self, device: &Handle) -> Result<TimelinePoint> {
+        device.check_own(self.device.id, "ticket").map(|()| self.fence.point)
     }
 
     pub(crate) fn outcome(&self) -> Option<Result<()>> {
-        self.mark.target().is_reached().then(|| self.mark.result())
+        self.fence.target().is_reached().then(|| self.fence.result())
     }
 
     /// Waits for the work, running some of it on this thread, and reports its failure if any.
     pub fn wait(&self) -> Result<()> {
-        self.device.wait(&self.mark, None)
+        self.device.wait(&self.fence, None)
     }
 
     /// Like [`Ticket::wait`], but gives [`TimedOut`](crate::ErrorKind::TimedOut) after `timeout`.
     /// The work then goes on. It runs nothing on this thread.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
-        self.device.wait(&self.mark, Some(timeout))
+        self.device.wait(&self.fence, Some(timeout))
     }
 
     /// Whether a wait would return at once, with success or not.
     pub fn is_done(&self) -> bool {
-        self.mark.target().is_reached() || self.device.is_inherited()
+        self.fence.target().is_reached() || self.device.is_inherited()
     }
 
     /// Calls `callback` on a host thread once the work is over. Later work does not wait for it.
@@ -96,20 +122,35 @@ impl Ticket {
     /// A stream's callbacks run one at a time. This call waits if the stream already has
     /// [`max_batch_size`](crate::Config::max_batch_size) of them pending.
     pub fn on_complete(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
-        let (outcome, number) = (Arc::clone(&self.mark.outcome), self.mark.point.number);
-        self.device.on_complete(&self.mark, Box::new(move || callback(outcome.of(number))))
+        self.device.on_complete(self.fence.point, self.with_result(callback))
+    }
+
+    /// Like [`Ticket::on_complete`], with no limit, so it neither waits nor fails.
+    pub(crate) fn on_complete_regardless(
+        &self,
+        callback: impl FnOnce(Result<()>) + Send + 'static,
+    ) {
+        if self.device.is_inherited() {
+            // The work never ends here, so what the callback would release must stay.
+            return std::mem::forget(callback);
+        }
+        self.device.on_complete_regardless(self.fence.point, self.with_result(callback));
+    }
+
+    fn with_result(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Callback {
+        let (outcome, number) = (Arc::clone(&self.fence.outcome), self.fence.point.number);
+        Box::new(move || callback(outcome.of(number)))
     }
 
     /// Fails the work with [`Cancelled`](crate::ErrorKind::Cancelled), unless it is over. Nodes
     /// that are running finish, and no others start. It does not wait.
     pub fn cancel(&self) -> Result<()> {
-        self.device.cancel(self.mark.point)
+        self.device.cancel(self.fence.point)
     }
 
     fn stop_watching(&mut self) {
         if let Some(watch) = self.watch.take().filter(|_| !self.device.is_inherited()) {
-            // Returned, so that the waker is dropped outside the lock.
-            self.device.locked(|locked| locked.unwatch(self.mark.point, watch));
+            self.device.unwatch(self.fence.point.stream, watch);
         }
     }
 }
@@ -121,17 +162,17 @@ impl Future for Ticket {
         self.device.check_process()?;
         self.stop_watching();
         if self.is_done() {
-            return Poll::Ready(self.device.conclude(&self.mark));
+            return Poll::Ready(self.device.finish_wait(&self.fence));
         }
         let wake = Wake::Task(context.waker().clone());
-        self.watch = Some(self.device.locked(|locked| locked.watch(self.mark.point, wake)));
+        self.watch = Some(self.device.watch(self.fence.point, wake));
         Poll::Pending
     }
 }
 
 impl Clone for Ticket {
     fn clone(&self) -> Self {
-        Self::new(&self.device, self.mark.clone())
+        Self::new(&self.device, self.fence.clone())
     }
 }
 
@@ -146,7 +187,10 @@ impl Drop for Ticket {
 
 impl fmt::Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let TimelinePoint { stream, number } = self.mark.point;
-        f.debug_struct("Ticket").field("stream", &stream).field("number", &number).finish()
+        let TimelinePoint { stream, number } = self.fence.point;
+        f.debug_struct("Ticket")
+            .field("stream", &u32::from(stream))
+            .field("number", &number)
+            .finish()
     }
 }

@@ -1,203 +1,193 @@
-//! Orders conflicting work across streams, at no cost to a replay that nobody disturbs.
-//!
-//! A program *claims* each resource that it uses, and keeps the claim between launches. Whoever
-//! conflicts with a claim revokes it, which leaves the program's last ticket on the resource and
-//! puts the resource on the program's recheck list.
+//! The bytes that a program uses, as few ranges, and which of those it holds.
 
-use hashbrown::HashSet;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::command_buffer::Use;
-use crate::timeline::op::After;
-use crate::timeline::{Locked, Program, ProgramId, State, Timeline, TimelinePoint};
-
-/// With more readers than this, the host revokes their claims rather than asking each.
-const FEW_READERS: usize = 4;
+use crate::limits::MAX_ORDERED_RANGES;
 
 #[derive(Default)]
-pub(in crate::timeline) struct Claim {
-    /// How many of the program's uses read the resource, and how many write it.
-    reads: u32,
-    writes: u32,
-    /// Whether it is held as a writer. One that is not held is on the recheck list.
-    held: Option<bool>,
+pub(crate) struct Claims {
+    by_allocation: HashMap<u64, Claimed>,
+    /// The allocations with claims that are not held, or are outdated. It is empty in steady replay.
+    recheck: Vec<u64>,
+}
+
+/// A program's uses of one allocation.
+#[derive(Default)]
+struct Claimed {
+    tallies: SmallVec<[Tally; 1]>,
+    /// The union of `tallies`: the reads and then the writes, each in order of address.
+    claims: SmallVec<[Claim; 1]>,
+    /// `tallies` has changed since `claims` was made.
+    is_outdated: bool,
+    is_on_recheck_list: bool,
+}
+
+/// How many nodes use a range. An update adds a negative one for each use that it ends.
+struct Tally {
+    range: Range<usize>,
+    writes: bool,
+    count: i32,
+}
+
+struct Claim {
+    range: Range<usize>,
+    writes: bool,
+    is_held: bool,
 }
 
 impl Claim {
-    pub fn count(&mut self, used: &Use, change: i32) {
-        let count = if used.writes { &mut self.writes } else { &mut self.reads };
-        *count = count.wrapping_add_signed(change);
-    }
-
-    pub fn writes(&self) -> bool {
-        self.writes > 0
+    fn of(&self, allocation: u64) -> Use {
+        Use { resource: allocation, range: self.range.clone(), writes: self.writes }
     }
 }
 
-/// Who uses one resource.
-#[derive(Default)]
-pub(in crate::timeline) struct Usage {
-    writer: Option<ProgramId>,
-    readers: HashSet<ProgramId>,
-    /// Tickets that no claim stands for, at most one entry for each stream, sorted by stream.
-    past: SmallVec<[Past; 2]>,
-}
-
-struct Past {
-    stream: u32,
-    wrote: u64,
-    used: u64,
-}
-
-impl Past {
-    /// The ticket that a new use must follow.
-    fn before(&self, writes: bool) -> TimelinePoint {
-        TimelinePoint { stream: self.stream, number: if writes { self.used } else { self.wrote } }
+impl Claims {
+    #[inline]
+    pub fn are_held(&self) -> bool {
+        self.recheck.is_empty()
     }
-}
 
-impl Usage {
-    fn note(&mut self, point: TimelinePoint, writes: bool) {
-        let TimelinePoint { stream, number } = point;
-        if number == 0 {
+    pub fn allocations(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.by_allocation.keys().copied()
+    }
+
+    pub fn uses(&self, allocation: u64) -> bool {
+        self.by_allocation.contains_key(&allocation)
+    }
+
+    /// Counts a use into the program, or with -1 out of it.
+    pub fn count(&mut self, used: Use, change: i32) {
+        // Neighbouring nodes often use the same ranges, so a short look saves most tallies.
+        const RECENT: usize = 4;
+        let Use { resource, range, writes } = used;
+        if range.is_empty() {
             return;
         }
-        let wrote = if writes { number } else { 0 };
-        match self.past.binary_search_by_key(&stream, |past| past.stream) {
-            Ok(place) => {
-                let past = &mut self.past[place];
-                (past.wrote, past.used) = (past.wrote.max(wrote), past.used.max(number));
+        let claimed = self.by_allocation.entry(resource).or_default();
+        let mut recent = claimed.tallies.iter_mut().rev().take(RECENT);
+        match recent.find(|tally| tally.range == range && tally.writes == writes) {
+            Some(tally) => tally.count += change,
+            None => claimed.tallies.push(Tally { range, writes, count: change }),
+        }
+        claimed.is_outdated = true;
+        if !std::mem::replace(&mut claimed.is_on_recheck_list, true) {
+            self.recheck.push(resource);
+        }
+    }
+
+    /// Works out a new program's claims now, which spares its first launch doing so under the lock.
+    pub fn prepare(&mut self) {
+        for claimed in self.by_allocation.values_mut() {
+            claimed.update();
+            claimed.tallies.shrink_to_fit();
+        }
+    }
+
+    /// Brings the claims up to date with the counts, and calls `give_up` for held ones that go.
+    pub(super) fn apply_changes(&mut self, mut give_up: impl FnMut(Use)) {
+        self.recheck.retain(|&allocation| {
+            let claimed = self.by_allocation.get_mut(&allocation).expect("it was listed");
+            if claimed.is_outdated {
+                let outdated = claimed.update();
+                outdated
+                    .iter()
+                    .filter(|old| old.is_held)
+                    .for_each(|old| give_up(old.of(allocation)));
             }
-            Err(place) => self.past.insert(place, Past { stream, wrote, used: number }),
-        }
-    }
-
-    fn unclaim(&mut self, id: ProgramId, last: TimelinePoint, writes: bool) {
-        if writes {
-            self.writer = None;
-        } else {
-            self.readers.remove(&id);
-        }
-        self.note(last, writes);
-    }
-
-    fn revoke(&mut self, resource: u64, program: &mut Program) {
-        let claim = program.claims.get_mut(&resource).expect("a holder has a claim");
-        self.note(program.last, claim.held.take().expect("it was held"));
-        program.recheck.push(resource);
-    }
-}
-
-/// Adds `point` to `after`, which stays sorted by stream.
-pub(in crate::timeline) fn order_after(after: &mut After, point: TimelinePoint) {
-    match after.binary_search_by_key(&point.stream, |known| known.stream) {
-        Ok(place) => after[place].number = after[place].number.max(point.number),
-        Err(place) if point.number > 0 => after.insert(place, point),
-        Err(_) => {}
-    }
-}
-
-impl State {
-    /// Revokes the claims that conflict with a new use, and adds what it must follow to `after`.
-    pub(in crate::timeline) fn conflicts(
-        &mut self,
-        resource: u64,
-        writes: bool,
-        after: &mut After,
-    ) -> &mut Usage {
-        let usage = self.usages.entry(resource).or_default();
-        if let Some(writer) = usage.writer.take() {
-            usage.revoke(resource, &mut self.programs[writer as usize]);
-        }
-        if writes && !usage.readers.is_empty() {
-            let mut readers = std::mem::take(&mut usage.readers);
-            readers.drain().for_each(|id| usage.revoke(resource, &mut self.programs[id as usize]));
-            usage.readers = readers;
-        }
-        // A finished ticket matters only while it has a fault to pass on.
-        usage.past.retain(|past| {
-            let stream = &self.streams[past.stream as usize];
-            !stream.is_done(past.used) || stream.fault_at(past.used).is_some()
+            let is_used = !claimed.claims.is_empty();
+            if !is_used {
+                self.by_allocation.remove(&allocation);
+            }
+            is_used
         });
-        usage.past.iter().for_each(|past| order_after(after, past.before(writes)));
-        usage
     }
 
-    /// Notes a use by `point`, which holds no claim.
-    pub(in crate::timeline) fn note_use(&mut self, used: &Use, point: TimelinePoint) {
-        self.usages.entry(used.resource).or_default().note(point, used.writes);
-    }
-
-    /// Takes back the claims on the program's recheck list.
-    pub(in crate::timeline) fn reclaim(&mut self, id: ProgramId, after: &mut After) {
-        while let Some(resource) = self.programs[id as usize].recheck.pop() {
-            // An update may have dropped the claim, or dropped it and made it again.
-            let claim = self.programs[id as usize].claims.get_mut(&resource);
-            let Some(claim) = claim.filter(|claim| claim.held.is_none()) else { continue };
-            let writes = claim.writes();
-            claim.held = Some(writes);
-            let usage = self.conflicts(resource, writes, after);
-            if writes {
-                usage.writer = Some(id);
-                usage.past.clear();
-            } else {
-                usage.readers.insert(id);
+    /// Calls `take` for each claim that is not held, and counts it as held.
+    pub(super) fn take_back(&mut self, mut take: impl FnMut(Use)) {
+        for allocation in self.recheck.drain(..) {
+            let claimed = self.by_allocation.get_mut(&allocation).expect("it was listed");
+            claimed.is_on_recheck_list = false;
+            for claim in claimed.claims.iter_mut().filter(|claim| !claim.is_held) {
+                claim.is_held = true;
+                take(claim.of(allocation));
             }
         }
     }
 
-    /// Whether nothing unfinished conflicts with `used`, as far as a quick look can tell.
-    #[inline]
-    pub(in crate::timeline) fn is_uncontested(&self, used: &Use) -> bool {
-        let Some(usage) = self.usages.get(&used.resource) else { return true };
-        let has_finished = |id: &ProgramId| self.is_done(self.programs[*id as usize].last);
-        usage.writer.iter().all(has_finished)
-            && usage.past.iter().all(|past| self.is_done(past.before(used.writes)))
-            && (!used.writes
-                || usage.readers.len() <= FEW_READERS && usage.readers.iter().all(has_finished))
+    pub(super) fn revoke(&mut self, allocation: u64, range: &Range<usize>, writes: bool) {
+        let claimed = self.by_allocation.get_mut(&allocation).expect("a holder has a claim");
+        let at = position(&claimed.claims, range, writes).expect("a holder has a claim");
+        claimed.claims[at].is_held = false;
+        if !std::mem::replace(&mut claimed.is_on_recheck_list, true) {
+            self.recheck.push(allocation);
+        }
+    }
+
+    pub(super) fn held(&self) -> impl Iterator<Item = Use> {
+        self.by_allocation.iter().flat_map(|(&allocation, claimed)| {
+            claimed.claims.iter().filter(|claim| claim.is_held).map(move |it| it.of(allocation))
+        })
     }
 }
 
-impl Locked<'_> {
-    /// Counts a use in or out of the program, and gives up a claim that no longer fits.
-    pub(in crate::timeline) fn recount_claim(&mut self, id: ProgramId, used: &Use, change: i32) {
-        let program = &mut self.state.programs[id as usize];
-        let claim = program.claims.entry(used.resource).or_insert_with(|| {
-            program.recheck.push(used.resource);
-            Claim::default()
+fn position(claims: &[Claim], range: &Range<usize>, writes: bool) -> Option<usize> {
+    let key = |claim: &Claim| (claim.writes, claim.range.start, claim.range.end);
+    claims.binary_search_by_key(&(writes, range.start, range.end), key).ok()
+}
+
+impl Claimed {
+    /// Makes `claims` anew. Returns the old ones, of which those that remain count as not held.
+    fn update(&mut self) -> SmallVec<[Claim; 1]> {
+        self.is_outdated = false;
+        // A stable sort takes linear time where all but the last few are in order.
+        self.tallies.sort_by_key(|tally| (tally.writes, tally.range.start, tally.range.end));
+        self.tallies.dedup_by(|later, first| {
+            let is_same = later.range == first.range && later.writes == first.writes;
+            first.count += if is_same { later.count } else { 0 };
+            is_same
         });
-        claim.count(used, change);
-        let is_unused = claim.reads == 0 && claim.writes == 0;
-        let writes = claim.writes();
-        if let Some(held) = claim.held.take_if(|held| is_unused || *held != writes) {
-            let usage = self.state.usages.get_mut(&used.resource).expect("it is claimed");
-            usage.unclaim(id, program.last, held);
-            program.recheck.push(used.resource);
-        }
-        if is_unused {
-            program.claims.remove(&used.resource);
-        }
-    }
+        self.tallies.retain(|tally| tally.count > 0);
 
-    pub(in crate::timeline) fn release_claims(&mut self, id: ProgramId) {
-        let program = &mut self.state.programs[id as usize];
-        for (resource, claim) in program.claims.drain() {
-            if let Some(writes) = claim.held {
-                let usage = self.state.usages.get_mut(&resource).expect("it is claimed");
-                usage.unclaim(id, program.last, writes);
+        let (reads, writes) = self.tallies.split_at(self.tallies.partition_point(|it| !it.writes));
+        let (mut read, written) = (union(reads), union(writes));
+        read.retain(|range| {
+            let around = written.get(written.partition_point(|it| it.end < range.end));
+            around.is_none_or(|around| around.start > range.start)
+        });
+        let mut old = std::mem::take(&mut self.claims);
+        for (ranges, writes) in [(read, false), (written, true)] {
+            for range in ranges {
+                let same = position(&old, &range, writes);
+                let is_held = same.is_some_and(|at| std::mem::take(&mut old[at].is_held));
+                self.claims.push(Claim { range, writes, is_held });
             }
         }
+        old
     }
 }
 
-impl Timeline {
-    /// Forgets a resource that nothing can use any more.
-    pub fn forget(&self, resource: u64) {
-        if !self.is_inherited() {
-            self.locked(|locked| {
-                locked.state.usages.remove(&resource);
-                locked.state.poison.forget(resource);
-            });
+/// Disjoint ranges that cover `sorted`. Past the limit, the narrowest gaps are covered too.
+fn union(sorted: &[Tally]) -> SmallVec<[Range<usize>; 2]> {
+    let mut ranges = SmallVec::<[Range<usize>; 2]>::new();
+    for Tally { range, .. } in sorted {
+        match ranges.last_mut().filter(|last| last.end >= range.start) {
+            Some(last) => last.end = last.end.max(range.end),
+            None => ranges.push(range.clone()),
         }
     }
+    if ranges.len() <= MAX_ORDERED_RANGES {
+        return ranges;
+    }
+    let mut gaps: Vec<_> = ranges.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
+    gaps.select_nth_unstable_by_key(MAX_ORDERED_RANGES - 1, |gap| Reverse(gap.len()));
+    gaps.truncate(MAX_ORDERED_RANGES - 1);
+    gaps.sort_unstable_by_key(|gap| gap.start);
+    let starts = [ranges[0].start].into_iter().chain(gaps.iter().map(|gap| gap.end));
+    let ends = gaps.iter().map(|gap| gap.start).chain([ranges[ranges.len() - 1].end]);
+    starts.zip(ends).map(|(start, end)| start..end).collect()
 }

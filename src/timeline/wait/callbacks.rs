@@ -1,20 +1,14 @@
-//! Completion callbacks. A stream's run one at a time, in order of their tickets, on a host thread.
+//! One stream's completion callbacks. They run one at a time, in order of their tickets.
+//!
+//! A callback is *pending* from when it is registered until it has returned, and *ready* once its
+//! ticket is done.
 
 use std::collections::VecDeque;
-use std::sync::PoisonError;
 
-use super::host_pool::Job;
-use super::watch::Wake;
-use crate::backend::UserCode;
-use crate::error::Result;
-use crate::sync::lock;
-use crate::timeline::deferred::DeferredAction;
-use crate::timeline::{Fence, Locked, Timeline, wait};
-
-pub(in crate::timeline) type Callback = Box<dyn FnOnce() + Send>;
+pub(crate) type Callback = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(in crate::timeline) struct Callbacks {
+pub(crate) struct Callbacks {
     ready: VecDeque<Callback>,
     registered: u64,
     readied: u64,
@@ -26,6 +20,7 @@ impl Callbacks {
         (self.registered - self.returned) as usize
     }
 
+    /// How many have ever been ready.
     pub fn readied(&self) -> u64 {
         self.readied
     }
@@ -33,66 +28,24 @@ impl Callbacks {
     pub fn returned(&self) -> u64 {
         self.returned
     }
-}
 
-impl Locked<'_> {
-    pub(in crate::timeline) fn ready_callback(&mut self, stream: u32, callback: Callback) {
-        let callbacks = &mut self.state.streams[stream as usize].callbacks;
-        if callbacks.readied == callbacks.returned {
-            self.deferred.push(DeferredAction::Start(Job::Callbacks { stream }));
-        }
-        callbacks.readied += 1;
-        callbacks.ready.push_back(callback);
-    }
-}
-
-impl Timeline {
-    pub(in crate::timeline) fn on_complete(&self, mark: &Fence, callback: Callback) -> Result<()> {
-        self.check_process()?;
-        let (stream, limit) = (mark.point.stream, self.settings.max_batch_size);
-        let mut callback = Some(callback);
-        loop {
-            self.locked(|locked| {
-                let callbacks = &mut locked.state.streams[stream as usize].callbacks;
-                if let Some(callback) = callback.take_if(|_| callbacks.pending() < limit) {
-                    callbacks.registered += 1;
-                    locked.watch(mark.point, Wake::Callback(callback));
-                }
-            });
-            if callback.is_none() {
-                return Ok(());
-            }
-            wait::check_may_wait(u64::MAX, "adding a callback past DEBUG_CLR_MAX_BATCH_SIZE")?;
-            self.await_callbacks(stream, |callbacks| callbacks.pending() < limit);
-        }
+    pub fn register(&mut self) {
+        self.registered += 1;
     }
 
-    pub(in crate::timeline) fn await_callbacks(
-        &self,
-        stream: u32,
-        until: impl Fn(&Callbacks) -> bool,
-    ) {
-        let waiting =
-            |state: &mut crate::timeline::State| !until(&state.streams[stream as usize].callbacks);
-        drop(
-            self.callback_returned
-                .wait_while(lock(&self.state), waiting)
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+    /// Says whether a thread must be started on them. Otherwise one is at it already.
+    #[must_use]
+    pub fn make_ready(&mut self, callback: Callback) -> bool {
+        self.ready.push_back(callback);
+        self.readied += 1;
+        self.readied == self.returned + 1
     }
 
-    /// Runs the stream's ready callbacks until there are none.
-    pub(in crate::timeline) fn run_callbacks(&self, stream: u32) {
-        let mut next =
-            self.locked(|locked| locked.state.streams[stream as usize].callbacks.ready.pop_front());
-        while let Some(callback) = next {
-            UserCode::run_detached(callback);
-            next = self.locked(|locked| {
-                locked.state.streams[stream as usize].callbacks.returned += 1;
-                locked.free_if_spent(stream);
-                locked.state.streams[stream as usize].callbacks.ready.pop_front()
-            });
-            self.callback_returned.notify_all();
-        }
+    pub fn take_ready(&mut self) -> Option<Callback> {
+        self.ready.pop_front()
+    }
+
+    pub fn note_return(&mut self) {
+        self.returned += 1;
     }
 }

@@ -1,145 +1,142 @@
-//! The threads that run host functions and callbacks. They come on demand, and go when idle.
+//! The threads that run host functions and callbacks. A job never waits for another while a thread
+//! can be had for it. The threads come on demand, and go when idle.
 
-use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::io;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::aql::{Packet, PacketType};
-use crate::backend::{Launch, UserCode};
-use crate::clock;
-use crate::command_buffer::{Code, Failure};
-use crate::grid::Extent;
+use crossbeam_channel::{Receiver, Sender};
+
 use crate::limits::MAX_HOST_THREADS;
-use crate::profile::Sample;
 use crate::sync::lock;
-use crate::timeline::Timeline;
-use crate::timeline::deferred::Deferred;
-use crate::timeline::gpu::timestamps::Report;
-use crate::timeline::op::Kept;
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
-const STACK_BYTES: usize = 8 << 20;
 
-pub(in crate::timeline) enum Job {
-    Dispatch { launch: Kept<Launch>, packet: [u64; 8], queue: usize },
-    Callbacks { stream: u32 },
-    Report(Report),
-    Deferred(Box<Deferred>),
+pub(crate) struct HostPool<J> {
+    /// `None` has a thread check whether the pool is closed.
+    sender: Sender<Option<J>>,
+    receiver: Receiver<Option<J>>,
+    /// Locked while a thread is started, so that it never counts one that the system then refuses.
+    counts: Mutex<Counts>,
 }
 
 #[derive(Default)]
-pub(in crate::timeline) struct HostPool {
-    roster: Mutex<Roster>,
-    has_job: Condvar,
-}
-
-#[derive(Default)]
-struct Roster {
-    jobs: VecDeque<Job>,
+struct Counts {
     threads: usize,
-    /// Threads that are in user code. The others are about to look for a job.
-    busy: usize,
+    /// Threads without a job, less jobs without a thread.
+    spare: isize,
+    /// While there are any, the last thread stays.
+    reservations: usize,
     is_closed: bool,
 }
 
-impl HostPool {
-    pub fn close(&self) {
-        lock(&self.roster).is_closed = true;
-        self.has_job.notify_all();
-    }
-
-    pub fn threads(&self) -> usize {
-        lock(&self.roster).threads
-    }
-
-    /// The calling thread's next job. With none, the thread is no longer counted.
-    fn next_job(&self) -> Option<Job> {
-        let is_idle = |roster: &mut Roster| roster.jobs.is_empty() && !roster.is_closed;
-        let waited = self.has_job.wait_timeout_while(lock(&self.roster), IDLE_LIFETIME, is_idle);
-        let mut roster = waited.unwrap_or_else(PoisonError::into_inner).0;
-        let job = roster.jobs.pop_front();
-        match job {
-            Some(_) => roster.busy += 1,
-            None => roster.threads -= 1,
-        }
-        job
+impl Counts {
+    fn add_thread(&mut self, spawn: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        spawn()?;
+        self.threads += 1;
+        self.spare += 1;
+        Ok(())
     }
 }
 
-impl Timeline {
-    pub(in crate::timeline) fn start_job(&self, job: Job) {
-        let mut roster = lock(&self.host_pool.roster);
-        roster.jobs.push_back(job);
-        if roster.jobs.len() <= roster.threads - roster.busy || roster.threads == MAX_HOST_THREADS {
-            drop(roster);
-            return self.host_pool.has_job.notify_one();
+// Each `spawn` starts a thread that calls `next_job` until there is none, and `finish` for each.
+impl<J> HostPool<J> {
+    pub fn new() -> Self {
+        let (sender, receiver) = crossbeam_channel::unbounded();
+        Self { sender, receiver, counts: Mutex::default() }
+    }
+
+    pub fn threads(&self) -> usize {
+        lock(&self.counts).threads
+    }
+
+    /// Hands `job` to a thread. If no more can be had, it waits for one of those that there are.
+    /// With none at all, it comes back.
+    pub fn submit(
+        &self,
+        job: J,
+        spawn: impl FnOnce() -> io::Result<()>,
+    ) -> Result<(), (J, io::Error)> {
+        let mut counts = lock(&self.counts);
+        if counts.spare <= 0
+            && counts.threads < MAX_HOST_THREADS
+            && let Err(refusal) = counts.add_thread(spawn)
+            && counts.threads == 0
+        {
+            return Err((job, refusal));
         }
-        roster.threads += 1;
-        drop(roster);
-        let timeline = self.this.upgrade().expect("the caller has the timeline");
-        let builder = std::thread::Builder::new().name("aql-host".into()).stack_size(STACK_BYTES);
-        let work = move || {
-            std::iter::from_fn(|| timeline.host_pool.next_job())
-                .for_each(|job| timeline.run_job(job))
-        };
-        if builder.spawn(work).is_err() {
-            // The job must not be lost, so this thread stands in.
-            let mut roster = lock(&self.host_pool.roster);
-            let job = roster.jobs.pop_front();
-            roster.busy += usize::from(job.is_some());
-            drop(roster);
-            job.into_iter().for_each(|job| self.run_job(job));
-            lock(&self.host_pool.roster).threads -= 1;
+        // From here on no thread leaves that the job needs.
+        counts.spare -= 1;
+        drop(counts);
+        self.send(Some(job));
+        Ok(())
+    }
+
+    fn send(&self, message: Option<J>) {
+        self.sender.send(message).expect("the pool has a receiver");
+    }
+
+    /// Keeps a thread until `unreserve`, for a job that is still to come and has no way to fail.
+    /// The reservation counts even on error.
+    pub fn reserve(&self, spawn: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let mut counts = lock(&self.counts);
+        counts.reservations += 1;
+        if counts.threads == 0 { counts.add_thread(spawn) } else { Ok(()) }
+    }
+
+    pub fn unreserve(&self) {
+        lock(&self.counts).reservations -= 1;
+    }
+
+    /// The calling thread's next job. With none, the thread is no longer counted.
+    pub fn next_job(&self) -> Option<J> {
+        let mut may_leave = false;
+        loop {
+            let mut counts = lock(&self.counts);
+            let is_reserved = counts.threads == 1 && counts.reservations > 0;
+            if counts.spare > 0 && (counts.is_closed || may_leave && !is_reserved) {
+                counts.threads -= 1;
+                counts.spare -= 1;
+                return None;
+            }
+            drop(counts);
+            match self.receiver.recv_timeout(IDLE_LIFETIME) {
+                Ok(Some(job)) => return Some(job),
+                _ => may_leave = true,
+            }
         }
     }
 
-    fn run_job(&self, job: Job) {
-        let _inside = UserCode::enter();
-        // Before the stream goes on, so that its next host function needs no new thread.
-        let leave = || lock(&self.host_pool.roster).busy -= 1;
-        match job {
-            Job::Callbacks { stream } => {
-                self.run_callbacks(stream);
-                leave();
-            }
-            Job::Deferred(mut deferred) => {
-                deferred.run(self);
-                leave();
-            }
-            Job::Dispatch { launch, packet, queue } => {
-                self.dispatch_on_host(&launch, &Packet::from_words(packet), queue);
-                leave();
-                self.locked(|locked| locked.host_returned(launch.stream()));
-            }
-            Job::Report(report) => {
-                let (stream, is_last) = (report.launch.stream(), report.is_last);
-                self.report(report);
-                leave();
-                self.locked(|locked| locked.report_returned(stream, is_last));
-            }
-        }
+    /// Counts the calling thread as free. It runs no user code before its next `next_job`.
+    pub fn finish(&self) {
+        lock(&self.counts).spare += 1;
     }
 
-    fn dispatch_on_host(&self, launch: &Launch, packet: &Packet, queue: usize) {
-        // A disabled node's packet is a barrier.
-        if launch.is_failed() || !packet.is(PacketType::KernelDispatch) {
-            return;
-        }
-        // SAFETY: the launch waits for this job.
-        unsafe { launch.show(packet, queue) };
-        let (code, start) = (Code::of(packet), clock::ticks_in_order());
-        // SAFETY: the launch waits for this job, so it keeps the kernel, its arguments and its
-        // traces.
-        unsafe {
-            let run =
-                |packet: &_| ((*code).run_groups)(code, packet, 0..Extent::of(packet).groups());
-            let verdict = match packet.dispatch().private_bytes {
-                0 => run(packet),
-                _ => (self.with_staging(packet, run))
-                    .unwrap_or_else(|error| Failure::guard(|| Err(error.into()))),
-            };
-            launch.record(&[Sample::new(packet, queue, None, [start, clock::ticks().max(start)])]);
-            verdict.into_iter().for_each(|failure| self.fail_node(launch, packet, *failure));
-        }
+    /// Has each thread end as soon as no job needs it.
+    pub fn close(&self) {
+        let mut counts = lock(&self.counts);
+        counts.is_closed = true;
+        (0..counts.threads).for_each(|_| self.send(None));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refuse() -> io::Result<()> {
+        Err(io::ErrorKind::WouldBlock.into())
+    }
+
+    #[test]
+    fn a_job_comes_back_unless_there_is_a_thread_to_wait_for() {
+        let pool = HostPool::new();
+        assert_eq!(pool.submit(1, refuse).unwrap_err().0, 1);
+        // This thread plays the one that was started.
+        pool.submit(2, || Ok(())).unwrap();
+        pool.submit(3, refuse).unwrap();
+        pool.close();
+        let jobs = std::iter::from_fn(|| pool.next_job().inspect(|_| pool.finish()));
+        assert_eq!((jobs.collect::<Vec<_>>(), pool.threads()), (vec![2, 3], 0));
     }
 }

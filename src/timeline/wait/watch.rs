@@ -1,73 +1,82 @@
-//! Who is to be told when a ticket completes. A ticket that nobody watches costs nothing.
+//! Who is to be told when a counter reaches a count. A ticket that nobody watches costs nothing.
 
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::task::Waker;
 use std::thread::Thread;
 
 use super::callbacks::Callback;
-use crate::timeline::deferred::DeferredAction;
-use crate::timeline::{Locked, TimelinePoint};
+use crate::timeline::StreamId;
 
-pub(in crate::timeline) enum Wake {
+pub(crate) enum Wake {
     /// The ticket is only to be retired promptly.
     Nobody,
     Thread(Thread),
     Task(Waker),
     Callback(Callback),
+    /// A stream whose backlog may then go on.
+    Stream(StreamId),
 }
 
-pub(in crate::timeline) type WatchId = u64;
-
-pub(in crate::timeline) struct Watch {
-    number: u64,
-    id: WatchId,
-    wake: Wake,
+/// Names a watch, and orders the watches of one counter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WatchId {
+    count: u64,
+    /// A stream's id, so that it has one watch however often it asks. Others count up from 2³².
+    serial: u64,
 }
 
-impl Locked<'_> {
-    /// Wakes `wake` when `point` is done, which may be at once.
-    pub(in crate::timeline) fn watch(&mut self, point: TimelinePoint, wake: Wake) -> WatchId {
-        self.state.next_watch += 1;
-        let id = self.state.next_watch;
-        let stream = &mut self.state.streams[point.stream as usize];
-        let position = stream.watches.partition_point(|watch| watch.number <= point.number);
-        stream.watches.insert(position, Watch { number: point.number, id, wake });
-        let tickets = stream.tickets.signal;
-        if !self.arm(point.stream, tickets, point.number) {
-            self.notice(point.stream);
+/// One counter's watches, in order.
+#[derive(Default)]
+pub(crate) struct Watches {
+    list: VecDeque<(WatchId, Wake)>,
+    added: u64,
+}
+
+impl Watches {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { list: VecDeque::with_capacity(capacity), added: 0 }
+    }
+
+    pub fn add(&mut self, count: u64, wake: Wake) -> WatchId {
+        self.added += 1;
+        let serial = match wake {
+            Wake::Stream(stream) => u32::from(stream).into(),
+            _ => u64::from(u32::MAX) + self.added,
+        };
+        let id = WatchId { count, serial };
+        if let Err(position) = self.position(id) {
+            self.list.insert(position, (id, wake));
         }
         id
     }
 
     /// Withdraws a watch, unless it has fired.
-    pub(in crate::timeline) fn unwatch(
-        &mut self,
-        point: TimelinePoint,
-        id: WatchId,
-    ) -> Option<Wake> {
-        let watches = &mut self.state.streams[point.stream as usize].watches;
-        let position =
-            watches.binary_search_by_key(&(point.number, id), |w| (w.number, w.id)).ok()?;
-        watches.remove(position).map(|watch| watch.wake)
+    pub fn remove(&mut self, id: WatchId) -> Option<Wake> {
+        self.list.remove(self.position(id).ok()?).map(|(_, wake)| wake)
     }
 
-    /// Fires the watches on the stream's finished tickets, and retires those.
-    pub(in crate::timeline) fn notice(&mut self, index: u32) {
-        loop {
-            let stream = &self.state.streams[index as usize];
-            let (tickets, first) = (stream.tickets.signal, stream.watches.front());
-            if first.map(|watch| watch.number).is_none_or(|number| self.arm(index, tickets, number))
-            {
-                break;
+    fn position(&self, id: WatchId) -> Result<usize, usize> {
+        self.list.binary_search_by_key(&id, |&(id, _)| id)
+    }
+
+    /// The least count that is watched.
+    pub fn first(&self) -> Option<u64> {
+        self.list.front().map(|(id, _)| id.count)
+    }
+
+    pub fn take_first(&mut self) -> Option<Wake> {
+        self.list.pop_front().map(|(_, wake)| wake)
+    }
+
+    /// The streams that wait for any of `counts`.
+    pub fn streams(&self, counts: RangeInclusive<u64>) -> impl Iterator<Item = StreamId> {
+        let from = self.list.range(self.list.partition_point(|it| it.0.count < *counts.start())..);
+        from.take_while(move |(id, _)| id.count <= *counts.end()).filter_map(|watch| {
+            match watch.1 {
+                Wake::Stream(stream) => Some(stream),
+                _ => None,
             }
-            let watch =
-                self.state.streams[index as usize].watches.pop_front().expect("it is there");
-            match watch.wake {
-                Wake::Nobody => {}
-                Wake::Thread(thread) => self.deferred.push(DeferredAction::Unpark(thread)),
-                Wake::Task(waker) => self.deferred.push(DeferredAction::Wake(waker)),
-                Wake::Callback(callback) => self.ready_callback(index, callback),
-            }
-        }
-        self.retire(index);
+        })
     }
 }

@@ -51,11 +51,12 @@ fn it_neither_reports_nor_clears_the_fault_of_later_work() {
 #[test]
 fn later_work_does_not_hide_an_earlier_fault_from_it() {
     once(|rig| {
-        let [cell] = rig.cells();
+        let both = rig.device.zeros(2)?;
+        let (cell, sound) = (both.slice(..1)?, both.slice(1..)?);
         rig.stream.task("doomed", |_: &mut [u32]| Err("on purpose"), (cell.whole(),))?;
         refused(rig.stream.synchronize(), NodeFailed, "`doomed`");
         let seen =
-            while_waiting(rig, &cell, || cell.with_mut(|_| ()), || rig.stream.fill(&cell, 2));
+            while_waiting(rig, &sound, || both.with_mut(|_| ()), || rig.stream.fill(&cell, 2));
         refused(seen?, NodeFailed, "`doomed`");
         assert_eq!(value(&cell), 2);
         Ok(())
