@@ -6,7 +6,7 @@ use std::time::Duration;
 use aqlgraph::raw::{Memory, MemoryKind};
 use aqlgraph::{ErrorKind, Grid, Result};
 
-use crate::rig::Rig;
+use crate::rig::{Rig, code};
 
 #[track_caller]
 fn assert_lost(rig: &Rig, cause: &str) {
@@ -100,4 +100,21 @@ fn workgroups_of_two_streams_and_the_host_can_wait_for_each_other() -> Result<()
     }
     count.fetch_add(1, Ordering::Release);
     rig.stream.synchronize().and(other.synchronize())
+}
+
+#[test]
+fn a_fault_of_one_gpu_leaves_the_other_running() -> Result<()> {
+    let Some(first) = Rig::start(&[("MOCK_KFD_GPUS", "2")]) else { return Ok(()) };
+    let second = Rig::new(1, &code())?;
+    second.stream.kernel(&second.kernel::<(u64,)>("store_at"), Grid::single(), (8,))?;
+    assert_lost(&second, "0x8");
+    assert_eq!(first.device.upload(&[7u32])?.to_vec()?, [7]);
+    let order = first.device.zeros(2)?;
+    first.stream.kernel(
+        &first.kernel::<(&mut [u32],)>("queue_up"),
+        Grid::single(),
+        (order.whole(),),
+    )?;
+    assert_eq!(order.to_vec()?, [1, 0]);
+    Ok(())
 }

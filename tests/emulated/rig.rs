@@ -21,11 +21,11 @@ pub fn code() -> Vec<u8> {
 impl Rig {
     /// `None` in the process that has started the test again on an emulated gfx90a.
     pub fn start(variables: &[(&str, &str)]) -> Option<Self> {
-        harness::on_emulator("gfx90a", variables).map(|_| Self::new(&code()).unwrap())
+        harness::on_emulator("gfx90a", variables).map(|_| Self::new(0, &code()).unwrap())
     }
 
-    pub fn new(code: &[u8]) -> Result<Self> {
-        let device = Device::amd(0)?;
+    pub fn new(gpu: usize, code: &[u8]) -> Result<Self> {
+        let device = Device::amd(gpu)?;
         Ok(Self { stream: device.stream()?, module: device.load(code)?, device })
     }
 

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#define RENDER_NODE "/dev/dri/renderD128"
+#define RENDER_NODE "/dev/dri/renderD"
 
 static int doorbell_fd = -1;
 static int kfd_fd = -1; /* the descriptor handed out for /dev/kfd */
@@ -55,7 +55,7 @@ int open(const char *path, int flags, ...)
 {
     if (!strcmp(path, "/dev/kfd"))
         return open_kfd();
-    if (!strcmp(path, RENDER_NODE))
+    if (!strncmp(path, RENDER_NODE, strlen(RENDER_NODE)))
         return open_device(&memory_fd);
 
     va_list args;

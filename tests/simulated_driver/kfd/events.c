@@ -16,6 +16,7 @@ static pthread_cond_t event_cond = PTHREAD_COND_INITIALIZER;
 
 static uint32_t memory_event; /* the one that faults set */
 static bool has_faulted;
+static uint32_t fault_gpu_id;
 static uint64_t fault_address;
 
 int create_event(struct kfd_ioctl_create_event_args *args)
@@ -68,8 +69,9 @@ void raise_kernel_interrupt(uint32_t event_id_byte)
             change_event(id, EVENT_SET);
 }
 
-void raise_memory_fault(uint64_t address)
+void raise_memory_fault(uint32_t gpu_id, uint64_t address)
 {
+    fault_gpu_id = gpu_id;
     fault_address = address;
     STORE(&has_faulted, true);
     change_event(memory_event, EVENT_SET);
@@ -117,7 +119,7 @@ int wait_events(struct kfd_ioctl_wait_events_args *args)
             *last_age(&data[i]) = event->age;
         if (data[i].event_id == memory_event && LOAD(&has_faulted))
             data[i].memory_exception_data = (struct kfd_hsa_memory_exception_data){
-                .failure.NotPresent = 1, .va = fault_address, .gpu_id = GPU_ID};
+                .failure.NotPresent = 1, .va = fault_address, .gpu_id = fault_gpu_id};
     }
     pthread_mutex_unlock(&event_lock);
 

@@ -5,7 +5,7 @@
 
 FILE *packet_log;
 
-void log_packet(uint32_t queue, uint64_t index, const union packet *packet, enum kind kind)
+void log_packet(unsigned gpu, uint32_t queue, uint64_t index, const union packet *packet, enum kind kind)
 {
     static const char *const kinds[] = {"dispatch",   "blit",          "barrier_and",
                                         "barrier_or", "barrier_value", "pm4"};
@@ -37,5 +37,7 @@ void log_packet(uint32_t queue, uint64_t index, const union packet *packet, enum
                 packet->value.signal.handle, packet->value.cond, packet->value.value,
                 (uint64_t)packet->value.mask);
     }
+    if (gpu)
+        fprintf(out, " gpu=%u", gpu);
     fputc('\n', out);
 }

@@ -110,10 +110,10 @@ int describe_range(const struct kfd_ioctl_svm_args *args)
 
 int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
 {
-    if (args->num_of_nodes)
-        *(struct kfd_process_device_apertures *)PTR(args->kfd_process_device_apertures_ptr) =
+    for (unsigned gpu = 0; gpu < args->num_of_nodes && gpu < gpu_count(); gpu++)
+        ((struct kfd_process_device_apertures *)PTR(args->kfd_process_device_apertures_ptr))[gpu] =
             (struct kfd_process_device_apertures){
-                .gpu_id = GPU_ID,
+                .gpu_id = FIRST_GPU_ID + gpu,
                 .lds_base = SHARED_APERTURE,
                 .lds_limit = SHARED_APERTURE + UINT32_MAX,
                 .scratch_base = PRIVATE_APERTURE,
@@ -121,7 +121,7 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args)
                 .gpuvm_base = 0x10000,
                 .gpuvm_limit = (1ull << 47) - 1,
             };
-    args->num_of_nodes = 1;
+    args->num_of_nodes = gpu_count();
     return 0;
 }
 

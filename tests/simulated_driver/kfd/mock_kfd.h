@@ -23,7 +23,8 @@
 #define NS_PER_SECOND 1000000000ull
 
 enum {
-    GPU_ID = 0x1234,
+    FIRST_GPU_ID = 0x1234,
+    MAX_GPUS = 8,
     NS_PER_GPU_TICK = 10,
     DOORBELL_BYTES = 8192, /* /dev/kfd maps the doorbells, then one MMIO page */
     PAGE_BYTES = 4096,
@@ -56,6 +57,7 @@ uint64_t gpu_ticks(void);
 uint64_t env_number(const char *name, uint64_t fallback);
 
 /* topology.c */
+unsigned gpu_count(void);
 unsigned gfx_version(void);
 bool has_small_bar(void);
 
@@ -76,7 +78,7 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args);
 int create_event(struct kfd_ioctl_create_event_args *args);
 int change_event(uint32_t id, enum event_change change);
 void raise_kernel_interrupt(uint32_t event_id_byte);
-void raise_memory_fault(uint64_t address);
+void raise_memory_fault(uint32_t gpu_id, uint64_t address);
 int wait_events(struct kfd_ioctl_wait_events_args *args);
 
 /* packets.c */
@@ -89,7 +91,7 @@ void run_blit(const hsa_kernel_dispatch_packet_t *packet);
 
 /* log.c */
 extern FILE *packet_log;
-void log_packet(uint32_t queue, uint64_t index, const union packet *packet, enum kind kind);
+void log_packet(unsigned gpu, uint32_t queue, uint64_t index, const union packet *packet, enum kind kind);
 
 /* emulation.c */
 extern const struct emulator *emulator; /* NULL unless MOCK_KFD_EMULATOR is 1 */

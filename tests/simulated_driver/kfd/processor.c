@@ -28,6 +28,7 @@ struct launch {
 
 static struct queue {
     amd_queue_t *shared; /* NULL while the slot is free */
+    uint32_t gpu_id;
     union packet *ring;
     uint64_t capacity;
     bool suspended;
@@ -76,14 +77,14 @@ static void report_error(uint32_t id, uint32_t code)
     interrupt(inactive);
 }
 
-/* An error stops its queue. A memory fault stops them all. */
+/* An error stops its queue. A memory fault stops all of its GPU's. */
 static void fail(uint32_t id, struct kernel_progress failure)
 {
     const bool is_fault = failure.state == KERNEL_MEMORY_FAULT;
     for (uint32_t other = 0; other < queue_slots; other++)
-        queues[other].suspended |= other == id || is_fault;
+        queues[other].suspended |= other == id || (is_fault && queues[other].gpu_id == queues[id].gpu_id);
     if (is_fault)
-        raise_memory_fault(failure.detail);
+        raise_memory_fault(queues[id].gpu_id, failure.detail);
     else
         report_error(id, (uint32_t)failure.detail);
 }
@@ -194,7 +195,7 @@ static bool launch_next(uint32_t id)
     if (launch.packet.dispatch.completion_signal.handle && profiling(queue))
         launch.start_ticks = gpu_ticks();
     if (packet_log)
-        log_packet(id, index, &launch.packet, launch.kind);
+        log_packet(queue->gpu_id - FIRST_GPU_ID, id, index, &launch.packet, launch.kind);
     STORE(&slot->header, HSA_PACKET_TYPE_INVALID);
     STORE(&queue->shared->read_dispatch_id, index + 1);
 
@@ -292,6 +293,7 @@ int create_queue(struct kfd_ioctl_create_queue_args *args)
     if (id < MAX_QUEUES) {
         queues[id] = (struct queue){
             .shared = PTR(args->read_pointer_address - offsetof(amd_queue_t, read_dispatch_id)),
+            .gpu_id = args->gpu_id,
             .ring = PTR(args->ring_base_address),
             .capacity = args->ring_size / sizeof(union packet),
         };
