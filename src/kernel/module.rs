@@ -39,7 +39,7 @@ pub struct Module {
 
 /// Loading runs a shared object's initialisers, so it waits until the caller vouches for the code.
 enum Stage {
-    Checked(Box<[u8]>),
+    Checked(Arc<[u8]>),
     Loaded(Arc<dyn LoadedCode>),
 }
 
@@ -95,12 +95,7 @@ impl Module {
         check: impl Fn(Grid, S::Summary) -> bool + Send + Sync + 'static,
     ) -> Result<Kernel<S>> {
         self.device.0.check_process()?;
-        {
-            let mut stage = lock(&self.code);
-            if let Stage::Checked(image) = &*stage {
-                *stage = Stage::Loaded(self.device.0.backend.load(image)?);
-            }
-        }
+        self.load()?;
         let declared = Declared {
             signature: TypeId::of::<S>(),
             offsets: S::LAYOUT.offsets[..S::NATIVE_SIZES.len()].to_vec(),
@@ -116,6 +111,21 @@ impl Module {
             );
         }
         Ok(Kernel::new(Function::Native(Arc::new(native))))
+    }
+
+    /// Loads with no lock held, since the loader's own may belong to a thread that needs this module.
+    /// If two threads load at once, the first to finish is kept.
+    fn load(&self) -> Result<()> {
+        let image = match &*lock(&self.code) {
+            Stage::Checked(image) => Arc::clone(image),
+            Stage::Loaded(_) => return Ok(()),
+        };
+        let code = self.device.0.backend.load(&image)?;
+        let mut stage = lock(&self.code);
+        if let Stage::Checked(_) = *stage {
+            *stage = Stage::Loaded(Arc::clone(&code));
+        }
+        Ok(())
     }
 
     fn loaded(&self) -> Result<Arc<dyn LoadedCode>> {

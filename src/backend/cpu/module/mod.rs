@@ -24,6 +24,22 @@ struct Module {
     _object: SharedObject,
 }
 
+/// A module as its owner has it. Its kernels have only the [`Module`], which they may keep longer.
+struct Owned(Option<Arc<Module>>);
+
+impl Owned {
+    fn module(&self) -> &Arc<Module> {
+        self.0.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.0 = None;
+        object::close_unused();
+    }
+}
+
 /// Begins with its `Code`, so that the entries can find the rest from that.
 #[repr(C)]
 struct Kernel {
@@ -38,24 +54,25 @@ pub(super) fn check(image: &[u8]) -> Result<()> {
 }
 
 pub(super) fn load(image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+    object::close_unused();
     let object = SharedObject::open(host_code(image)?, descriptor::SYMBOL)?;
     // SAFETY: only `aqlgraph-hipcc` defines that symbol, and the object is loaded.
     let descriptor = unsafe { Descriptor::at(object.symbol()) }?;
     let (kernels, variables) = (descriptor.kernels().collect(), descriptor.variables().collect());
-    Ok(Arc::new(Module { kernels, variables, _object: object }))
+    Ok(Arc::new(Owned(Some(Arc::new(Module { kernels, variables, _object: object })))))
 }
 
-impl LoadedCode for Module {
+impl LoadedCode for Owned {
     fn kernel(self: Arc<Self>, name: &str) -> Result<Arc<dyn NativeKernel>> {
-        let Some((entry, layout)) = self.kernels.get(name).cloned() else {
+        let Some((entry, layout)) = self.module().kernels.get(name).cloned() else {
             refuse!(NotFound, "the module has no kernel `{name}`")
         };
         let code = Code { run_repeats, ..Code::new(name, run_only_group, run_groups) };
-        Ok(Arc::new(Kernel { code, entry, layout, _module: self }))
+        Ok(Arc::new(Kernel { code, entry, layout, _module: Arc::clone(self.module()) }))
     }
 
     fn variable(&self, name: &str) -> Result<Range<usize>> {
-        let Some(addresses) = self.variables.get(name) else {
+        let Some(addresses) = self.module().variables.get(name) else {
             refuse!(NotFound, "the module has no variable `{name}`")
         };
         Ok(addresses.clone())

@@ -4,17 +4,40 @@ use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use crate::backend::UserCode;
 use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::process::PerProcess;
+use crate::sync::lock;
+
+/// Libraries that nothing uses any more, and that [`close_unused`] has yet to close.
+static UNUSED: PerProcess<Mutex<Vec<Library>>> = PerProcess::new();
 
 pub(super) struct SharedObject {
     symbol: usize,
-    _library: Library,
-    /// Closed after the library, since the loader and debuggers know that by this file's number.
-    _file: File,
+    library: Option<Library>,
+}
+
+/// Closing takes the loader's lock, whose holder may be a constructor that waits for this thread.
+/// A kernel's last reference can go on a worker or under any lock, so dropping does not close.
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        lock(UNUSED.get()).extend(self.library.take());
+    }
+}
+
+/// Closes the objects that were dropped. The caller holds no lock.
+pub(super) fn close_unused() {
+    // Work may be waiting for a kernel, a host function or a callback to return.
+    if !UserCode::is_running() {
+        let unused = std::mem::take(&mut *lock(UNUSED.get()));
+        drop(unused);
+    }
 }
 
 impl SharedObject {
@@ -25,7 +48,8 @@ impl SharedObject {
         if !bytes.windows(name.len()).any(|window| window == name) {
             refuse!(InvalidCode, "the shared object was not built by `aqlgraph-hipcc --genco`");
         }
-        let (file, path) = memory_file(bytes).map_err(|error| {
+        // The loader maps the file, which is then closed.
+        let (_file, path) = memory_file(bytes).map_err(|error| {
             Error::new(
                 ErrorKind::OutOfMemory,
                 format!("cannot hold the CPU code in a file: {error}"),
@@ -41,7 +65,7 @@ impl SharedObject {
             unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }.map_err(unloadable)?;
         // SAFETY: it is only taken as an address.
         let address = *unsafe { library.get::<*const c_void>(name) }.map_err(unloadable)?;
-        Ok(Self { symbol: address.expose_provenance(), _library: library, _file: file })
+        Ok(Self { symbol: address.expose_provenance(), library: Some(library) })
     }
 
     pub fn symbol(&self) -> *const c_void {
@@ -60,16 +84,13 @@ fn memory_file(bytes: &[u8]) -> io::Result<(File, PathBuf)> {
     let mut file = unsafe { File::from_raw_fd(descriptor) };
     file.write_all(bytes)?;
     // To a debugger, `/proc/self` would be its own process.
-    let directory = std::fs::canonicalize("/proc/self/fd")?;
-    let mut taken = Vec::new();
-    loop {
-        let path = directory.join(file.as_raw_fd().to_string());
-        // The loader would answer with the library that had this path first, if one is still there.
-        // SAFETY: this loads nothing.
-        if unsafe { Library::open(Some(&path), RTLD_NOW | libc::RTLD_NOLOAD) }.is_err() {
-            return Ok((file, path));
-        }
-        let copy = file.try_clone()?;
-        taken.push(std::mem::replace(&mut file, copy));
+    let mut path = std::fs::canonicalize("/proc/self/fd")?.into_os_string();
+    // The loader knows a library by its path, and a descriptor's number is used again. The inode's
+    // number is not while the file is mapped, so its bits are spelled in steps that lead nowhere.
+    let inode = file.metadata()?.ino();
+    for bit in 0..u64::BITS - inode.leading_zeros() {
+        path.push(if inode >> bit & 1 == 0 { "/." } else { "//." });
     }
+    path.push(format!("/{}", file.as_raw_fd()));
+    Ok((file, path.into()))
 }
