@@ -150,21 +150,32 @@ pub struct HostParams {
     pub data: usize,
 }
 
+/// `hipMemLocation`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Location {
+    pub kind: u32,
+    pub id: i32,
+}
+
+impl Location {
+    pub const DEVICE: u32 = 1;
+}
+
+/// `hipMemAllocationTypePinned`, the only type that there is.
+pub const PINNED: u32 = 1;
+
 /// `hipMemPoolProps`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct PoolProps {
     pub allocation_type: u32,
     pub handle_types: u32,
-    pub location_type: u32,
-    pub location: i32,
-    rest: [usize; 9],
-}
-
-impl PoolProps {
-    /// Pinned memory of device 0, the only kind that there is.
-    pub const DEVICE: Self =
-        Self { allocation_type: 1, handle_types: 0, location_type: 1, location: 0, rest: [0; 9] };
+    pub location: Location,
+    security: usize,
+    /// No limit, if it is 0.
+    pub max_bytes: usize,
+    reserved: [usize; 7],
 }
 
 /// `hipMemAllocNodeParams`.
@@ -176,6 +187,14 @@ pub struct AllocParams {
     pub access_count: usize,
     pub bytes: usize,
     pub address: usize,
+}
+
+impl AllocParams {
+    pub fn on(device: usize, bytes: usize) -> Self {
+        let location = Location { kind: Location::DEVICE, id: device as i32 };
+        let pool = PoolProps { allocation_type: PINNED, location, ..PoolProps::default() };
+        Self { pool, accesses: 0, access_count: 0, bytes, address: 0 }
+    }
 }
 
 /// `hipGraphNodeParams`, up to the member of its union that is in use.

@@ -6,18 +6,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::runtime::Runtime;
 
 thread_local! {
     pub static LAST_CODE: Cell<Code> = const { Cell::new(Code::SUCCESS) };
     pub static LAST_MESSAGE: RefCell<CString> = RefCell::default();
 }
 
-/// Runs `body` on the device, unless a launch has failed there.
+/// Runs `body` on the thread's current device, unless a launch has failed there.
 #[inline]
 pub fn call(body: impl FnOnce(&'static Context) -> Result) -> Code {
     guarded(|| {
         let context = Context::get()?;
-        context.fault().unless(context.fault() == Code::SUCCESS)?;
+        context.check_fault()?;
         body(context)
     })
 }
@@ -40,7 +41,7 @@ fn remember(error: Error) -> Code {
     }
     let (name, meaning) = error.code.describe();
     let cause = error.cause.map_or(meaning.to_string_lossy().into(), String::from);
-    if Context::if_open().is_some_and(|context| context.settings.logs_errors) {
+    if Runtime::if_open().is_some_and(|runtime| runtime.settings.logs_errors) {
         error.code.because(format_args!("{}: {cause}", name.to_string_lossy())).announce();
     }
     LAST_CODE.set(error.code);

@@ -12,13 +12,13 @@ const FREED: &str = "memory that was freed";
 const FOREIGN: &str = "memory that HIP did not allocate or register, or that was freed";
 
 /// Whether the graph memory at an address is allocated when the work runs, if its launch decides.
-type Liveness<'a> = &'a dyn Fn(usize) -> Option<bool>;
+type Liveness<'a> = &'a mut dyn FnMut(usize) -> Option<bool>;
 
 /// Checks work that is given to a stream, if the setting asks for that.
 #[inline]
 pub fn of_call(context: &Context, params: &Params) -> Result {
     if context.settings.checks_memory {
-        uses_of(params, &|| params.name(), &|_| None)
+        uses_of(params, &|| params.name(), &mut |_| None)
     } else {
         Ok(())
     }
@@ -26,7 +26,7 @@ pub fn of_call(context: &Context, params: &Params) -> Result {
 
 /// Checks the memory that `params` names.
 pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, liveness: Liveness<'_>) -> Result {
-    let of_region = |what: &str, region: &Region| {
+    let mut of_region = |what: &str, region: &Region| {
         // Memory that the table did not have passes for the host's own, unless it was freed.
         let fault = fault_at(region.address, region.kind.is_some(), liveness)?;
         Some((what.into(), region.address, fault))
@@ -68,7 +68,7 @@ fn of_arguments(launch: &Launch, liveness: Liveness<'_>) -> Option<(String, usiz
 
 /// Unless the address `must_be_known`, only one that was freed is a fault.
 fn fault_at(address: usize, must_be_known: bool, liveness: Liveness<'_>) -> Option<&'static str> {
-    let is_allocated = |block: &Block| {
+    let mut is_allocated = |block: &Block| {
         let Owner::Graph(memory) = &block.owner else { return true };
         liveness(block.range.start)
             .unwrap_or_else(|| memory.upgrade().is_some_and(|memory| memory.is_live()))

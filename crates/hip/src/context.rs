@@ -1,66 +1,131 @@
-//! The device behind the library. It opens at the first call that needs it and is never dropped,
-//! so static constructors and destructors may call in any order.
+//! A context is all that the library keeps for one device. Each thread has a current one.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use aqlgraph::{Device, ErrorKind, raw};
+use aqlgraph::{Device, raw};
 
-use crate::error::{Code, Error, Result};
-use crate::settings::{Settings, Wanted};
-use crate::stream::Stream;
+use crate::abi::Location;
+use crate::code::binary;
+use crate::error::{Code, Error, Result, require};
+use crate::memory::graph_owned::GraphPool;
+use crate::memory::pool::Pools;
+use crate::runtime::Runtime;
+use crate::settings::Settings;
+use crate::stream::event::Event;
+use crate::stream::{Stream, Streams};
 
-static CONTEXT: OnceLock<Result<Context>> = OnceLock::new();
+thread_local!(static CURRENT: Cell<usize> = const { Cell::new(0) });
 
+/// Its atomics are relaxed, with no partner: none carries other data.
 pub struct Context {
+    pub ordinal: usize,
     pub device: Device,
-    pub settings: Settings,
-    pub null_stream: Arc<Stream>,
+    pub runtime: &'static Runtime,
+    pub settings: &'static Settings,
+    pub streams: Streams,
+    pub pools: Pools,
+    pub graph_pool: GraphPool,
+    /// The device's memory that is in the table of addresses.
+    pub allocated_bytes: AtomicUsize,
+    /// From `hipSetDeviceFlags`. They say how to wait, which the engine decides for itself.
+    pub flags: AtomicU32,
+    properties: raw::Properties,
+    /// Set once the context has its address, which the stream keeps.
+    null_stream: OnceLock<Arc<Stream>>,
     /// The code of the first launch that failed, which every call returns until a reset.
     fault: AtomicU32,
 }
 
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.ordinal == other.ordinal
+    }
+}
+
 impl Context {
-    #[inline]
-    pub fn get() -> Result<&'static Self> {
-        let opened = CONTEXT.get_or_init(|| Self::open().inspect_err(Error::announce));
-        let context = opened.as_ref().map_err(Error::clone)?;
-        // Before any lock is taken, since a forked child may have inherited it locked.
-        raw::check_process(&context.device)?;
+    pub fn create(
+        runtime: &'static Runtime,
+        ordinal: usize,
+        device: &Device,
+    ) -> Result<&'static Self> {
+        let (stream, mut properties) = (device.stream()?, raw::properties(device).clone());
+        if runtime.is_cpu {
+            // Programs tell devices apart by these.
+            properties.pci_address[1] = ordinal as u32;
+            properties.uuid[0] = ordinal as u8;
+        }
+        let context: &'static Self = Box::leak(Box::new(Self {
+            ordinal,
+            device: device.clone(),
+            runtime,
+            settings: &runtime.settings,
+            streams: Streams::default(),
+            pools: Pools::new(ordinal),
+            graph_pool: GraphPool::default(),
+            allocated_bytes: AtomicUsize::new(0),
+            flags: AtomicU32::new(0),
+            properties,
+            null_stream: OnceLock::new(),
+            fault: AtomicU32::new(0),
+        }));
+        context.null_stream.get_or_init(|| Stream::null(context, stream));
         Ok(context)
     }
 
-    pub fn if_open() -> Option<&'static Self> {
-        CONTEXT.get()?.as_ref().ok()
+    /// This thread's current context.
+    #[inline]
+    pub fn get() -> Result<&'static Self> {
+        Runtime::get()?.context(CURRENT.get())
     }
 
-    fn open() -> Result<Self> {
-        let settings = Settings::read()?;
-        let device = match settings.device {
-            Wanted::Cpu => Device::cpu()?,
-            wanted => match (Device::amd(0), wanted) {
-                (Err(why), Wanted::Any) if why.kind() == ErrorKind::NotFound => Device::cpu()?,
-                (Err(why), _) if why.kind() == ErrorKind::NotFound => {
-                    return Err(Code::NoDevice.because(why));
-                }
-                (opened, _) => opened?,
-            },
-        };
-        let null_stream = Arc::new(Stream::null(&device)?);
-        Ok(Self { device, settings, null_stream, fault: AtomicU32::new(0) })
+    pub fn if_open() -> Option<&'static Self> {
+        Runtime::if_open()?.open_context(CURRENT.get())
+    }
+
+    /// The context of the device with this number.
+    pub fn of(device: i32) -> Result<&'static Self> {
+        Runtime::get()?.context(check_device(device)?)
+    }
+
+    /// Like [`Context::of`], where HIP takes a bad device for a bad value.
+    pub fn at(location: Location) -> Result<&'static Self> {
+        require(location.kind == Location::DEVICE && check_device(location.id).is_ok())?;
+        Self::of(location.id)
+    }
+
+    pub fn make_current(&self) {
+        CURRENT.set(self.ordinal);
     }
 
     pub fn properties(&self) -> &raw::Properties {
-        raw::properties(&self.device)
+        &self.properties
+    }
+
+    #[inline]
+    pub fn null_stream(&self) -> &Arc<Stream> {
+        self.null_stream.get().expect("`create` has set it")
+    }
+
+    /// Whether the engine knows both as one device, so that they can share work and tickets.
+    pub fn shares_engine_with(&self, other: &Self) -> bool {
+        self.runtime.is_cpu || self == other
     }
 
     #[inline]
     pub fn fault(&self) -> Code {
-        // Relaxed, with no partner, here and below: it carries no other data.
         Code(self.fault.load(Ordering::Relaxed))
     }
 
-    /// Turns the outcome of a wait into HIP's, where a failed launch spoils the device.
+    /// Refuses a device on which a launch has failed.
+    #[inline]
+    pub fn check_fault(&self) -> Result {
+        let fault = self.fault();
+        fault.unless(fault == Code::SUCCESS)
+    }
+
+    /// Turns the outcome of a wait into HIP's, where a failed launch becomes the device's fault.
     #[inline]
     pub fn waited(&self, outcome: aqlgraph::Result<()>) -> Result {
         outcome.map_err(Error::from).inspect_err(|error| {
@@ -73,12 +138,23 @@ impl Context {
         })
     }
 
-    pub fn clear_fault(&self) {
+    /// Waits for the device, and destroys all that the program has made on it.
+    pub fn reset(&'static self) -> Result {
+        raw::check_may_wait()?;
+        // A failure is what a reset is for.
+        drop(self.streams.synchronize());
+        Stream::destroy_all(self);
+        crate::graph::destroy_all(self);
+        Event::destroy_all(self);
+        crate::memory::free_all(self);
+        binary::reset_all(self);
         self.fault.store(0, Ordering::Relaxed);
+        Ok(())
     }
 }
 
-/// Refuses any device number but the one that there is.
-pub fn check_device(device: i32) -> Result {
-    Code::InvalidDevice.unless(device == 0)
+/// Refuses a number that no device has. It does not open the device.
+pub fn check_device(device: i32) -> Result<usize> {
+    let count = Runtime::get()?.device_count();
+    Ok(usize::try_from(device).ok().filter(|&it| it < count).ok_or(Code::InvalidDevice)?)
 }

@@ -1,9 +1,10 @@
 //! C handles. They are numbers rather than addresses, so that any value can be checked.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use slab::Slab;
+
+use crate::sync::{Rank, RwLock};
 
 const INDEX_BITS: u32 = 28;
 /// Keeps a handle apart from every address.
@@ -17,6 +18,13 @@ static SERIAL: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct Handle(pub usize);
+
+/// Never 0, and higher than all before it.
+pub fn unique_id() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    // Relaxed, with no partner: only uniqueness matters.
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
+}
 
 impl Handle {
     pub const NULL: Self = Self(0);
@@ -37,54 +45,53 @@ pub struct Table<T>(RwLock<Slab<(Handle, T)>>);
 
 impl<T: Clone> Table<T> {
     pub const fn new() -> Self {
-        Self(RwLock::new(Slab::new()))
+        Self(RwLock::new(Rank::Handles, Slab::new()))
     }
 
     pub fn insert(&self, value: T) -> Handle {
-        self.insert_with(|_| value)
+        self.insert_entry(|_| value).0
     }
 
-    pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> Handle {
+    /// For a value that keeps its own handle. Returns a clone of it.
+    pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> T {
+        self.insert_entry(make).1
+    }
+
+    fn insert_entry(&self, make: impl FnOnce(Handle) -> T) -> (Handle, T) {
         // Relaxed: see `SERIAL`.
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        let mut slab = write(&self.0);
+        let mut slab = self.0.write();
         let handle = Handle(MARK | serial << INDEX_BITS | slab.vacant_key());
-        slab.insert((handle, make(handle)));
-        handle
+        let value = make(handle);
+        slab.insert((handle, value.clone()));
+        (handle, value)
     }
 
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<T> {
-        let slab = read(&self.0);
+        let slab = self.0.read();
         slab.get(handle.index()).filter(|entry| entry.0 == handle).map(|entry| entry.1.clone())
     }
 
     pub fn remove(&self, handle: Handle) -> Option<T> {
-        let mut slab = write(&self.0);
+        let mut slab = self.0.write();
         slab.get(handle.index()).filter(|entry| entry.0 == handle)?;
         Some(slab.remove(handle.index()).1)
     }
 
     /// Those that `is_wanted`, which must take no lock.
     pub fn select(&self, is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
-        let slab = read(&self.0);
+        let slab = self.0.read();
         slab.iter().map(|(_, entry)| &entry.1).filter(|value| is_wanted(value)).cloned().collect()
     }
 
-    pub fn take_all(&self) -> Vec<T> {
-        write(&self.0).drain().map(|entry| entry.1).collect()
+    /// Removes those that `is_wanted`, which must take no lock. They are dropped after the table's lock.
+    pub fn remove_all(&self, is_wanted: impl Fn(&T) -> bool) {
+        let mut removed = Vec::new();
+        self.0.write().retain(|_, (_, value)| {
+            let goes = is_wanted(value);
+            removed.extend(goes.then(|| value.clone()));
+            !goes
+        });
     }
-}
-
-// A panic is reported by the call that it ends, so poisoning has nothing more to tell.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
-    lock.read().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn write<T>(lock: &RwLock<T>) -> RwLockWriteGuard<'_, T> {
-    lock.write().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,8 @@
 //! HIP's C ABI over the engine: it checks handles and pointers, and translates each call.
 //!
-//! Locks are taken in this order: the captures, an exec, a graph, its child graphs, and then any
-//! one of the tables. No user code runs under a table's lock, and no lock is held while a call waits
-//! for a stream.
+//! `api` has every exported function, and holds no state. `runtime` finds the devices, and a
+//! `context` is the state of one. Locks are taken in the order of `sync::Rank`. No lock is held
+//! while a call waits for a stream or enters the system's loader.
 
 #![expect(non_snake_case, reason = "the exported names are HIP's")]
 
@@ -11,9 +11,11 @@ mod error;
 mod handle;
 mod pointer;
 mod settings;
+mod sync;
 
 mod call;
 mod context;
+mod runtime;
 
 mod check;
 mod code;

@@ -114,14 +114,23 @@ impl<T: Copy> Out<T> {
 
     /// HIP's way to return a list: without an array it gives the length; with one of `count`
     /// places it fills those, pads with zeros, and lowers `count` to what it wrote.
-    pub fn write_list(self, count: Out<usize>, items: &[T]) -> Result
+    pub fn write_list<I: IntoIterator<Item = T>>(
+        self,
+        count: Out<usize>,
+        len: usize,
+        items: impl FnOnce() -> Result<I>,
+    ) -> Result
     where
         T: Default,
     {
-        let room = if self.is_null() { items.len() } else { count.read()? };
+        if self.is_null() {
+            return count.write(len);
+        }
+        let room = count.read()?;
         require(room <= aqlgraph::limits::MAX_EDGES)?;
-        (0..room).for_each(|at| self.offer_at(at, items.get(at).copied().unwrap_or_default()));
-        count.write(room.min(items.len()))
+        let mut items = items()?.into_iter();
+        (0..room).for_each(|at| self.offer_at(at, items.next().unwrap_or_default()));
+        count.write(room.min(len))
     }
 }
 

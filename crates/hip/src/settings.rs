@@ -2,16 +2,19 @@
 
 use crate::error::{Code, Result};
 
+/// Sets of devices are kept as the bits of a `u64`.
+pub const MAX_DEVICES: usize = 64;
+
 #[derive(Clone, Copy)]
-pub enum Wanted {
+pub enum DeviceKind {
     Cpu,
     Amd,
-    /// A GPU if there is one.
-    Any,
 }
 
 pub struct Settings {
-    pub device: Wanted,
+    /// Without one, it is the GPUs if there are any.
+    pub device: Option<DeviceKind>,
+    pub cpu_devices: usize,
     pub checks_memory: bool,
     pub launches_block: bool,
     pub logs_errors: bool,
@@ -22,9 +25,10 @@ impl Settings {
         let switch = |name| {
             choose(name, &[("0", false), ("1", true), ("false", false), ("true", true)], false)
         };
-        let devices = [("cpu", Wanted::Cpu), ("amd", Wanted::Amd)];
+        let devices = [("cpu", Some(DeviceKind::Cpu)), ("amd", Some(DeviceKind::Amd))];
         Ok(Self {
-            device: choose("AQLGRAPH_DEVICE", &devices, Wanted::Any)?,
+            device: choose("AQLGRAPH_DEVICE", &devices, None)?,
+            cpu_devices: device_count("AQLGRAPH_CPU_DEVICES")?,
             checks_memory: switch("AQLGRAPH_CHECK")?,
             launches_block: switch("HIP_LAUNCH_BLOCKING")?,
             logs_errors: !matches!(text_of("AMD_LOG_LEVEL").as_str(), "" | "0"),
@@ -46,4 +50,13 @@ fn choose<T: Copy>(name: &str, choices: &[(&str, T)], unset: T) -> Result<T> {
             choices[0].0, choices[1].0
         ))),
     }
+}
+
+fn device_count(name: &str) -> Result<usize> {
+    let text = text_of(name);
+    let count = if text.is_empty() { Some(1) } else { text.parse().ok() };
+    count.filter(|count| (1..=MAX_DEVICES).contains(count)).ok_or_else(|| {
+        Code::NotInitialized
+            .because(format_args!("{name} is {text:?}, but must be from 1 to {MAX_DEVICES}"))
+    })
 }

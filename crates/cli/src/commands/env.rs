@@ -15,6 +15,7 @@ const OTHERS: &[(&str, Option<usize>, &str)] = &[
     ("CUDA_VISIBLE_DEVICES", None, "The same, if HIP_VISIBLE_DEVICES is unset."),
     ("ROCM_PATH", None, "Where ROCr and ROCm's device libraries are looked for first."),
     ("AQLGRAPH_DEVICE", None, "HIP programs run on cpu or amd. Unset: on a GPU if there is one."),
+    ("AQLGRAPH_CPU_DEVICES", Some(1), "How many CPU devices HIP programs see. They share the workers."),
     ("AQLGRAPH_CHECK", Some(0), "HIP programs are refused work that uses freed or foreign memory."),
     ("HIP_LAUNCH_BLOCKING", Some(0), "HIP programs wait for each kernel that they launch on a stream."),
     ("AQLGRAPH_CLANG", None, "The clang that aqlgraph-hipcc uses."),

@@ -19,7 +19,7 @@ extern "C" fn hipExtStreamCreateWithCUMask(stream: Out<Handle>, words: u32, mask
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Code {
-    call(|_| can.put(|| check_device(device).and(check_device(peer)).map(|()| 0)))
+    call(|_| can.put(|| check_device(device).and(check_device(peer)).map(|_| 0)))
 }
 
 /// There is one device, and it is not its own peer.

@@ -1,9 +1,10 @@
 //! A fat binary or a module, and the names by which programs know its kernels and variables.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{CStr, CString};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::Arc;
 
 use aqlgraph::raw::{self, MemoryKind, RawKernel, Region, Work};
 use aqlgraph::{ErrorKind, Module};
@@ -11,42 +12,70 @@ use hashbrown::HashMap;
 
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
-use crate::handle::{Handle, Table, lock, read, write};
+use crate::handle::{Handle, Table};
+use crate::memory::keep_for_work;
 use crate::memory::table::{Listed, Owner};
-use crate::stream::Stream;
+use crate::runtime::Runtime;
+use crate::sync::{Mutex, Rank, RwLock};
 
-pub static BINARIES: Table<Arc<Binary>> = Table::new();
+static BINARIES: Table<Arc<Binary>> = Table::new();
 static FUNCTIONS: Table<Arc<Function>> = Table::new();
 /// By the address that stands for each on the host.
-static HOST_NAMES: RwLock<BTreeMap<usize, HostName>> = RwLock::new(BTreeMap::new());
+static HOST_NAMES: RwLock<BTreeMap<usize, HostName>> =
+    RwLock::new(Rank::Addresses, BTreeMap::new());
 
 #[derive(Clone)]
 enum HostName {
     Kernel(Arc<Function>),
     Variable(Arc<Binary>, Arc<str>),
-    Managed(Arc<Binary>, Range<usize>),
+    Managed(Range<usize>),
 }
 
 pub struct Binary {
-    /// Where a program keeps its bundle, which is loaded when it is first used.
-    image: Option<usize>,
+    source: Source,
     state: Mutex<State>,
+}
+
+enum Source {
+    /// The address of a program's own bundle, which each device loads when it first needs it.
+    Embedded(usize),
+    /// The program has loaded it on this device.
+    Module(&'static Context),
 }
 
 #[derive(Default)]
 struct State {
+    /// By device.
+    instances: Vec<Instance>,
+    functions: HashMap<CString, Arc<Function>>,
+    managed: HashMap<String, Managed>,
+    /// Its keys in [`HOST_NAMES`].
+    host_names: Vec<usize>,
+    is_forgotten: bool,
+}
+
+/// The code as one device has it, with its own variables.
+#[derive(Default)]
+struct Instance {
     module: Option<Module>,
     /// By [`Function::index`].
     kernels: Vec<Option<RawKernel>>,
-    functions: HashMap<CString, Handle>,
-    /// By name, with their places in the table of memory.
+    /// By name, with their entries in the table of addresses.
     variables: HashMap<String, (Range<usize>, Listed)>,
-    managed: Vec<Managed>,
+}
+
+impl State {
+    fn instance(&mut self, context: &Context) -> Result<&mut Instance> {
+        Code::InvalidHandle.unless(!self.is_forgotten)?;
+        if self.instances.len() <= context.ordinal {
+            self.instances.resize_with(context.ordinal + 1, Instance::default);
+        }
+        Ok(&mut self.instances[context.ordinal])
+    }
 }
 
 /// A `__managed__` variable. The device's code has a pointer of that name, to be set at loading.
 pub struct Managed {
-    pub name: String,
     pub memory: raw::Memory,
     pub _listed: Listed,
 }
@@ -59,103 +88,131 @@ pub struct Function {
 }
 
 impl Binary {
-    pub fn embedded(image: usize) -> Self {
-        Self { image: Some(image), state: Mutex::default() }
+    fn new(source: Source) -> Arc<Self> {
+        Arc::new(Self { source, state: Mutex::new(Rank::Binary, State::default()) })
+    }
+
+    pub fn register_embedded(image: usize) -> Handle {
+        BINARIES.insert(Self::new(Source::Embedded(image)))
     }
 
     /// # Safety
     /// As for [`aqlgraph::raw::load`].
-    pub unsafe fn loaded(context: &Context, image: &[u8]) -> Result<Self> {
-        // SAFETY: the caller's promise.
+    pub unsafe fn load_module(context: &'static Context, image: &[u8]) -> Result<Handle> {
+        let binary = Self::new(Source::Module(context));
+        // SAFETY: the caller trusts the image.
         let module = unsafe { load(context, image) }?;
-        Ok(Self {
-            image: None,
-            state: Mutex::new(State { module: Some(module), ..State::default() }),
-        })
+        binary.state.lock().instance(context)?.module = Some(module);
+        Ok(BINARIES.insert(binary))
+    }
+
+    pub fn of(handle: Handle) -> Result<Arc<Self>> {
+        Ok(BINARIES.get(handle).ok_or(Code::InvalidHandle)?)
     }
 
     pub fn is_module(&self) -> bool {
-        self.image.is_none()
+        matches!(self.source, Source::Module(_))
     }
 
-    fn module(&self, context: &Context, state: &mut State) -> Result<Module> {
-        if let Some(module) = &state.module {
+    /// The device whose instance serves a call on `context`.
+    fn home<'a>(&self, context: &'a Context) -> &'a Context {
+        match self.source {
+            Source::Embedded(_) => context,
+            Source::Module(home) => home,
+        }
+    }
+
+    /// Loads with no lock held, so two threads may load at once. The first to finish is kept.
+    fn module(&self, context: &Context) -> Result<Module> {
+        if let Some(module) = &self.state.lock().instance(context)?.module {
             return Ok(module.clone());
         }
-        let start = std::ptr::with_exposed_provenance(self.image.ok_or(Code::InvalidHandle)?);
+        let Source::Embedded(image) = self.source else { return Err(Code::InvalidHandle.into()) };
         // SAFETY: it is the program's own bundle.
         let loaded = unsafe {
-            raw::image_at(start).map_err(Error::from).and_then(|image| load(context, image))
+            let image = raw::image_at(std::ptr::with_exposed_provenance(image));
+            image.map_err(Error::from).and_then(|image| load(context, image))
         };
         // `<<<>>>` has no result, so this could otherwise pass unseen.
         let module = loaded.inspect_err(|error| {
             static ANNOUNCED: std::sync::Once = std::sync::Once::new();
             ANNOUNCED.call_once(|| error.announce());
         })?;
-        for managed in &state.managed {
-            if let Ok(pointer) = raw::variable(&module, &managed.name) {
-                set_pointer(context, pointer.start, managed.memory.address())?;
-            }
-        }
-        Ok(state.module.insert(module).clone())
+        let pointer_to = |(name, managed): (&String, &Managed)| {
+            Some((raw::variable(&module, name).ok()?.start, managed.memory.address()))
+        };
+        let pointers: Vec<_> = self.state.lock().managed.iter().filter_map(pointer_to).collect();
+        pointers.into_iter().try_for_each(|(at, value)| set_pointer(context, at, value))?;
+        let mut state = self.state.lock();
+        Ok(state.instance(context)?.module.get_or_insert_with(|| module.clone()).clone())
     }
 
     pub fn function(self: &Arc<Self>, name: &CStr) -> Arc<Function> {
-        let state = &mut *lock(&self.state);
-        let handle = *state.functions.entry_ref(name).or_insert_with(|| {
-            let (name, binary, index) = (name.into(), Arc::clone(self), state.kernels.len());
-            state.kernels.push(None);
+        let functions = &mut self.state.lock().functions;
+        let index = functions.len();
+        Arc::clone(functions.entry_ref(name).or_insert_with(|| {
+            let (name, binary) = (name.into(), Arc::clone(self));
             FUNCTIONS.insert_with(|handle| Arc::new(Function { handle, name, binary, index }))
-        });
-        FUNCTIONS.get(handle).expect("functions go only with their binary's list")
+        }))
     }
 
-    pub fn variable(&self, context: &Context, name: &str) -> Result<Range<usize>> {
-        let state = &mut *lock(&self.state);
-        if !state.variables.contains_key(name) {
-            let range = raw::variable(&self.module(context, state)?, name)?;
-            let listed = Listed::new(range.clone(), MemoryKind::Device, Owner::Library);
-            state.variables.insert(name.into(), (range, listed));
+    pub fn variable(&self, context: &'static Context, name: &str) -> Result<Range<usize>> {
+        let context = self.home(context);
+        let module = self.module(context)?;
+        let mut state = self.state.lock();
+        let variables = &mut state.instance(context)?.variables;
+        if !variables.contains_key(name) {
+            let range = raw::variable(&module, name)?;
+            let listed = Listed::new(context, range.clone(), MemoryKind::Device, Owner::Library);
+            variables.insert(name.into(), (range, listed));
         }
-        Ok(state.variables[name].0.clone())
+        Ok(variables[name].0.clone())
+    }
+
+    /// The first binary to name an address keeps it.
+    fn add_host_name(&self, host: usize, name: HostName) {
+        let mut state = self.state.lock();
+        if let Entry::Vacant(entry) = HOST_NAMES.write().entry(host) {
+            entry.insert(name);
+            state.host_names.push(host);
+        }
     }
 
     pub fn name_kernel(self: &Arc<Self>, host: usize, name: &CStr) {
-        let function = self.function(name);
-        write(&HOST_NAMES).entry(host).or_insert(HostName::Kernel(function));
+        self.add_host_name(host, HostName::Kernel(self.function(name)));
     }
 
     pub fn name_variable(self: &Arc<Self>, host: usize, name: &str) {
-        write(&HOST_NAMES).entry(host).or_insert(HostName::Variable(Arc::clone(self), name.into()));
+        self.add_host_name(host, HostName::Variable(Arc::clone(self), name.into()));
     }
 
     pub fn has_managed(&self, name: &str) -> bool {
-        lock(&self.state).managed.iter().any(|managed| managed.name == name)
+        self.state.lock().managed.contains_key(name)
     }
 
     /// Programs name a managed variable by its pointer, or by what that points at.
-    pub fn add_managed(self: &Arc<Self>, pointer: usize, bytes: usize, managed: Managed) {
+    pub fn add_managed(&self, name: String, pointer: usize, bytes: usize, managed: Managed) {
         let start = managed.memory.address();
-        lock(&self.state).managed.push(managed);
-        let name = HostName::Managed(Arc::clone(self), start..start + bytes);
-        write(&HOST_NAMES).extend([(pointer, name.clone()), (start, name)]);
+        let mut state = self.state.lock();
+        state.managed.insert(name, managed);
+        state.host_names.extend([pointer, start]);
+        let name = HostName::Managed(start..start + bytes);
+        HOST_NAMES.write().extend([(pointer, name.clone()), (start, name)]);
     }
 
-    /// Makes all its names invalid. Its code stays for as long as any node has it.
-    pub fn forget(self: &Arc<Self>) {
-        let state = std::mem::take(&mut *lock(&self.state));
-        state.functions.values().for_each(|&function| drop(FUNCTIONS.remove(function)));
-        write(&HOST_NAMES).retain(|_, name| match name {
-            HostName::Kernel(function) => !Arc::ptr_eq(&function.binary, self),
-            HostName::Variable(binary, _) | HostName::Managed(binary, _) => {
-                !Arc::ptr_eq(binary, self)
-            }
-        });
+    /// Makes the handle and all its names invalid. Its code stays for as long as any node has it.
+    pub fn forget(handle: Handle) {
+        let Some(binary) = BINARIES.remove(handle) else { return };
+        let forgotten = State { is_forgotten: true, ..State::default() };
+        let state = std::mem::replace(&mut *binary.state.lock(), forgotten);
+        state.functions.values().for_each(|function| drop(FUNCTIONS.remove(function.handle)));
+        state.host_names.iter().for_each(|host| drop(HOST_NAMES.write().remove(host)));
         // A launch keeps its kernel, but no work keeps a variable.
-        if !(state.variables.is_empty() && state.managed.is_empty())
-            && let Ok(context) = Context::get()
+        let has_variables = state.instances.iter().any(|instance| !instance.variables.is_empty());
+        if (has_variables || !state.managed.is_empty())
+            && let Ok(runtime) = Runtime::get()
         {
-            Stream::outlast_all(context, state);
+            keep_for_work(runtime, state);
         }
     }
 }
@@ -163,7 +220,8 @@ impl Binary {
 /// # Safety
 /// As for [`aqlgraph::raw::load`].
 unsafe fn load(context: &Context, image: &[u8]) -> Result<Module> {
-    // SAFETY: the caller's promise.
+    crate::sync::assert_unlocked();
+    // SAFETY: the caller trusts the image.
     unsafe { aqlgraph::raw::load(&context.device, image) }.map_err(|why| match why.kind() {
         ErrorKind::NotFound => Code::NoBinaryForGpu.because(why),
         _ => why.into(),
@@ -183,28 +241,32 @@ fn set_pointer(context: &Context, address: usize, value: usize) -> Result {
 impl Function {
     /// The kernel that a `hipFunction_t`, or a `__global__` function's address, stands for.
     pub fn of(name: usize) -> Option<Arc<Self>> {
-        FUNCTIONS.get(Handle(name)).or_else(|| match read(&HOST_NAMES).get(&name)? {
+        FUNCTIONS.get(Handle(name)).or_else(|| match HOST_NAMES.read().get(&name)? {
             HostName::Kernel(function) => Some(Arc::clone(function)),
             _ => None,
         })
     }
 
     pub fn kernel(&self, context: &Context) -> Result<RawKernel> {
-        let state = &mut *lock(&self.binary.state);
-        if let Some(kernel) = state.kernels.get(self.index).ok_or(Code::InvalidHandle)? {
+        let context = self.binary.home(context);
+        if let Some(Some(kernel)) =
+            self.binary.state.lock().instance(context)?.kernels.get(self.index)
+        {
             return Ok(kernel.clone());
         }
-        let kernel =
-            RawKernel::new(&self.binary.module(context, state)?, &self.name.to_string_lossy())?;
-        Ok(state.kernels[self.index].insert(kernel).clone())
+        let kernel = RawKernel::new(&self.binary.module(context)?, &self.name.to_string_lossy())?;
+        let mut state = self.binary.state.lock();
+        let kernels = &mut state.instance(context)?.kernels;
+        kernels.resize(kernels.len().max(self.index + 1), None);
+        Ok(kernels[self.index].get_or_insert_with(|| kernel.clone()).clone())
     }
 }
 
 /// The addresses of the device variable that the host knows as `symbol`.
-pub fn variable(context: &Context, symbol: usize) -> Result<Range<usize>> {
-    let name = read(&HOST_NAMES).get(&symbol).cloned();
+pub fn variable(context: &'static Context, symbol: usize) -> Result<Range<usize>> {
+    let name = HOST_NAMES.read().get(&symbol).cloned();
     match name {
-        Some(HostName::Managed(_, range)) => Ok(range),
+        Some(HostName::Managed(range)) => Ok(range),
         Some(HostName::Variable(binary, name)) => {
             binary.variable(context, &name).map_err(|why| match why.code {
                 Code::NotFound => why.as_code(Code::InvalidSymbol),
@@ -216,11 +278,10 @@ pub fn variable(context: &Context, symbol: usize) -> Result<Range<usize>> {
 }
 
 /// Makes the program's device variables start afresh, by loading its code again when it is needed.
-pub fn reset_all() {
+pub fn reset_all(context: &Context) {
     for binary in BINARIES.select(|binary| !binary.is_module()) {
-        let state = &mut *lock(&binary.state);
-        state.variables.clear();
-        state.kernels.fill(None);
-        state.module = None;
+        // Taken out, so that it is unloaded after the lock.
+        let instance = binary.state.lock().instance(context).map(std::mem::take);
+        drop(instance);
     }
 }

@@ -6,7 +6,7 @@ use aqlgraph::{NodeId, raw};
 use hashbrown::{HashMap, HashSet};
 
 use super::{Graph, Params, State};
-use crate::abi::{AllocParams, PoolProps};
+use crate::abi::{AllocParams, PINNED};
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
@@ -84,7 +84,12 @@ impl State {
     }
 
     /// Memory of this graph that is sure to be free once `after` have run.
-    fn reusable(&mut self, after: &[NodeId], bytes: usize) -> Result<Option<Arc<GraphMemory>>> {
+    fn reusable(
+        &mut self,
+        after: &[NodeId],
+        context: &Context,
+        bytes: usize,
+    ) -> Result<Option<Arc<GraphMemory>>> {
         let (mut found, mut seen) = (after.to_vec(), HashSet::new());
         while let Some(id) =
             found.pop().filter(|_| seen.len() < SEARCHED && !self.allocations.freed.is_empty())
@@ -92,6 +97,7 @@ impl State {
             if let Params::Free(memory) = &*self.node(id).params
                 && self.allocations.freed.get(&memory.address()) == Some(&id)
                 && self.allocations.own.contains(&memory.address())
+                && memory.context == context
                 && (bytes..=bytes.saturating_mul(2)).contains(&memory.bytes)
             {
                 return Ok(Some(Arc::clone(memory)));
@@ -106,37 +112,20 @@ impl State {
 
 impl Graph {
     /// Returns the node, and the address of its memory.
-    pub fn add_alloc_node(
+    pub fn add_allocation(
         self: &Arc<Self>,
-        context: &Context,
         after: &[Handle],
         params: AllocParams,
     ) -> Result<(Handle, usize)> {
-        let kind = |pool: PoolProps| (pool.allocation_type, pool.location_type, pool.location);
-        require(params.bytes > 0 && kind(params.pool) == kind(PoolProps::DEVICE))?;
-        let mut address = 0;
+        require(params.bytes > 0 && params.pool.allocation_type == PINNED)?;
+        let (context, mut address) = (Context::at(params.pool.location)?, 0);
         let node = self.add_with(after, Box::default(), |state, after| {
-            let reused = state.reusable(after, params.bytes)?;
+            let reused = state.reusable(after, context, params.bytes)?;
             let memory = reused.map_or_else(|| GraphMemory::new(context, params.bytes), Ok)?;
             address = memory.address();
             let params = Params::Allocate(AllocParams { address, ..params }, memory);
             Ok((state.add_marker(&params)?, params))
         })?;
         Ok((node, address))
-    }
-
-    /// The node that `hipMallocAsync` becomes under capture.
-    pub fn add_allocation(
-        self: &Arc<Self>,
-        context: &Context,
-        after: &[Handle],
-        bytes: usize,
-    ) -> Result<(Handle, usize)> {
-        let pool = PoolProps::DEVICE;
-        self.add_alloc_node(
-            context,
-            after,
-            AllocParams { pool, accesses: 0, access_count: 0, bytes, address: 0 },
-        )
     }
 }

@@ -1,9 +1,10 @@
 //! A HIP exec is an engine exec, with what each of its nodes does kept beside it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use aqlgraph::{ErrorKind, NodeId, Ticket, raw};
+use aqlgraph::{ErrorKind, NodeId, raw};
 use hashbrown::HashMap;
 
 use super::ancestry::Ancestry;
@@ -12,15 +13,17 @@ use super::{Graph, NODES, Params, State};
 use crate::check;
 use crate::context::Context;
 use crate::error::{Code, Error, Result, require};
-use crate::handle::{Handle, Table, lock};
+use crate::handle::{Handle, Table};
 use crate::memory::graph_owned::{self, Step};
-use crate::stream::{Stream, release_after};
+use crate::stream::{Fence, Stream};
+use crate::sync::{Locked, Mutex, Rank};
 
 pub const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
 pub static EXECS: Table<Arc<Exec>> = Table::new();
 
 pub struct Exec {
+    pub context: &'static Context,
     pub flags: u64,
     version: Mutex<Version>,
 }
@@ -29,12 +32,14 @@ struct Version {
     inner: aqlgraph::Exec,
     entries: Vec<Entry>,
     /// Where each node is in `entries`, once one has been asked for.
-    places: HashMap<Handle, usize>,
+    indices: HashMap<Handle, usize>,
     kept: Kept,
+    /// For `AQLGRAPH_CHECK`, if the graph allocates or frees.
+    ancestry: Ancestry,
     /// How many nodes copy to pageable memory.
     read_backs: usize,
     /// The last launch, if there is anything to keep for it.
-    last: Option<Ticket>,
+    last: Option<Fence>,
     _lease: Option<Arc<()>>,
 }
 
@@ -51,10 +56,8 @@ pub struct Entry {
 #[derive(Default)]
 struct Kept {
     steps: Vec<Step>,
-    /// Each with the place after that of the node whose graph has it, or 0 for the outermost.
-    objects: Vec<(usize, Arc<Object>)>,
-    /// For `AQLGRAPH_CHECK`.
-    ancestry: Ancestry,
+    /// By the index after that of the node whose graph has them, or 0 for the outermost graph.
+    objects: BTreeMap<usize, Vec<Arc<Object>>>,
 }
 
 impl Kept {
@@ -62,9 +65,9 @@ impl Kept {
         self.steps.is_empty() && self.objects.is_empty()
     }
 
-    fn release_after(self, last: Option<&Ticket>) {
+    fn release_after(self, last: Option<&Fence>) {
         if let Some(last) = last.filter(|_| !self.is_empty()) {
-            release_after(last, move || drop(self));
+            last.keep_alive(self);
         }
     }
 }
@@ -98,15 +101,14 @@ impl State {
         self.refresh_children()?;
         let mut snapshot = (Vec::with_capacity(self.inner.len()), Kept::default());
         self.append_to(0, &mut snapshot.0, &mut snapshot.1);
-        if !snapshot.1.steps.is_empty() && Context::get()?.settings.checks_memory {
-            snapshot.1.ancestry = Ancestry::of(&self.inner, &snapshot.0);
-        }
         Ok(snapshot)
     }
 
     /// Recurses only as deep as graphs may nest.
     fn append_to(&self, owner: usize, entries: &mut Vec<Entry>, kept: &mut Kept) {
-        kept.objects.extend(self.retained.objects().map(|object| (owner, object)));
+        self.retained
+            .objects()
+            .for_each(|object| kept.objects.entry(owner).or_default().push(object));
         for node in self.in_order() {
             let (at, params) = (entries.len(), Arc::clone(&node.params));
             kept.steps.extend(params.memory_step());
@@ -128,11 +130,11 @@ fn count_read_backs(entries: &[Entry]) -> usize {
 }
 
 impl Version {
-    fn place_of(&mut self, node: Handle) -> Result<usize> {
-        if self.places.is_empty() {
-            self.places.extend(self.entries.iter().map(|entry| entry.handle).zip(0..));
+    fn index_of(&mut self, node: Handle) -> Result<usize> {
+        if self.indices.is_empty() {
+            self.indices.extend(self.entries.iter().map(|entry| entry.handle).zip(0..));
         }
-        Ok(*NODES.get(node).and(self.places.get(&node)).ok_or(Code::InvalidValue)?)
+        Ok(*NODES.get(node).and(self.indices.get(&node)).ok_or(Code::InvalidValue)?)
     }
 
     /// Makes the entries in `range` do what `graph` does, through `update`. Returns what that keeps.
@@ -168,16 +170,16 @@ impl Version {
             }
             _ => Error::from(why).into(),
         })?;
+        self.read_backs = self.read_backs - count_read_backs(old) + count_read_backs(&new);
         old.iter_mut().zip(new).for_each(|(old, new)| old.params = new.params);
-        self.read_backs = count_read_backs(&self.entries);
         Ok(kept)
     }
 
-    fn check_memory(&self) -> Result {
+    fn check_memory(&mut self) -> Result {
         let mut enabled = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_enabled);
-        enabled.try_for_each(|(place, Entry { id, params, .. })| {
-            let liveness = |address| self.kept.ancestry.liveness(&self.entries, place, address);
-            check::uses_of(params, &|| format!("node {id}, {}", params.name()), &liveness)
+        enabled.try_for_each(|(index, Entry { id, params, .. })| {
+            let mut liveness = |address| self.ancestry.liveness(index, address);
+            check::uses_of(params, &|| format!("node {id}, {}", params.name()), &mut liveness)
         })
     }
 }
@@ -187,11 +189,19 @@ impl Exec {
         let state = &mut *graph.lock();
         let _lease = state.allocations.lease()?;
         let (entries, kept) = state.snapshot()?;
-        let (inner, places) = (state.inner.instantiate()?, HashMap::new());
+        let (inner, indices) = (state.inner.instantiate()?, HashMap::new());
         let read_backs = count_read_backs(&entries);
+        let (context, mut ancestry) = (graph.context, Ancestry::default());
+        if context.settings.checks_memory && !kept.steps.is_empty() {
+            ancestry = Ancestry::of(&state.inner, &entries);
+        }
         let version =
-            Mutex::new(Version { inner, entries, places, kept, read_backs, last: None, _lease });
-        Ok(EXECS.insert(Arc::new(Self { flags, version })))
+            Version { inner, entries, indices, kept, ancestry, read_backs, last: None, _lease };
+        Ok(EXECS.insert(Arc::new(Self {
+            context,
+            flags,
+            version: Mutex::new(Rank::Exec, version),
+        })))
     }
 
     #[inline]
@@ -199,60 +209,53 @@ impl Exec {
         Ok(EXECS.get(handle).ok_or(Code::InvalidValue)?)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Version> {
-        lock(&self.version)
+    fn lock(&self) -> Locked<'_, Version> {
+        self.version.lock()
     }
 
     #[inline]
-    pub fn launch(&self, context: &Context, stream: &Stream) -> Result {
+    pub fn launch(&self, stream: &Stream) -> Result {
         // A full stream is waited for with no lock held, since its work may need this exec.
-        let (ticket, reads_back) = loop {
-            match raw::without_waiting(|| self.submit(context, stream)) {
+        let (fence, reads_back) = loop {
+            match raw::without_waiting(|| self.submit(stream)) {
                 Err(why) if why.code == Code::IllegalState => stream.wait_for_room()?,
                 submitted => break submitted?,
             }
         };
         // As on a stream, and as programs that were written for AMD's runtime expect.
-        let waits = reads_back && raw::check_may_wait().is_ok();
-        if waits { context.waited(ticket.wait()) } else { Ok(()) }
+        if reads_back && raw::check_may_wait().is_ok() { fence.wait() } else { Ok(()) }
     }
 
     /// Also says whether the launch copies to pageable memory.
     #[inline]
-    fn submit(&self, context: &Context, stream: &Stream) -> Result<(Ticket, bool)> {
+    fn submit(&self, stream: &Stream) -> Result<(Fence, bool)> {
         let version = &mut *self.lock();
-        if context.settings.checks_memory {
+        if self.context.settings.checks_memory {
             version.check_memory()?;
         }
-        let launch = |earlier: &[Ticket]| {
-            stream.submit(context, |stream| {
-                earlier.iter().try_for_each(|ticket| raw::follow(stream, ticket))?;
-                stream.launch(&version.inner)
-            })
-        };
-        let ticket = if version.kept.is_empty() {
-            launch(&[])?
+        let launch = || Ok(stream.fence_of(stream.submit(|inner| inner.launch(&version.inner))?));
+        let fence = if version.kept.steps.is_empty() {
+            launch()?
         } else {
             let frees_leftovers = self.flags & AUTO_FREE_ON_LAUNCH != 0;
-            let ticket = graph_owned::take_steps(&version.kept.steps, frees_leftovers, launch)?;
-            version.last.insert(ticket).clone()
+            graph_owned::take_steps(&version.kept.steps, frees_leftovers, stream, launch)?
         };
-        Ok((ticket, version.read_backs > 0))
+        if !version.kept.is_empty() {
+            version.last = Some(fence.clone());
+        }
+        Ok((fence, version.read_backs > 0))
     }
 
-    pub fn set(
-        &self,
-        context: &Context,
-        node: Handle,
-        describe: impl FnOnce() -> Result<Params>,
-    ) -> Result {
+    pub fn set(&self, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
+        // Describing a kernel may load its code, so it comes before the lock.
+        let described = describe();
         let version = &mut *self.lock();
-        let place = version.place_of(node)?;
-        let (entry, params) = (&mut version.entries[place], describe()?);
+        let index = version.index_of(node)?;
+        let (entry, params) = (&mut version.entries[index], described?);
         require(entry.params.may_become(&params))?;
         params.check_change()?;
         params
-            .work(context)?
+            .work(self.context)?
             .ok_or(Code::InvalidValue)?
             .set_in_exec(&mut version.inner, entry.id)?;
         version.read_backs += usize::from(params.reads_back());
@@ -264,20 +267,20 @@ impl Exec {
     pub fn set_child(&self, node: Handle, child: Handle) -> Result {
         let child = Graph::of(child)?;
         let mut version = self.lock();
-        let place = version.place_of(node)?;
-        let Entry { id, nested, ref params, .. } = version.entries[place];
+        let index = version.index_of(node)?;
+        let Entry { id, nested, ref params, .. } = version.entries[index];
         require(matches!(**params, Params::Child))?;
         child.lock().allocations.check_none("be nested")?;
-        let range = place + 1..place + 1 + nested;
+        let range = index + 1..index + 1 + nested;
         let taken = version.take_from(range, &child, |exec, child| exec.set_child(id, child));
         let kept = taken.map_err(|refusal| match refusal.result {
             FAILED => refusal.error,
             // What AMD's runtime returns for a child of another shape.
             _ => refusal.error.as_code(Code::Unknown),
         })?;
-        let (objects, owners) = (&mut version.kept.objects, place + 1..=place + 1 + nested);
-        let stale = objects.extract_if(.., |(owner, _)| owners.contains(owner)).collect();
-        objects.extend(kept.objects.into_iter().map(|(owner, it)| (place + 1 + owner, it)));
+        let (objects, owners) = (&mut version.kept.objects, index + 1..=index + 1 + nested);
+        let stale = objects.extract_if(owners, |_, _| true).collect();
+        objects.extend(kept.objects.into_iter().map(|(owner, it)| (index + 1 + owner, it)));
         let last = version.last.clone();
         drop(version);
         Kept { objects: stale, ..Kept::default() }.release_after(last.as_ref());
@@ -288,6 +291,8 @@ impl Exec {
         let mut version = self.lock();
         let all = 0..version.entries.len();
         let kept = version.take_from(all, graph, aqlgraph::Exec::update)?;
+        let Version { ancestry, entries, .. } = &mut *version;
+        ancestry.find_markers(entries);
         let (stale, last) = (std::mem::replace(&mut version.kept, kept), version.last.clone());
         drop(version);
         stale.release_after(last.as_ref());
@@ -297,8 +302,8 @@ impl Exec {
     /// Sets whether a node runs, if `to` says, and returns whether it does.
     pub fn enable(&self, node: Handle, to: Option<bool>) -> Result<bool> {
         let version = &mut *self.lock();
-        let place = version.place_of(node)?;
-        let entry = &mut version.entries[place];
+        let index = version.index_of(node)?;
+        let entry = &mut version.entries[index];
         require(matches!(*entry.params, Params::Kernel(_) | Params::Copy(_) | Params::Fill(_)))?;
         if let Some(is_enabled) = to {
             version.inner.set_enabled(entry.id, is_enabled)?;

@@ -3,13 +3,15 @@
 pub mod allocations;
 pub mod ancestry;
 pub mod attributes;
+mod edges;
 pub mod exec;
 pub mod lent;
 pub mod nested;
 pub mod params;
 pub mod user_object;
 
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
 
 use aqlgraph::{NodeId, raw};
 use smallvec::SmallVec;
@@ -18,13 +20,16 @@ pub use self::params::Params;
 use self::user_object::Retained;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
-use crate::handle::{Handle, Table, lock};
+use crate::handle::{Handle, Table};
+use crate::sync::{Locked, Mutex, Rank};
 
-pub static GRAPHS: Table<Arc<Graph>> = Table::new();
+static GRAPHS: Table<Arc<Graph>> = Table::new();
 static NODES: Table<(Weak<Graph>, NodeId)> = Table::new();
 
 pub struct Graph {
     pub handle: Handle,
+    /// The device that runs it, but for the nodes that were made for another.
+    pub context: &'static Context,
     /// How many graphs it is inside. Only one that is inside none is the program's to destroy.
     pub depth: usize,
     state: Mutex<State>,
@@ -34,6 +39,9 @@ pub struct State {
     pub inner: aqlgraph::Graph,
     /// By [`NodeId::index`].
     pub nodes: Vec<Option<Node>>,
+    /// The nodes that follow none. Handles are in the order that the nodes were added.
+    pub roots: BTreeSet<Handle>,
+    pub edge_count: usize,
     /// The graph that it is a clone of.
     pub original: Option<Handle>,
     pub retained: Retained,
@@ -46,6 +54,9 @@ pub struct Node {
     /// The same in all copies of it.
     pub lineage: Handle,
     pub params: Arc<Params>,
+    /// How many edges lead to it, and how many leave it.
+    pub dependencies: usize,
+    pub dependents: usize,
     /// A child's graph, or a conditional's bodies.
     pub graphs: Box<[Arc<Graph>]>,
     attributes: Option<Box<attributes::Attributes>>,
@@ -59,9 +70,9 @@ impl Drop for Node {
     }
 }
 
-pub fn destroy_all() {
-    exec::EXECS.take_all();
-    GRAPHS.take_all();
+pub fn destroy_all(context: &Context) {
+    exec::EXECS.remove_all(|exec| exec.context == context);
+    GRAPHS.remove_all(|graph| graph.context == context);
 }
 
 pub fn destroy(graph: Handle) {
@@ -75,8 +86,8 @@ pub fn is_node(handle: Handle) -> bool {
 
 impl State {
     fn of(inner: aqlgraph::Graph) -> Self {
-        let (nodes, original, retained, allocations) = Default::default();
-        Self { inner, nodes, original, retained, allocations }
+        let (nodes, roots, original, retained, allocations) = Default::default();
+        Self { inner, nodes, roots, edge_count: 0, original, retained, allocations }
     }
 
     pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
@@ -92,10 +103,6 @@ impl State {
         self.inner.nodes().map(|node| self.node(node.id()))
     }
 
-    pub fn handles(&self, ids: impl IntoIterator<Item = NodeId>) -> Vec<Handle> {
-        ids.into_iter().map(|id| self.node(id).handle).collect()
-    }
-
     pub fn id_of(&self, handle: Handle) -> Result<NodeId> {
         let (_, id) = NODES.get(handle).ok_or(Code::InvalidValue)?;
         let node = self.nodes.get(id.index()).and_then(Option::as_ref);
@@ -104,10 +111,11 @@ impl State {
 
     /// Refuses nodes of other graphs, and any that is named twice.
     fn ids_of(&self, handles: &[Handle]) -> Result<SmallVec<[NodeId; 4]>> {
-        let mut ids =
-            handles.iter().map(|&node| self.id_of(node)).collect::<Result<SmallVec<_>>>()?;
-        ids.sort_unstable();
-        require(ids.windows(2).all(|pair| pair[0] != pair[1])).map(|()| ids)
+        let ids: SmallVec<_> =
+            handles.iter().map(|&node| self.id_of(node)).collect::<Result<_>>()?;
+        let mut sorted = ids.clone();
+        sorted.sort_unstable();
+        require(sorted.windows(2).all(|pair| pair[0] != pair[1])).map(|()| ids)
     }
 
     /// Gives the engine's node `id` a handle.
@@ -126,6 +134,8 @@ impl State {
             id,
             handle,
             lineage: handle,
+            dependencies: 0,
+            dependents: 0,
             params,
             graphs,
             attributes: None,
@@ -135,24 +145,21 @@ impl State {
 }
 
 impl Graph {
-    fn register(depth: usize, state: State) -> Arc<Self> {
-        let mut made = None;
-        let state = Mutex::new(state);
-        GRAPHS
-            .insert_with(|handle| Arc::clone(made.insert(Arc::new(Self { handle, depth, state }))));
-        made.expect("it was just made")
+    fn register(context: &'static Context, depth: usize, state: State) -> Arc<Self> {
+        let state = Mutex::new(Rank::Graph, state);
+        GRAPHS.insert_with(|handle| Arc::new(Self { handle, context, depth, state }))
     }
 
-    pub fn create(context: &Context) -> Arc<Self> {
-        Self::register(0, State::of(aqlgraph::Graph::new(&context.device)))
+    pub fn create(context: &'static Context) -> Arc<Self> {
+        Self::register(context, 0, State::of(aqlgraph::Graph::new(&context.device)))
     }
 
     pub fn of(handle: Handle) -> Result<Arc<Self>> {
         Ok(GRAPHS.get(handle).ok_or(Code::InvalidValue)?)
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+    pub fn lock(&self) -> Locked<'_, State> {
+        self.state.lock()
     }
 
     pub fn len(&self) -> usize {
@@ -175,13 +182,8 @@ impl Graph {
         raw::unjoined(&state.inner, ends.filter_map(id), joins.filter_map(id)).is_none()
     }
 
-    pub fn add(
-        self: &Arc<Self>,
-        context: &Context,
-        after: &[Handle],
-        params: Params,
-    ) -> Result<Handle> {
-        let work = params.work(context)?;
+    pub fn add(self: &Arc<Self>, after: &[Handle], params: Params) -> Result<Handle> {
+        let work = params.work(self.context)?;
         self.add_with(after, Box::default(), |state, _| {
             let id = match work {
                 Some(work) => work.add_to(&mut state.inner)?,
@@ -203,10 +205,14 @@ impl Graph {
             let (id, params) = add(state, &after)?;
             let linked = after.iter().try_for_each(|&before| state.inner.add_edge(before, id));
             linked.inspect_err(|_| drop(state.inner.remove_node(id)))?;
-            Ok((id, params))
+            Ok((id, params, after))
         });
-        let (id, params) = added.inspect_err(|_| graphs.iter().for_each(|g| destroy(g.handle)))?;
-        Ok(state.adopt(Arc::downgrade(self), id, Arc::new(params), graphs).handle)
+        let (id, params, after) =
+            added.inspect_err(|_| graphs.iter().for_each(|g| destroy(g.handle)))?;
+        let handle = state.adopt(Arc::downgrade(self), id, Arc::new(params), graphs).handle;
+        state.roots.extend(after.is_empty().then_some(handle));
+        after.into_iter().for_each(|before| state.count_edge(before, id));
+        Ok(handle)
     }
 }
 

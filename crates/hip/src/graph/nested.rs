@@ -22,14 +22,23 @@ impl Graph {
         let retained = source.retained.clone();
         let inner = raw::clone_apart(&source.inner);
         let ids: Vec<_> = inner.nodes().map(|node| node.id()).collect();
-        let state = State { original: Some(self.handle), retained, ..State::of(inner) };
-        let copy = Self::register(depth, state);
+        let state = State {
+            original: Some(self.handle),
+            retained,
+            edge_count: source.edge_count,
+            ..State::of(inner)
+        };
+        let copy = Self::register(self.context, depth, state);
         let copied = source.in_order().zip(ids).try_for_each(|(node, id)| {
             let graphs = duplicate_all(&node.graphs, depth + 1)?;
             let state = &mut *copy.lock();
             let new = state.adopt(Arc::downgrade(&copy), id, Arc::clone(&node.params), graphs);
             new.lineage = node.lineage;
             new.attributes.clone_from(&node.attributes);
+            new.dependencies = node.dependencies;
+            new.dependents = node.dependents;
+            let root = (node.dependencies == 0).then_some(new.handle);
+            state.roots.extend(root);
             Ok(())
         });
         copied.inspect_err(|_| destroy(copy.handle)).map(|()| copy)

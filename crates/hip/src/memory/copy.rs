@@ -170,7 +170,7 @@ impl Memcpy {
 
     /// A copy to or from a device variable, where `other` is the side that is not the variable.
     pub fn symbol(
-        context: &Context,
+        context: &'static Context,
         copy: SymbolCopy,
         other: usize,
         is_source: bool,

@@ -2,15 +2,13 @@
 
 use crate::error::{Result, require};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Gauge {
     pub now: usize,
     pub most: usize,
 }
 
 impl Gauge {
-    pub const ZERO: Self = Self { now: 0, most: 0 };
-
     pub fn raise(&mut self, bytes: usize) {
         self.now += bytes;
         self.most = self.most.max(self.now);

@@ -5,45 +5,74 @@ pub mod copy;
 pub mod fill;
 pub mod gauge;
 pub mod graph_owned;
+mod mapping;
 pub mod pool;
 pub mod table;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use aqlgraph::raw::{Memory, MemoryKind};
 
 pub use self::copy::{Memcpy, SymbolCopy};
 pub use self::fill::Memset;
 use crate::context::Context;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
+use crate::runtime::Runtime;
 
 /// Of every allocation, and of the rows of a pitched one.
 pub const ALIGNMENT: usize = 256;
 
 /// Memory that is in no table yet.
 pub fn obtain(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
-    obtain_beside_pool(context, kind, bytes).or_else(|_| {
-        pool::trim_to(0);
-        obtain_beside_pool(context, kind, bytes)
+    let attempt = || {
+        if kind == MemoryKind::Device {
+            check_room(context, bytes)?;
+        }
+        Ok(Memory::new(&context.device, kind, bytes, ALIGNMENT)?)
+    };
+    attempt().or_else(|_: Error| {
+        pool::trim_all();
+        attempt()
     })
 }
 
-/// Without making the pool give back what it keeps idle.
-fn obtain_beside_pool(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
-    // An operating system may promise more than it has.
-    if kind == MemoryKind::Device && bytes > free_bytes(context) {
+/// An operating system may promise more than it has.
+fn check_room(context: &Context, bytes: usize) -> Result {
+    if bytes > free_bytes(context) {
         return Err(Code::OutOfMemory.because(format_args!("cannot allocate {bytes} bytes")));
     }
-    Ok(Memory::new(&context.device, kind, bytes, ALIGNMENT)?)
+    Ok(())
 }
 
-/// The device's memory, less what this process has of it.
+/// The device's memory, less what this process has of it. All CPU devices draw on the same.
 pub fn free_bytes(context: &Context) -> usize {
-    context.properties().total_bytes.saturating_sub(table::device_bytes())
+    let sharers = context.runtime.open_contexts().filter(|it| it.shares_engine_with(context));
+    // Relaxed: see `Context`.
+    let allocated = sharers.map(|it| it.allocated_bytes.load(Ordering::Relaxed)).sum();
+    context.properties().total_bytes.saturating_sub(allocated)
 }
 
-/// Frees all that the program has allocated. No work is in flight.
-pub fn free_all() {
-    table::remove_allocations();
-    array::destroy_all();
-    graph_owned::free_all();
-    pool::trim_to(0);
+/// Waits until no work that HIP makes a free wait for can be using memory of this `kind`: that of
+/// the device that owns it or, for the host's memory, that of all devices.
+pub fn wait_before_free(owner: &Context, kind: MemoryKind) -> Result {
+    let contexts = owner.runtime.open_contexts();
+    contexts
+        .filter(|&it| it == owner || kind != MemoryKind::Device)
+        .try_for_each(|it| it.streams.synchronize())
+}
+
+/// Keeps `kept` until the work that any device has been given is over, without waiting for that.
+pub fn keep_for_work(runtime: &Runtime, kept: impl Send + Sync + 'static) {
+    let kept = Arc::new(kept);
+    runtime.open_contexts().for_each(|context| context.streams.keep_alive(&kept));
+}
+
+/// Frees all that the program has allocated on a device. No work is in flight there.
+pub fn free_all(context: &Context) {
+    let blocks = table::remove_allocations(context);
+    keep_for_work(context.runtime, blocks);
+    array::destroy_all(context);
+    context.graph_pool.free_all();
+    pool::destroy_all(context);
 }

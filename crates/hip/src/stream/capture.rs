@@ -4,18 +4,18 @@
 //! that graph's handle rather than through the engine's own capture.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hashbrown::HashMap;
 
 use super::Stream;
-use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::{self, Graph, Params};
-use crate::handle::{Handle, lock};
+use crate::handle::{Handle, unique_id};
+use crate::sync::{Mutex, Rank};
 
-static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
+static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Rank::Captures, Vec::new());
 /// Relaxed: it only says whether to take the lock, under which it changes. A program that orders
 /// a call after another thread's capture began has ordered this too.
 static IS_ANY: AtomicBool = AtomicBool::new(false);
@@ -62,13 +62,6 @@ pub struct Fork {
     frontier: Vec<Handle>,
 }
 
-/// Never 0.
-pub fn unique_id() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    // Relaxed, with no partner: only uniqueness matters.
-    LAST.fetch_add(1, Ordering::Relaxed) + 1
-}
-
 pub fn this_thread() -> u64 {
     if THREAD.get() == 0 {
         THREAD.set(unique_id());
@@ -77,7 +70,7 @@ pub fn this_thread() -> u64 {
 }
 
 pub fn with_all<R>(body: impl FnOnce(&mut Vec<Capture>) -> R) -> R {
-    let mut captures = lock(&CAPTURES);
+    let mut captures = CAPTURES.lock();
     let result = body(&mut captures);
     IS_ANY.store(!captures.is_empty(), Ordering::Relaxed);
     result
@@ -173,11 +166,9 @@ pub fn add(
 
 /// Captures `params` if `stream` is capturing, and otherwise gives them back.
 #[inline]
-pub fn offer(context: &Context, stream: &Stream, params: Params) -> Result<Option<Params>> {
+pub fn offer(stream: &Stream, params: Params) -> Result<Option<Params>> {
     let mut params = Some(params);
-    add(stream, |graph, after| {
-        graph.add(context, after, params.take().expect("it is called once"))
-    })?;
+    add(stream, |graph, after| graph.add(after, params.take().expect("it is called once")))?;
     Ok(params)
 }
 
@@ -259,10 +250,6 @@ pub fn leave(stream: &Stream) {
         captures.extract_if(.., |capture| capture.origin == stream.handle).next()
     });
     ended.into_iter().for_each(Capture::discard);
-}
-
-pub fn abandon_all() {
-    with_all(std::mem::take).into_iter().for_each(Capture::discard);
 }
 
 /// Whether a capture is adding to `graph`.

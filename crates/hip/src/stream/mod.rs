@@ -1,22 +1,25 @@
-//! HIP's streams: the null stream, each thread's own, and those that programs create.
+//! HIP's streams: each device's null stream, each thread's own, and those that programs create.
 
+mod active;
 pub mod capture;
 pub mod event;
-pub mod order;
+mod fence;
+mod order;
+mod per_thread;
 
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 
-use aqlgraph::{Device, Ticket, raw};
+use aqlgraph::{Ticket, raw};
 
-pub use self::order::outcome_of;
+use self::active::{ActiveSet, Activity, UNFOLLOWED, UNSYNCHRONIZED};
+pub use self::fence::Fence;
 use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::graph::Params;
-use crate::handle::{Handle, Table};
-use crate::memory::pool;
+use crate::handle::{Handle, Table, unique_id};
+use crate::sync::Mutex;
 
 /// `hipStreamLegacy`, another name for the null stream.
 pub const LEGACY: Handle = Handle(1);
@@ -25,77 +28,106 @@ pub const PER_THREAD: Handle = Handle(2);
 
 pub const NON_BLOCKING: u32 = 1;
 
-/// All but the null stream.
-pub static STREAMS: Table<Arc<Stream>> = Table::new();
+/// All but the null streams.
+static STREAMS: Table<Arc<Stream>> = Table::new();
 
-thread_local!(static OWN_STREAM: OwnStream = const { OwnStream(Cell::new(Handle::NULL)) });
-
-struct OwnStream(Cell<Handle>);
-
-impl Drop for OwnStream {
-    fn drop(&mut self) {
-        // Its work may go on, and a thread must be able to end without waiting for that.
-        if let Some(stream) = Context::get().ok().and_then(|_| STREAMS.get(self.0.get())) {
-            // No other thread could end its capture.
-            capture::leave(&stream);
-            // Relaxed, with no partner: seeing it late only delays the clean-up.
-            stream.is_orphan.store(true, Ordering::Relaxed);
-        }
-    }
-}
+/// Unlike a handle, it tells the devices' null streams apart.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(pub u64);
 
 pub struct Stream {
     pub handle: Handle,
-    inner: aqlgraph::Stream,
+    pub id: StreamId,
+    pub context: &'static Context,
     pub flags: u32,
     pub priority: i32,
-    order: order::Order,
-    /// It was the own stream of a thread that has ended.
-    is_orphan: AtomicBool,
+    inner: aqlgraph::Stream,
+    this: Weak<Self>,
+    activity: Activity,
+    null_submissions_followed: AtomicU64,
+}
+
+/// What a context knows about its streams.
+#[derive(Default)]
+pub struct Streams {
+    /// Those with work that no wait for the whole device has covered.
+    unsynchronized: ActiveSet<UNSYNCHRONIZED>,
+    /// The blocking streams with work that the null stream does not follow yet.
+    unfollowed: ActiveSet<UNFOLLOWED>,
+    /// The own streams of threads that have ended, oldest first.
+    orphans: Mutex<VecDeque<Handle>>,
+}
+
+impl Streams {
+    /// Waits for all of them, and returns the first failure.
+    pub fn synchronize(&self) -> Result {
+        raw::check_may_wait()?;
+        let mut first_failure = None;
+        self.unsynchronized.drain(|stream| {
+            first_failure = first_failure.take().or(stream.wait_for_own_work().err());
+            Ok(())
+        })?;
+        crate::memory::pool::trim_after_wait(None);
+        first_failure.map_or(Ok(()), Err)
+    }
+
+    /// Keeps `kept` until all their work so far is over, without waiting for that.
+    pub fn keep_alive(&self, kept: &Arc<impl Send + Sync + 'static>) {
+        drop(self.unsynchronized.drain(|stream| {
+            // Only a stream whose work has succeeded may leave the set.
+            stream.own_fence().and_then(|fence| fence.query())
+        }));
+        for stream in self.unsynchronized.members() {
+            stream.own_fence().iter().for_each(|fence| fence.keep_alive(Arc::clone(kept)));
+        }
+    }
 }
 
 impl Stream {
-    fn new(handle: Handle, inner: aqlgraph::Stream, flags: u32, priority: i32) -> Self {
-        let (order, is_orphan) = Default::default();
-        Self { handle, inner, flags, priority, order, is_orphan }
+    fn new(
+        context: &'static Context,
+        handle: Handle,
+        inner: aqlgraph::Stream,
+        flags: u32,
+        priority: i32,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            handle,
+            id: StreamId(unique_id()),
+            context,
+            flags,
+            priority,
+            inner,
+            this: Weak::clone(this),
+            activity: Activity::default(),
+            null_submissions_followed: AtomicU64::new(0),
+        })
     }
 
-    pub fn null(device: &Device) -> Result<Self> {
-        Ok(Self::new(Handle::NULL, device.stream()?, 0, 0))
+    pub fn null(context: &'static Context, inner: aqlgraph::Stream) -> Arc<Self> {
+        Self::new(context, Handle::NULL, inner, 0, 0)
     }
 
-    pub fn create(context: &Context, flags: u32, priority: i32) -> Result<Handle> {
+    pub fn create(context: &'static Context, flags: u32, priority: i32) -> Result<Arc<Self>> {
         let inner = context.device.stream()?;
-        Ok(STREAMS.insert_with(|handle| Arc::new(Self::new(handle, inner, flags, priority))))
+        Ok(STREAMS.insert_with(|handle| Self::new(context, handle, inner, flags, priority)))
     }
 
+    /// The default streams are those of `context`. Any other may be of another device.
     #[inline]
-    pub fn of(context: &Context, handle: Handle) -> Result<Arc<Self>> {
+    pub fn of(context: &'static Context, handle: Handle) -> Result<Arc<Self>> {
         match handle {
-            Handle::NULL | LEGACY => Ok(Arc::clone(&context.null_stream)),
-            PER_THREAD => Self::of_this_thread(context),
-            _ => Ok(STREAMS.get(handle).ok_or(Code::ContextIsDestroyed)?),
+            Handle::NULL | LEGACY => Ok(Arc::clone(context.null_stream())),
+            PER_THREAD => per_thread::stream(context),
+            _ => {
+                let stream = STREAMS.get(handle).ok_or(Code::ContextIsDestroyed)?;
+                stream.context.check_fault().map(|()| stream)
+            }
         }
     }
 
-    fn of_this_thread(context: &Context) -> Result<Arc<Self>> {
-        // Once the thread's own is gone, the null stream keeps its work in order.
-        let Ok(handle) = OWN_STREAM.try_with(|own| own.0.get()) else {
-            return Self::of(context, Handle::NULL);
-        };
-        STREAMS.get(handle).map(Ok).unwrap_or_else(|| {
-            // Relaxed: see `OwnStream`.
-            for orphan in STREAMS.select(|stream| stream.is_orphan.load(Ordering::Relaxed)) {
-                let ticket = orphan.inner.ticket()?;
-                if ticket.is_done() {
-                    STREAMS.remove(orphan.handle);
-                    order::outcome_of(context, &ticket)?;
-                }
-            }
-            let handle = Self::create(context, 0, 0)?;
-            OWN_STREAM.with(|own| own.0.set(handle));
-            Self::of(context, handle)
-        })
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a stream is only ever in an `Arc`")
     }
 
     pub fn is_null(&self) -> bool {
@@ -107,70 +139,49 @@ impl Stream {
         self.flags & NON_BLOCKING == 0
     }
 
+    pub fn fence_of(&self, ticket: Ticket) -> Fence {
+        Fence { context: self.context, stream: self.id, ticket }
+    }
+
     /// Captures or runs what `params` describes. Says whether it will run.
-    pub fn enqueue(&self, context: &Context, params: Params) -> Result<bool> {
-        let Some(params) = capture::offer(context, self, params)? else { return Ok(false) };
-        crate::check::of_call(context, &params)?;
-        self.run(context, &params).map(|()| true)
+    pub fn enqueue(&self, params: Params) -> Result<bool> {
+        let Some(params) = capture::offer(self, params)? else { return Ok(false) };
+        crate::check::of_call(self.context, &params)?;
+        self.run(&params).map(|()| true)
     }
 
     /// Runs what `params` describes, unchecked, on a stream that is not capturing.
-    pub fn run(&self, context: &Context, params: &Params) -> Result {
-        match params.work(context)? {
-            Some(work) => self.submit(context, |stream| work.submit(stream)),
+    pub fn run(&self, params: &Params) -> Result {
+        match params.work(self.context)? {
+            Some(work) => self.submit(|stream| work.submit(stream)),
             None => Ok(()),
         }
     }
 
     pub fn wait_for_room(&self) -> Result {
+        crate::sync::assert_unlocked();
         Ok(raw::wait_for_room(&self.inner)?)
     }
 
-    /// Waits for this stream and, if it is the null stream, for all that it follows.
-    #[inline]
-    pub fn synchronize(&self, context: &Context) -> Result {
-        if self.is_null() {
-            for stream in self.unfollowed() {
-                context.waited(stream.inner.synchronize())?;
-            }
-        }
-        context.waited(self.inner.synchronize())?;
-        pool::trim_if_due();
-        Ok(())
-    }
-
-    /// Waits for every stream, and returns the first failure.
-    pub fn synchronize_all(context: &Context) -> Result {
+    pub fn destroy(&self) -> Result {
         raw::check_may_wait()?;
-        let streams = STREAMS.select(|_| true).into_iter().chain([context.null_stream.clone()]);
-        let outcomes = streams.map(|stream| context.waited(stream.inner.synchronize()));
-        let outcome = outcomes.collect::<Vec<_>>().into_iter().collect();
-        pool::trim_if_due();
-        outcome
+        capture::leave(self);
+        // Programs count on this wait, which AMD's runtime makes too.
+        let outcome = self.synchronize();
+        Code::ContextIsDestroyed.unless(self.forget()).and(outcome)
     }
 
-    /// Drops `kept` once all the work so far is over, without waiting for that.
-    pub fn outlast_all(context: &Context, kept: impl Send + Sync + 'static) {
-        let kept = Arc::new(kept);
-        let streams = STREAMS.select(|_| true).into_iter().chain([context.null_stream.clone()]);
-        for ticket in streams.filter_map(|stream| stream.inner.ticket().ok()) {
-            let kept = Arc::clone(&kept);
-            release_after(&ticket, move || drop(kept));
+    /// Makes its handle stale, when its work is over. Says whether the handle was still good.
+    fn forget(&self) -> bool {
+        self.context.streams.unsynchronized.remove(self);
+        self.context.streams.unfollowed.remove(self);
+        STREAMS.remove(self.handle).is_some()
+    }
+
+    pub fn destroy_all(context: &Context) {
+        for stream in STREAMS.select(|stream| stream.context == context) {
+            capture::leave(&stream);
+            stream.forget();
         }
     }
-
-    pub fn destroy_all() {
-        capture::abandon_all();
-        STREAMS.take_all();
-    }
-}
-
-/// Calls `release` once `ticket` is done, without waiting for that.
-pub fn release_after(ticket: &Ticket, release: impl FnOnce() + Send + 'static) {
-    if ticket.is_done() {
-        return release();
-    }
-    // If nothing can run later, what it holds is better leaked than freed under the work.
-    let release = ManuallyDrop::new(release);
-    drop(ticket.on_complete(move |_| ManuallyDrop::into_inner(release)()));
 }

@@ -1,84 +1,91 @@
-//! The null stream follows every blocking stream's earlier work, and they follow its.
+//! The null stream follows every blocking stream's earlier work on its device, and they follow its.
 //!
-//! Each side notes how many of the other's submissions it has followed, so that a program which
-//! keeps to one side pays for no wait.
+//! Each side follows only what is new on the other, so a program that keeps to one side pays for
+//! no wait.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
-use aqlgraph::{Ticket, raw};
-
-use super::{STREAMS, Stream};
-use crate::context::Context;
-use crate::error::{Code, Result};
-
-/// Each count is released after the work that it counts was submitted, and acquired by whoever
-/// decides from it.
-#[derive(Default)]
-pub struct Order {
-    submissions: AtomicU64,
-    /// How many of those the null stream follows.
-    followed: AtomicU64,
-    /// How many of the null stream's this one follows.
-    follows: AtomicU64,
-}
+use super::active::{UNFOLLOWED, UNSYNCHRONIZED};
+use super::{Fence, Stream};
+use crate::error::{Error, Result};
 
 impl Stream {
     /// Submits through `work`, after whatever HIP says that this stream follows.
     #[inline]
-    pub fn submit<R>(
+    pub fn submit<R, E: Into<Error>>(
         &self,
-        context: &Context,
-        work: impl FnOnce(&aqlgraph::Stream) -> aqlgraph::Result<R>,
+        work: impl FnOnce(&aqlgraph::Stream) -> Result<R, E>,
     ) -> Result<R> {
-        if !self.is_blocking() {
-            return Ok(work(&self.inner)?);
-        }
+        let streams = &self.context.streams;
         if self.is_null() {
-            self.unfollowed().iter().try_for_each(|s| self.follow(s, &s.order.followed))?;
-        } else if context.null_stream.is_past(&self.order.follows) {
-            self.follow(&context.null_stream, &self.order.follows)?;
+            streams.unfollowed.drain(|other| self.follow_all_of(other))?;
+        } else if self.is_blocking() {
+            self.follow_null_stream()?;
         }
-        let result = work(&self.inner)?;
-        self.order.submissions.fetch_add(1, Ordering::Release);
+        let result = work(&self.inner).map_err(Into::into)?;
+        let sets = self.activity.count_submission();
+        if sets & UNSYNCHRONIZED == 0 {
+            streams.unsynchronized.insert(self.shared());
+        }
+        if sets & UNFOLLOWED == 0 && self.is_blocking() && !self.is_null() {
+            streams.unfollowed.insert(self.shared());
+        }
         Ok(result)
     }
 
-    /// The ticket of all that its next work would follow.
-    pub fn ticket(&self, context: &Context) -> Result<Ticket> {
-        self.submit(context, aqlgraph::Stream::ticket)
+    /// The fence of all that its next work would follow.
+    pub fn fence(&self) -> Result<Fence> {
+        self.submit(|_| self.own_fence())
+    }
+
+    /// Makes its later work wait for `fence`.
+    pub fn wait_for(&self, fence: &Fence) -> Result {
+        self.submit(|stream| fence.hold_back(self.context, stream))
+    }
+
+    /// The fence of the work that it has been given.
+    pub(super) fn own_fence(&self) -> Result<Fence> {
+        Ok(self.fence_of(self.inner.ticket()?))
+    }
+
+    fn follow_all_of(&self, other: &Self) -> Result {
+        other.own_fence()?.hold_back(self.context, &self.inner)
     }
 
     #[inline]
-    fn is_past(&self, followed: &AtomicU64) -> bool {
-        self.order.submissions.load(Ordering::Acquire) > followed.load(Ordering::Acquire)
-    }
-
-    /// The blocking streams that have work which the null stream does not follow yet.
-    pub fn unfollowed(&self) -> Vec<Arc<Self>> {
-        STREAMS.select(|stream| stream.is_past(&stream.order.followed))
-    }
-
-    fn follow(&self, other: &Self, followed: &AtomicU64) -> Result {
-        let submissions = other.order.submissions.load(Ordering::Acquire);
-        let ticket = other.inner.ticket()?;
-        // Even finished work is followed if it failed, so that this stream reports that too.
-        if !matches!(raw::outcome(&ticket), Some(Ok(()))) {
-            raw::follow(&self.inner, &ticket)?;
+    fn follow_null_stream(&self) -> Result {
+        let null_stream = self.context.null_stream();
+        let submissions = null_stream.activity.submissions();
+        // Acquire: pairs with the release below, after which the wait is in this stream.
+        if submissions > self.null_submissions_followed.load(Ordering::Acquire) {
+            self.follow_all_of(null_stream)?;
+            self.null_submissions_followed.fetch_max(submissions, Ordering::Release);
         }
-        followed.fetch_max(submissions, Ordering::Release);
         Ok(())
     }
 
-    /// Whether `synchronize` would return at once, and with what.
-    pub fn query(&self, context: &Context) -> Result {
-        let others = if self.is_null() { self.unfollowed() } else { Vec::new() };
-        let mut streams = others.iter().map(|stream| &**stream).chain([self]);
-        streams.try_for_each(|stream| outcome_of(context, &stream.inner.ticket()?))
+    /// Waits for this stream and, if it is the null stream, for all that it follows.
+    #[inline]
+    pub fn synchronize(&self) -> Result {
+        if self.is_null() {
+            self.context.streams.unfollowed.drain(Self::wait_for_own_work)?;
+        }
+        self.wait_for_own_work()?;
+        crate::memory::pool::trim_after_wait(Some(self.id));
+        Ok(())
     }
-}
 
-/// How `ticket` went, without waiting for it.
-pub fn outcome_of(context: &Context, ticket: &Ticket) -> Result {
-    context.waited(raw::outcome(ticket).ok_or(Code::NotReady)?)
+    #[inline]
+    pub(super) fn wait_for_own_work(&self) -> Result {
+        crate::sync::assert_unlocked();
+        self.context.waited(self.inner.synchronize())
+    }
+
+    /// Whether `synchronize` would return at once, and with what.
+    pub fn query(&self) -> Result {
+        if self.is_null() {
+            self.context.streams.unfollowed.drain(|other| other.own_fence()?.query())?;
+        }
+        self.own_fence()?.query()
+    }
 }

@@ -1,5 +1,6 @@
 // Variables, modules, shared libraries, and calls from static constructors and destructors.
 #include <dlfcn.h>
+#include <sys/resource.h>
 
 #include "kernels.h"
 
@@ -201,4 +202,14 @@ CASE(a_copy_in_flight_keeps_a_closed_librarys_variable) {
     const Library again;
     gate.open();
     CHECK_EQ(read(seen), 100);
+}
+
+CASE(modules_hold_no_file_descriptors) {
+    const rlimit few = {32, 32};
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+    int* seen = on_device();
+    for (char by = 0; by < 64; ++by) {
+        CHECK_HIP(accumulate(function_of(load_module()), seen, by, nullptr));
+        CHECK_EQ(read(seen), 100 + by);
+    }
 }

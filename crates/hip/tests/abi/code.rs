@@ -14,6 +14,7 @@ support::cases! {
     elsewhere:
         static_constructors_and_destructors_launch,
         each_load_of_a_module_has_its_own_variables,
+        modules_hold_no_file_descriptors,
         launches_and_graphs_keep_an_unloaded_modules_code,
         a_copy_in_flight_keeps_an_unloaded_modules_variable,
         a_library_is_opened_afresh_each_time,
@@ -38,6 +39,7 @@ macro_rules! cases_that_load {
 cases_that_load! {
     MODULE:
         each_load_of_a_module_has_its_own_variables,
+        modules_hold_no_file_descriptors,
         launches_and_graphs_keep_an_unloaded_modules_code,
         a_copy_in_flight_keeps_an_unloaded_modules_variable,
 }
@@ -46,4 +48,21 @@ cases_that_load! {
     LIBRARY:
         a_library_is_opened_afresh_each_time,
         a_copy_in_flight_keeps_a_closed_librarys_variable,
+}
+
+mod loader {
+    use super::{MODULE, Program};
+
+    static PROGRAM: Program = Program::new(&["abi/loader.hip"], &["-O0", "-rdynamic"]);
+    static HOOK: Program = Program::new(&["abi/hook.c"], &["-shared", "-fPIC"]);
+
+    #[test]
+    fn no_call_deadlocks_with_a_constructor() {
+        let cases = crate::support::stdout(&mut crate::support::command(PROGRAM.path()));
+        assert_eq!(cases.lines().count(), 4);
+        for case in cases.lines() {
+            let mut command = PROGRAM.case(case);
+            command.env("HOOK", HOOK.path()).env("MODULE", MODULE.path()).assert().success();
+        }
+    }
 }

@@ -6,6 +6,7 @@ mod harness;
 mod support;
 
 mod code;
+mod devices;
 mod library;
 mod with_kernels;
 mod without_kernels;

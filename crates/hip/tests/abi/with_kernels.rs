@@ -2,8 +2,10 @@
 
 use crate::support::{self, Command, Program};
 
-static PROGRAM: Program =
-    Program::new(&["abi/replay.hip", "abi/failures.hip", "abi/idioms.hip"], &["-O0"]);
+static PROGRAM: Program = Program::new(
+    &["abi/replay.hip", "abi/failures.hip", "abi/idioms.hip", "abi/sharing.hip"],
+    &["-O0"],
+);
 
 support::cases! {
     PROGRAM:
@@ -31,6 +33,9 @@ support::cases! {
         ),
         an_exec_costs_what_its_graph_holds,
         a_trim_returns_idle_graph_memory_to_the_system,
+        graphs_that_run_in_turn_share_their_backing,
+        a_graph_keeps_its_backing_while_it_runs,
+        new_memory_replaces_a_stale_registration,
         timed_captures_leave_nothing_behind,
         a_refused_launch_records_no_event,
         an_idle_device_sleeps_and_wakes,
@@ -122,7 +127,13 @@ fn work_that_never_ends_does_not_hang_the_exit() {
 
 #[test]
 fn a_bad_setting_is_named_once() {
-    for name in ["AQLGRAPH_DEVICE", "AQLGRAPH_CHECK", "HIP_LAUNCH_BLOCKING", "AQLGRAPH_WORKERS"] {
+    for name in [
+        "AQLGRAPH_DEVICE",
+        "AQLGRAPH_CHECK",
+        "HIP_LAUNCH_BLOCKING",
+        "AQLGRAPH_WORKERS",
+        "AQLGRAPH_CPU_DEVICES",
+    ] {
         let output =
             PROGRAM.case("no_call_works_with_a_bad_setting").env(name, "yes").assert().success();
         let said = String::from_utf8_lossy(&output.get_output().stderr);

@@ -30,12 +30,12 @@ struct Attributes {
     shared_bytes: usize,
 }
 
-fn layout_of(context: &Context, function: usize) -> Result<KernelLayout> {
+fn layout_of(context: &'static Context, function: usize) -> Result<KernelLayout> {
     let function = Function::of(function).ok_or(Code::InvalidDeviceFunction)?;
     Ok(function.kernel(context)?.layout().clone())
 }
 
-fn attributes_of(context: &Context, function: usize) -> Result<Attributes> {
+fn attributes_of(context: &'static Context, function: usize) -> Result<Attributes> {
     let layout = layout_of(context, function)?;
     Ok(Attributes {
         private_bytes: layout.private_bytes as usize,
@@ -65,7 +65,12 @@ extern "C" fn hipFuncSetAttribute(function: usize, attribute: u32, value: i32) -
 }
 
 /// How many blocks fit a compute unit, by their threads and their shared memory.
-fn resident_blocks(context: &Context, layout: &KernelLayout, items: u32, dynamic: usize) -> u32 {
+fn resident_blocks(
+    context: &'static Context,
+    layout: &KernelLayout,
+    items: u32,
+    dynamic: usize,
+) -> u32 {
     let properties = context.properties();
     let shared = dynamic.saturating_add(layout.shared_bytes as usize);
     let by_memory = (properties.shared_bytes as usize).checked_div(shared).unwrap_or(usize::MAX);

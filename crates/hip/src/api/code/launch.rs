@@ -57,15 +57,21 @@ extern "C" fn __hipPopCallConfiguration(
 }
 
 /// Launches between records of whichever of `events` are not null.
-fn launch(context: &Context, launch: Launch, stream: Handle, events: [Handle; 2]) -> Result {
+fn launch(
+    context: &'static Context,
+    describe: impl FnOnce(&'static Context) -> Result<Launch>,
+    stream: Handle,
+    events: [Handle; 2],
+) -> Result {
     let stream = Stream::of(context, stream)?;
+    // The kernel runs on the stream's device, whichever is current.
+    let (context, launch) = (stream.context, describe(stream.context)?);
     let [start, stop] =
         events.map(|event| (event != Handle::NULL).then(|| Event::of(event)).transpose());
     let (start, stop) = (start?, stop?);
     // Under capture they become nodes, so that each launch of the graph can be timed.
-    let record = |event: Arc<Event>| match capture::offer(context, &stream, Params::Record(event))?
-    {
-        Some(Params::Record(event)) => event.record(context, &stream),
+    let record = |event: Arc<Event>| match capture::offer(&stream, Params::Record(event))? {
+        Some(Params::Record(event)) => event.record(&stream),
         _ => Ok(()),
     };
     if let Some(start) = start {
@@ -73,10 +79,10 @@ fn launch(context: &Context, launch: Launch, stream: Handle, events: [Handle; 2]
         launch.work(context)?;
         record(start)?;
     }
-    let runs = stream.enqueue(context, Params::Kernel(launch))?;
+    let runs = stream.enqueue(Params::Kernel(launch))?;
     stop.map_or(Ok(()), record)?;
     if runs && context.settings.launches_block && aqlgraph::raw::check_may_wait().is_ok() {
-        stream.synchronize(context)?;
+        stream.synchronize()?;
     }
     Ok(())
 }
@@ -119,10 +125,10 @@ extern "C" fn hipExtLaunchKernel(
         args,
         shared_bytes: saturate(shared),
     };
-    call(|context| launch(context, Launch::new(context, params)?, stream, [start, stop]))
+    call(|context| launch(context, |on| Launch::new(on, params), stream, [start, stop]))
 }
 
-fn of_module(context: &Context, params: KernelParams, grid: Grid) -> Result<Launch> {
+fn of_module(context: &'static Context, params: KernelParams, grid: Grid) -> Result<Launch> {
     Launch::over(context, params, grid).map_err(|why| match why.code {
         Code::InvalidDeviceFunction => why.as_code(Code::InvalidHandle),
         Code::InvalidConfiguration => why.as_code(Code::InvalidValue),
@@ -147,7 +153,7 @@ extern "C" fn hipModuleLaunchKernel(
     let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
     let params = KernelParams { block, extra, function, grid, args, shared_bytes };
     let grid = Grid::groups_3d(grid.sizes(), block.sizes());
-    call(|context| launch(context, of_module(context, params, grid)?, stream, NO_EVENTS))
+    call(|context| launch(context, |on| of_module(on, params, grid), stream, NO_EVENTS))
 }
 
 /// Its grid counts threads rather than blocks.
@@ -171,5 +177,5 @@ extern "C" fn hipExtModuleLaunchKernel(
     let params =
         KernelParams { block, extra, function, grid, args, shared_bytes: saturate(shared) };
     let grid = Grid::items_3d(grid.sizes(), block.sizes());
-    call(|context| launch(context, of_module(context, params, grid)?, stream, [start, stop]))
+    call(|context| launch(context, |on| of_module(on, params, grid), stream, [start, stop]))
 }

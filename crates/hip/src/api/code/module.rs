@@ -8,19 +8,19 @@ use std::sync::Arc;
 use aqlgraph::raw;
 
 use crate::call::call;
-use crate::code::binary::{BINARIES, Binary};
+use crate::code::binary::Binary;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 
-fn load(context: &Context, image: &[u8]) -> Result<Handle> {
+fn load(context: &'static Context, image: &[u8]) -> Result<Handle> {
     // SAFETY: the program chose to run this code.
-    Ok(BINARIES.insert(Arc::new(unsafe { Binary::loaded(context, image) }?)))
+    unsafe { Binary::load_module(context, image) }
 }
 
 fn module_of(handle: Handle) -> Result<Arc<Binary>> {
-    Ok(BINARIES.get(handle).filter(|binary| binary.is_module()).ok_or(Code::InvalidHandle)?)
+    Ok(Binary::of(handle).ok().filter(|binary| binary.is_module()).ok_or(Code::InvalidHandle)?)
 }
 
 #[unsafe(no_mangle)]
@@ -56,7 +56,7 @@ extern "C" fn hipModuleUnload(module: Handle) -> Code {
     call(|_| {
         Code::InvalidHandle.unless(module != Handle::NULL)?;
         module_of(module).map_err(|why| why.as_code(Code::NotFound))?;
-        BINARIES.remove(module).inspect(Binary::forget);
+        Binary::forget(module);
         Ok(())
     })
 }

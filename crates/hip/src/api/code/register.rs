@@ -1,15 +1,14 @@
 //! What the compiler's constructors and destructors call for each source file.
 
 use std::ffi::c_char;
-use std::sync::Arc;
 
 use aqlgraph::raw::{Memory, MemoryKind};
 
 use crate::call::{call, guarded};
-use crate::code::binary::{BINARIES, Binary, Managed};
-use crate::code::unregistered::UNREGISTERED;
-use crate::error::{Code, Result};
-use crate::handle::{Handle, lock};
+use crate::code::binary::{Binary, Managed};
+use crate::code::unregistered;
+use crate::error::Code;
+use crate::handle::Handle;
 use crate::memory::table::{Listed, Owner};
 use crate::pointer::{In, Out};
 
@@ -24,22 +23,14 @@ struct Wrapper {
     image: usize,
 }
 
-fn binary_of(handle: Handle) -> Result<Arc<Binary>> {
-    Ok(BINARIES.get(handle).ok_or(Code::InvalidHandle)?)
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
     let mut handle = Handle::NULL;
     guarded(|| {
-        // Code is being loaded, so the process is not ending: those were closed by `dlclose`, and
-        // the new code may have their addresses.
-        for closed in std::mem::take(&mut *lock(&UNREGISTERED)) {
-            BINARIES.remove(closed).inspect(Binary::forget);
-        }
+        unregistered::forget_closed();
         let Wrapper { magic, version, image } = wrapper.read()?;
         Code::InvalidImage.unless(magic == WRAPPER_MAGIC && version == 1)?;
-        handle = BINARIES.insert(Arc::new(Binary::embedded(image)));
+        handle = Binary::register_embedded(image);
         Ok(())
     });
     handle
@@ -47,19 +38,19 @@ extern "C" fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Handle {
 
 #[unsafe(no_mangle)]
 extern "C" fn __hipUnregisterFatBinary(binary: Handle) {
-    lock(&UNREGISTERED).push(binary);
+    unregistered::note(binary);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __hipRegisterFunction(binary: Handle, host: usize, _: usize, name: In<c_char>) {
-    guarded(|| name.text().and_then(|name| binary_of(binary).map(|b| b.name_kernel(host, name))));
+    guarded(|| name.text().and_then(|name| Binary::of(binary).map(|b| b.name_kernel(host, name))));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __hipRegisterVar(binary: Handle, host: usize, _: usize, name: In<c_char>) {
     guarded(|| {
         let name = name.text()?.to_string_lossy();
-        binary_of(binary).map(|binary| binary.name_variable(host, &name))
+        Binary::of(binary).map(|binary| binary.name_variable(host, &name))
     });
 }
 
@@ -77,7 +68,7 @@ extern "C" fn __hipRegisterManagedVar(
         pointer.offer(initial.address());
     }
     call(|context| {
-        let (binary, name) = (binary_of(binary)?, name.text()?.to_string_lossy().into_owned());
+        let (binary, name) = (Binary::of(binary)?, name.text()?.to_string_lossy().into_owned());
         if binary.has_managed(&name) {
             return Ok(());
         }
@@ -87,8 +78,9 @@ extern "C" fn __hipRegisterManagedVar(
         let place = std::ptr::with_exposed_provenance_mut(start);
         // SAFETY: the memory is new, this large, and within the host's reach.
         initial.read_into(unsafe { std::slice::from_raw_parts_mut(place, bytes) })?;
-        let _listed = Listed::new(start..start + bytes, MemoryKind::Managed, Owner::Library);
-        binary.add_managed(pointer.address(), bytes, Managed { name, memory, _listed });
+        let _listed =
+            Listed::new(context, start..start + bytes, MemoryKind::Managed, Owner::Library);
+        binary.add_managed(name, pointer.address(), bytes, Managed { memory, _listed });
         pointer.write(start)
     });
 }

@@ -2,7 +2,7 @@
 
 use super::properties::Properties;
 use crate::call::call;
-use crate::context::{Context, check_device};
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::pointer::Out;
 
@@ -13,7 +13,7 @@ const LAST_PORTABLE: u32 = 91;
 const FIRST_OF_AMD: u32 = 10000;
 
 /// By its number in `hipDeviceAttribute_t`.
-fn attribute(context: &Context, number: u32) -> Result<i32> {
+fn attribute(context: &'static Context, number: u32) -> Result<i32> {
     let device = Properties::of(context);
     let clamp = |bytes: usize| bytes.try_into().unwrap_or(i32::MAX);
     Ok(match number {
@@ -76,5 +76,5 @@ fn attribute(context: &Context, number: u32) -> Result<i32> {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetAttribute(value: Out<i32>, number: u32, device: i32) -> Code {
-    call(|context| value.put(|| check_device(device).and_then(|()| attribute(context, number))))
+    call(|_| value.put(|| attribute(Context::of(device)?, number)))
 }

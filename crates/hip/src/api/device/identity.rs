@@ -1,9 +1,9 @@
-//! Which piece of hardware the device is. For the CPU, the answers are zeros.
+//! Which piece of hardware a device is. For a CPU device, the answers hold only its number.
 
 use std::ffi::c_char;
 
 use crate::call::call;
-use crate::context::check_device;
+use crate::context::Context;
 use crate::error::{Code, require};
 use crate::pointer::{In, Out};
 
@@ -20,8 +20,8 @@ fn parse_pci_address(text: &str) -> Option<[u32; 4]> {
 /// Text that does not fit is cut short, and is an error.
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetPCIBusId(out: Out<c_char>, room: i32, device: i32) -> Code {
-    call(|context| {
-        check_device(device)?;
+    call(|_| {
+        let context = Context::of(device)?;
         require(!out.is_null() && room > 0)?;
         let [domain, bus, device, function] = context.properties().pci_address;
         let text = format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}");
@@ -34,12 +34,16 @@ extern "C" fn hipDeviceGetPCIBusId(out: Out<c_char>, room: i32, device: i32) -> 
 extern "C" fn hipDeviceGetByPCIBusId(device: Out<i32>, text: In<c_char>) -> Code {
     call(|context| {
         let address = text.text()?.to_str().ok().and_then(parse_pci_address);
-        require(address == Some(context.properties().pci_address))?;
-        device.write(0)
+        for ordinal in 0..context.runtime.device_count() as i32 {
+            if address == Some(Context::of(ordinal)?.properties().pci_address) {
+                return device.write(ordinal);
+            }
+        }
+        require(false)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Code {
-    call(|context| check_device(device).and_then(|()| uuid.write(context.properties().uuid)))
+    call(|_| uuid.write(Context::of(device)?.properties().uuid))
 }

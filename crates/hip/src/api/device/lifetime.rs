@@ -1,20 +1,15 @@
-//! The one device that a process sees.
+//! Choosing a device, waiting for it and resetting it.
 
 use std::ffi::c_char;
 use std::sync::atomic::Ordering;
 
-use aqlgraph::raw;
-
 use crate::api::errors::hipGetLastError;
 use crate::call::{call, guarded};
-use crate::code::binary;
 use crate::context::{Context, check_device};
-use crate::device::FLAGS;
 use crate::error::{Code, Result, require};
-use crate::memory;
 use crate::pointer::Out;
-use crate::stream::event::Event;
-use crate::stream::{Stream, capture};
+use crate::runtime::Runtime;
+use crate::stream::capture;
 
 /// That of the HIP whose ABI this is: 6.3.42134.
 const VERSION: i32 = 60_342_134;
@@ -37,28 +32,28 @@ extern "C" fn hipDriverGetVersion(version: Out<i32>) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDeviceCount(count: Out<i32>) -> Code {
     count.offer(0);
-    guarded(|| count.put(|| Context::get().map(|_| 1)))
+    guarded(|| count.put(|| Ok(Runtime::get()?.device_count() as i32)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipGetDevice(device: Out<i32>) -> Code {
-    hipDeviceGet(device, 0)
+    guarded(|| device.put(|| Ok(Context::get()?.ordinal as i32)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGet(device: Out<i32>, ordinal: i32) -> Code {
-    guarded(|| device.put(|| Context::get().and(check_device(ordinal)).map(|()| 0)))
+    guarded(|| device.put(|| check_device(ordinal).map(|_| ordinal)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSetDevice(device: i32) -> Code {
-    guarded(|| Context::get().and(check_device(device)))
+    guarded(|| Context::of(device).map(Context::make_current))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetName(name: Out<c_char>, room: i32, device: i32) -> Code {
-    call(|context| {
-        check_device(device)?;
+    call(|_| {
+        let context = Context::of(device)?;
         require(!name.is_null() && room > 0)?;
         name.offer_text(room as usize, &context.properties().name);
         Ok(())
@@ -67,52 +62,44 @@ extern "C" fn hipDeviceGetName(name: Out<c_char>, room: i32, device: i32) -> Cod
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceTotalMem(bytes: Out<usize>, device: i32) -> Code {
-    call(|context| bytes.put(|| check_device(device).map(|()| context.properties().total_bytes)))
+    call(|_| bytes.put(|| Ok(Context::of(device)?.properties().total_bytes)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSetDeviceFlags(flags: u32) -> Code {
     const SCHEDULES: u32 = 7;
-    call(|_| {
+    call(|context| {
         require(flags < 0x20 && (flags & SCHEDULES).count_ones() <= 1)?;
-        FLAGS.store(flags & SCHEDULES, Ordering::Relaxed);
+        // Relaxed, here and below: see `Context`.
+        context.flags.store(flags & SCHEDULES, Ordering::Relaxed);
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDeviceFlags(flags: Out<u32>) -> Code {
-    call(|_| flags.write(FLAGS.load(Ordering::Relaxed)))
+    call(|context| flags.write(context.flags.load(Ordering::Relaxed)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceSynchronize() -> Code {
-    call(|context| capture::check_none().and_then(|()| Stream::synchronize_all(context)))
+    call(|context| capture::check_none().and_then(|()| context.streams.synchronize()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceReset() -> Code {
     guarded(|| {
-        let context = Context::get()?;
-        raw::check_may_wait()?;
-        // A failure is what a reset is for.
-        drop(Stream::synchronize_all(context));
-        Stream::destroy_all();
-        crate::graph::destroy_all();
-        Event::destroy_all();
-        memory::free_all();
-        binary::reset_all();
-        context.clear_fault();
+        Context::get()?.reset()?;
         hipGetLastError();
         Ok(())
     })
 }
 
 /// Only the CPU's heap has a limit to speak of: it is the process's own, so any size that fits.
-fn heap_limit(context: &Context, limit: u32) -> Result<usize> {
+fn heap_limit(context: &'static Context, limit: u32) -> Result<usize> {
     const HEAP: u32 = 2;
     require(limit <= HEAP)?;
-    Code::UnsupportedLimit.unless(limit == HEAP && context.properties().target == "cpu")?;
+    Code::UnsupportedLimit.unless(limit == HEAP && context.runtime.is_cpu)?;
     Ok(context.properties().total_bytes)
 }
 

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 
 use crate::call::call;
-use crate::context::{Context, check_device};
+use crate::context::Context;
 use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
 use crate::error::Code;
 use crate::memory::ALIGNMENT;
@@ -115,7 +115,7 @@ fn version_of(target: &str) -> [i32; 2] {
 }
 
 impl Properties {
-    pub fn of(context: &Context) -> Self {
+    pub fn of(context: &'static Context) -> Self {
         let device = context.properties();
         let (shared, is_host) = (device.shared_bytes as usize, i32::from(device.target == "cpu"));
         let [major, minor] = version_of(&device.target);
@@ -175,13 +175,13 @@ impl Properties {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetDevicePropertiesR0600(properties: Out<Properties>, device: i32) -> Code {
-    call(|context| properties.put(|| check_device(device).map(|()| Properties::of(context))))
+    call(|_| properties.put(|| Context::of(device).map(Properties::of)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32) -> Code {
-    call(|context| {
-        check_device(device)?;
+    call(|_| {
+        let context = Context::of(device)?;
         let version = version_of(&context.properties().target);
         major.write(version[0]).and(minor.write(version[1]))
     })

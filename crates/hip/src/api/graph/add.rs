@@ -15,8 +15,7 @@ extern "C" fn hipGraphAddEmptyNode(
     after: In<Handle>,
     count: usize,
 ) -> Code {
-    Place(node, graph, after, count)
-        .add(|context, graph, after| graph.add(context, after, Params::Empty))
+    Place(node, graph, after, count).add(|_, graph, after| graph.add(after, Params::Empty))
 }
 
 #[unsafe(no_mangle)]
@@ -38,9 +37,9 @@ extern "C" fn hipGraphAddMemAllocNode(
     count: usize,
     params: Out<AllocParams>,
 ) -> Code {
-    Place(node, graph, after, count).add(|context, graph, after| {
+    Place(node, graph, after, count).add(|_, graph, after| {
         let given = params.read()?;
-        let added = graph.add_alloc_node(context, after, given);
+        let added = graph.add_allocation(after, given);
         params.offer(AllocParams { address: added.as_ref().map_or(0, |added| added.1), ..given });
         Ok(added?.0)
     })
@@ -54,9 +53,9 @@ extern "C" fn hipGraphAddMemFreeNode(
     count: usize,
     address: usize,
 ) -> Code {
-    Place(node, graph, after, count).add(|context, graph, nodes| {
+    Place(node, graph, after, count).add(|_, graph, nodes| {
         require(after.is_null() || count > 0)?;
-        graph.add(context, nodes, Params::free(address)?)
+        graph.add(nodes, Params::free(address)?)
     })
 }
 
@@ -84,8 +83,8 @@ extern "C" fn hipGraphAddNode(
     }
     Place(node, graph, after, count).add(|context, graph, after| match params.read()?.tag[0] {
         node_type::GRAPH => graph.add_child(after, params.member().read()?),
-        node_type::FREE => graph.add(context, after, Params::free(params.member().read()?)?),
-        node_type::EMPTY => graph.add(context, after, Params::Empty),
-        _ => graph.add(context, after, tagged(context, params)?),
+        node_type::FREE => graph.add(after, Params::free(params.member().read()?)?),
+        node_type::EMPTY => graph.add(after, Params::Empty),
+        _ => graph.add(after, tagged(context, params)?),
     })
 }

@@ -16,7 +16,10 @@ use crate::pointer::{In, Out};
 pub(super) struct Place(pub Out<Handle>, pub Handle, pub In<Handle>, pub usize);
 
 impl Place {
-    pub fn add(self, add: impl FnOnce(&Context, &Arc<Graph>, &[Handle]) -> Result<Handle>) -> Code {
+    pub fn add(
+        self,
+        add: impl FnOnce(&'static Context, &Arc<Graph>, &[Handle]) -> Result<Handle>,
+    ) -> Code {
         let Self(node, graph, after, count) = self;
         call(|context| {
             node.put(|| {

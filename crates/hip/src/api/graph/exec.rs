@@ -83,7 +83,7 @@ pub extern "C" fn hipGraphLaunch(exec: Handle, stream: Handle) -> Code {
     call(|context| {
         let (exec, stream) = (Exec::of(exec)?, Stream::of(context, stream)?);
         capture::refuse(&stream)?;
-        exec.launch(context, &stream)
+        exec.launch(&stream)
     })
 }
 

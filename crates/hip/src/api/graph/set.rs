@@ -20,7 +20,11 @@ use crate::handle::Handle;
 use crate::memory::{Memcpy, Memset, SymbolCopy};
 use crate::pointer::{In, Out};
 
-fn set(context: &Context, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
+fn set(
+    context: &'static Context,
+    node: Handle,
+    describe: impl FnOnce() -> Result<Params>,
+) -> Result {
     graph_of(node)?;
     let params = describe()?;
     params.check_change()?;
@@ -44,7 +48,7 @@ macro_rules! node_functions {
         ) -> Code {
             Place(node, graph, after, count).add(|context, graph, after| {
                 let describe = |$context| $describe;
-                graph.add(context, after, describe(context)?)
+                graph.add(after, describe(context)?)
             })
         }
 
@@ -57,7 +61,7 @@ macro_rules! node_functions {
         #[unsafe(no_mangle)]
         extern "C" fn $set_in_exec(exec: Handle, node: Handle, $($arg: $type),+) -> Code {
             let describe = |$context| $describe;
-            call(|context| Exec::of(exec)?.set(context, node, || describe(context)))
+            call(|context| Exec::of(exec)?.set(node, || describe(context)))
         }
     )+};
 }
@@ -90,7 +94,7 @@ node_functions! {
         |_, event: Handle| Params::wait(event);
 }
 
-fn kernel(context: &Context, params: KernelParams) -> Result<Params> {
+fn kernel(context: &'static Context, params: KernelParams) -> Result<Params> {
     require(params.function != 0)?;
     Launch::new(context, params).map(Params::Kernel)
 }
@@ -111,8 +115,7 @@ extern "C" fn hipDrvGraphAddMemsetNode(
     count: usize,
     params: In<DriverFillParams>,
 ) -> Code {
-    Place(node, graph, after, count)
-        .add(|context, graph, after| graph.add(context, after, driver_fill(params)?))
+    Place(node, graph, after, count).add(|_, graph, after| graph.add(after, driver_fill(params)?))
 }
 
 #[unsafe(no_mangle)]
@@ -121,11 +124,11 @@ extern "C" fn hipDrvGraphExecMemsetNodeSetParams(
     node: Handle,
     params: In<DriverFillParams>,
 ) -> Code {
-    call(|context| Exec::of(exec)?.set(context, node, || driver_fill(params)))
+    call(|_| Exec::of(exec)?.set(node, || driver_fill(params)))
 }
 
 /// What a `hipGraphNodeParams` describes, if it is of one of the kinds above.
-pub(super) fn tagged(context: &Context, params: Out<Tagged<()>>) -> Result<Params> {
+pub(super) fn tagged(context: &'static Context, params: Out<Tagged<()>>) -> Result<Params> {
     match params.read()?.tag[0] {
         node_type::KERNEL => kernel(context, params.member().read()?),
         // Its parameters come after four words of flags.
@@ -168,6 +171,6 @@ extern "C" fn hipGraphExecNodeSetParams(
 ) -> Code {
     call(|context| match params.read()?.tag[0] {
         node_type::GRAPH => Exec::of(exec)?.set_child(node, params.member().read()?),
-        _ => Exec::of(exec)?.set(context, node, || tagged(context, params)),
+        _ => Exec::of(exec)?.set(node, || tagged(context, params)),
     })
 }

@@ -4,11 +4,11 @@ use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use aqlgraph::{NodeId, raw};
+use aqlgraph::{Edge, NodeId, raw};
 
 use crate::call::call;
 use crate::error::{Code, Result, require};
-use crate::graph::{GRAPHS, Graph, Params, State, destroy, graph_of, with_node};
+use crate::graph::{Graph, Node, Params, State, destroy, graph_of, with_node};
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 use crate::stream::capture;
@@ -24,7 +24,7 @@ extern "C" fn hipGraphCreate(graph: Out<Handle>, flags: u32) -> Code {
 extern "C" fn hipGraphDestroy(graph: Handle) -> Code {
     call(|_| {
         require(graph != Handle::NULL)?;
-        Code::IllegalState.unless(GRAPHS.get(graph).is_some() && !capture::is_building(graph))?;
+        Code::IllegalState.unless(Graph::of(graph).is_ok() && !capture::is_building(graph))?;
         // A child graph loses its handle, and goes on as a part of its node.
         destroy(graph);
         Ok(())
@@ -52,38 +52,21 @@ extern "C" fn hipGraphNodeFindInClone(found: Out<Handle>, node: Handle, clone: H
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphDestroyNode(node: Handle) -> Code {
-    call(|_| {
-        // Returned, so that user objects go after the lock.
-        let removed = with_node(node, |state, id| {
-            state.allocations.check_may_lose_order()?;
-            state.inner.remove_node(id)?;
-            let node = state.nodes[id.index()].take();
-            Ok(node.inspect(|node| state.allocations.note_removal(&node.params)))
-        });
-        removed.map(drop)
-    })
+    call(|_| with_node(node, State::remove_node).map(drop))
 }
 
-/// Changes edges through `change`, if all of them are as `should_exist` says.
 fn change_edges(
     graph: Handle,
     [from, to]: [In<Handle>; 2],
     count: usize,
-    should_exist: bool,
-    change: impl Fn(&mut State, NodeId, NodeId) -> Result,
+    change: fn(&mut State, &[(NodeId, NodeId)]) -> Result,
 ) -> Code {
     call(|_| {
         let graph = Graph::of(graph)?;
         let state = &mut *graph.lock();
-        let mut edges = Vec::new();
-        for nth in 0..count {
-            let (from, to) = (state.id_of(from.read_at(nth)?)?, state.id_of(to.read_at(nth)?)?);
-            require(from != to && raw::has_edge(&mut state.inner, from, to)? == should_exist)?;
-            edges.push((from, to));
-        }
-        edges.sort_unstable();
-        require(edges.windows(2).all(|pair| pair[0] != pair[1]))?;
-        edges.into_iter().try_for_each(|(from, to)| change(state, from, to))
+        let edge = |nth| Ok((state.id_of(from.read_at(nth)?)?, state.id_of(to.read_at(nth)?)?));
+        let edges = (0..count).map(edge).collect::<Result<Vec<_>>>()?;
+        change(state, &edges)
     })
 }
 
@@ -94,9 +77,7 @@ extern "C" fn hipGraphAddDependencies(
     to: In<Handle>,
     count: usize,
 ) -> Code {
-    change_edges(graph, [from, to], count, false, |state, from, to| {
-        Ok(state.inner.add_edge(from, to)?)
-    })
+    change_edges(graph, [from, to], count, State::add_edges)
 }
 
 #[unsafe(no_mangle)]
@@ -106,17 +87,15 @@ extern "C" fn hipGraphRemoveDependencies(
     to: In<Handle>,
     count: usize,
 ) -> Code {
-    change_edges(graph, [from, to], count, true, |state, from, to| {
-        state.allocations.check_may_lose_order()?;
-        Ok(state.inner.remove_edge(from, to)?)
-    })
+    change_edges(graph, [from, to], count, State::remove_edges)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Code {
     call(|_| {
-        let handles: Vec<_> = Graph::of(graph)?.lock().in_order().map(|node| node.handle).collect();
-        nodes.write_list(count, &handles)
+        let graph = Graph::of(graph)?;
+        let state = graph.lock();
+        nodes.write_list(count, state.inner.len(), || Ok(state.in_order().map(|node| node.handle)))
     })
 }
 
@@ -125,8 +104,7 @@ extern "C" fn hipGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out
     call(|_| {
         let graph = Graph::of(graph)?;
         let state = graph.lock();
-        let roots = state.inner.nodes().filter(|node| node.edges_in().is_empty());
-        nodes.write_list(count, &state.handles(roots.map(|node| node.id())))
+        nodes.write_list(count, state.roots.len(), || Ok(state.roots.iter().copied()))
     })
 }
 
@@ -141,20 +119,29 @@ extern "C" fn hipGraphGetEdges(
         require(from.is_null() == to.is_null())?;
         let graph = Graph::of(graph)?;
         let state = graph.lock();
-        let (edges, room) = (state.inner.edges(), count.read()?);
-        from.write_list(count, &state.handles(edges.iter().map(|edge| edge.from)))?;
+        let (room, state) = (count.read()?, &*state);
+        let ends = |end: fn(&Edge) -> NodeId| {
+            Ok(state.inner.edges().iter().map(move |edge| state.node(end(edge)).handle))
+        };
+        from.write_list(count, state.edge_count, || ends(|edge| edge.from))?;
         count.offer(room);
-        to.write_list(count, &state.handles(edges.iter().map(|edge| edge.to)))
+        to.write_list(count, state.edge_count, || ends(|edge| edge.to))
     })
 }
 
 type Neighbours = fn(&mut aqlgraph::Graph, NodeId) -> aqlgraph::Result<Vec<NodeId>>;
 
-fn list_neighbours(node: Handle, of: Neighbours, nodes: Out<Handle>, count: Out<usize>) -> Code {
+fn list_neighbours(
+    node: Handle,
+    (len, list): (fn(&Node) -> usize, Neighbours),
+    nodes: Out<Handle>,
+    count: Out<usize>,
+) -> Code {
     call(|_| {
         with_node(node, |state, id| {
-            let ids = of(&mut state.inner, id)?;
-            nodes.write_list(count, &state.handles(ids))
+            nodes.write_list(count, len(state.node(id)), || {
+                Ok(list(&mut state.inner, id)?.into_iter().map(|id| state.node(id).handle))
+            })
         })
     })
 }
@@ -165,7 +152,7 @@ extern "C" fn hipGraphNodeGetDependencies(
     nodes: Out<Handle>,
     count: Out<usize>,
 ) -> Code {
-    list_neighbours(node, raw::dependencies, nodes, count)
+    list_neighbours(node, (|node| node.dependencies, raw::dependencies), nodes, count)
 }
 
 #[unsafe(no_mangle)]
@@ -174,7 +161,7 @@ extern "C" fn hipGraphNodeGetDependentNodes(
     nodes: Out<Handle>,
     count: Out<usize>,
 ) -> Code {
-    list_neighbours(node, raw::dependents, nodes, count)
+    list_neighbours(node, (|node| node.dependents, raw::dependents), nodes, count)
 }
 
 #[unsafe(no_mangle)]

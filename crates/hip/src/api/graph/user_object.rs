@@ -1,12 +1,10 @@
 //! Counting references to user objects.
 
-use std::sync::{Arc, Mutex};
-
 use crate::abi::HostFn;
 use crate::call::call;
 use crate::error::{Code, Result, require};
 use crate::graph::Graph;
-use crate::graph::user_object::{OBJECTS, Object, References, recount};
+use crate::graph::user_object::{self, recount};
 use crate::handle::Handle;
 use crate::pointer::Out;
 
@@ -28,13 +26,7 @@ extern "C" fn hipUserObjectCreate(
     call(|_| {
         require(flags == NO_DESTRUCTOR_SYNC && (1..=i32::MAX as u32).contains(&count))?;
         let destructor = destructor.ok_or(Code::InvalidValue)?;
-        object.put(|| {
-            Ok(OBJECTS.insert_with(|handle| {
-                let held = Arc::new(Object { handle, destructor, data });
-                let object = Arc::downgrade(&held);
-                Arc::new(Mutex::new(References { count: count.into(), held: Some(held), object }))
-            }))
-        })
+        object.put(|| Ok(user_object::create(destructor, data, count.into())))
     })
 }
 
@@ -69,7 +61,7 @@ extern "C" fn hipGraphRetainUserObject(
         let moved = if flags == MOVE { count } else { 0 };
         let object =
             recount(handle, |held| held.saturating_sub(moved)).ok_or(Code::InvalidValue)?;
-        graph.lock().retained.0.entry(handle).or_insert((object, 0)).1 += count;
+        graph.lock().retained.retain(object, count);
         Ok(())
     })
 }
@@ -79,13 +71,7 @@ extern "C" fn hipGraphReleaseUserObject(graph: Handle, handle: Handle, count: u3
     call(|_| {
         let (graph, count) = (Graph::of(graph)?, check_arguments(handle, count)?);
         require(handle.was_issued())?;
-        let mut state = graph.lock();
-        let left = state.retained.0.get_mut(&handle).map(|(_, held)| {
-            *held = held.checked_sub(count).unwrap_or(*held);
-            *held
-        });
-        let released = (left == Some(0)).then(|| state.retained.0.remove(&handle));
-        drop(state);
+        let released = graph.lock().retained.release(handle, count);
         drop(released);
         Ok(())
     })

@@ -6,10 +6,10 @@ use crate::abi::{PitchedPtr, Size3};
 use crate::call::call;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
-use crate::memory::table::{self, Block, Owner};
-use crate::memory::{ALIGNMENT, graph_owned, obtain, pool};
+use crate::memory::table::{self, Block, Freed, Owner};
+use crate::memory::{ALIGNMENT, graph_owned, keep_for_work, obtain, wait_before_free};
 use crate::pointer::Out;
-use crate::stream::{Stream, capture};
+use crate::stream::capture;
 
 const HOST_FLAGS: u32 = 0xE000_0007;
 const COHERENCE_FLAGS: u32 = 0xC000_0000;
@@ -23,17 +23,22 @@ const SIGNAL: u32 = 2;
 const UNCACHED: u32 = 3;
 const CONTIGUOUS: u32 = 4;
 
-fn allocate(context: &Context, kind: MemoryKind, bytes: usize, flags: u32) -> Result<usize> {
+fn allocate(
+    context: &'static Context,
+    kind: MemoryKind,
+    bytes: usize,
+    flags: u32,
+) -> Result<usize> {
     capture::check_unsafe_call()?;
     if bytes == 0 {
         return Ok(0);
     }
     let memory = obtain(context, kind, bytes)?;
     let start = memory.address();
-    let block = Block { range: start..start + bytes, kind, flags, owner: Owner::Program(memory) };
-    if !table::insert(block) {
-        return Err(Code::OutOfMemory.because("memory was freed while it was still registered"));
-    }
+    table::insert_new(Block {
+        flags,
+        ..Block::new(context, start..start + bytes, kind, Owner::Program(memory))
+    });
     Ok(start)
 }
 
@@ -91,7 +96,10 @@ extern "C" fn hipMallocManaged(address: Out<usize>, bytes: usize, flags: u32) ->
     allocate_into(address, MemoryKind::Managed, bytes, flags)
 }
 
-fn allocate_pitched(context: &Context, [width, height, depth]: [usize; 3]) -> Result<PitchedPtr> {
+fn allocate_pitched(
+    context: &'static Context,
+    [width, height, depth]: [usize; 3],
+) -> Result<PitchedPtr> {
     let pitch = width.checked_next_multiple_of(ALIGNMENT).ok_or(Code::OutOfMemory)?;
     let bytes = [height, depth].into_iter().try_fold(pitch, usize::checked_mul);
     let address = allocate(context, MemoryKind::Device, bytes.ok_or(Code::OutOfMemory)?, 0)?;
@@ -118,33 +126,31 @@ extern "C" fn hipMalloc3D(pitched: Out<PitchedPtr>, extent: Size3) -> Code {
     call(|context| pitched.put(|| allocate_pitched(context, extent.0)))
 }
 
-/// Takes out the block at `address`, once no work can be using it.
-fn remove_when_idle(
-    context: &Context,
-    address: usize,
-    is_right: fn(&Block) -> bool,
-) -> Result<bool> {
+/// Takes out the block at `address`, once no work can be using it. Says whether there was one.
+fn remove_when_idle(address: usize, is_right: fn(&Block) -> bool) -> Result<bool> {
     capture::check_unsafe_call()?;
-    if !table::find(address).is_some_and(|block| block.range.start == address && is_right(&block)) {
-        return Ok(false);
-    }
-    Stream::synchronize_all(context)?;
+    let found =
+        table::find(address).filter(|block| block.range.start == address && is_right(block));
+    let Some(Block { context, kind, .. }) = found.as_deref() else { return Ok(false) };
+    wait_before_free(context, *kind)?;
     let Some(block) = table::remove(address, is_right) else { return Ok(false) };
-    pool::note_freed(&block);
-    table::release(context, block);
+    block.leave_pool();
+    let freed = Freed(block);
+    if context.runtime.device_count() > 1 {
+        // A peer may still be copying it.
+        keep_for_work(context.runtime, freed);
+    }
     Ok(true)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFree(address: usize) -> Code {
-    call(|context| {
+    call(|_| {
         if let Some(memory) = graph_owned::find(address) {
             capture::check_unsafe_call()?;
-            return Stream::synchronize_all(context).and_then(|()| memory.free());
+            return memory.context.streams.synchronize().and_then(|()| memory.free(None));
         }
-        let is_allocated =
-            |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
-        require(remove_when_idle(context, address, is_allocated)? || address == 0)
+        require(remove_when_idle(address, Block::is_allocation)? || address == 0)
     })
 }
 
@@ -153,7 +159,7 @@ extern "C" fn hipHostFree(address: usize) -> Code {
     let is_on_host = |block: &Block| {
         block.kind != MemoryKind::Device && matches!(block.owner, Owner::Program(_))
     };
-    call(|context| require(remove_when_idle(context, address, is_on_host)? || address == 0))
+    call(|_| require(remove_when_idle(address, is_on_host)? || address == 0))
 }
 
 #[unsafe(no_mangle)]
@@ -175,17 +181,17 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
         // SAFETY: the program keeps its memory until it unregisters it.
         let owner =
             Owner::Registered(unsafe { Registration::new(&context.device, range.clone()) }?);
-        let block = Block { range, kind: MemoryKind::Pinned, flags, owner };
-        Code::HostMemoryAlreadyRegistered.unless(table::insert(block))
+        let block = Block { flags, ..Block::new(context, range, MemoryKind::Pinned, owner) };
+        Code::HostMemoryAlreadyRegistered.unless(table::register(block))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipHostUnregister(address: usize) -> Code {
-    call(|context| {
+    call(|_| {
         require(address != 0)?;
         let is_registered = |block: &Block| matches!(block.owner, Owner::Registered(_));
-        Code::HostMemoryNotRegistered.unless(remove_when_idle(context, address, is_registered)?)
+        Code::HostMemoryNotRegistered.unless(remove_when_idle(address, is_registered)?)
     })
 }
 

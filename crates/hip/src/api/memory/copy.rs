@@ -22,16 +22,20 @@ pub enum When {
 const NOW: When = When::Now(Handle::NULL);
 
 /// `describe` is not called for a copy of no bytes, whose other arguments HIP ignores.
-fn copy(when: When, is_void: bool, describe: impl FnOnce(&Context) -> Result<Memcpy>) -> Code {
+fn copy(
+    when: When,
+    is_void: bool,
+    describe: impl FnOnce(&'static Context) -> Result<Memcpy>,
+) -> Code {
     call(|context| {
         let (When::Now(stream) | When::Later(stream)) = when;
         let stream = Stream::of(context, stream)?;
         if let When::Now(_) = when {
             capture::refuse(&stream)?;
         }
-        let copy = if is_void { None } else { Some(describe(context)?) };
+        let copy = if is_void { None } else { Some(describe(stream.context)?) };
         let Some(copy) = copy.filter(|copy| !copy.is_void()) else { return Ok(()) };
-        let offered = capture::offer(context, &stream, Params::copy(copy))?;
+        let offered = capture::offer(&stream, Params::copy(copy))?;
         let Some(params @ Params::Copy(copy)) = &offered else { return Ok(()) };
         crate::check::of_call(context, params)?;
         // The program may reuse pageable memory as soon as the call returns.
@@ -39,15 +43,15 @@ fn copy(when: When, is_void: bool, describe: impl FnOnce(&Context) -> Result<Mem
             (When::Now(_), _) | (_, [true, _]) => None,
             // A copy within the host reads its source in the stream's order.
             (_, [false, true]) if copy.regions[0].is_on_host() => None,
-            (_, [false, true]) => copy.staged(context)?,
-            (_, [false, false]) => return stream.run(context, params),
+            (_, [false, true]) => copy.staged(stream.context)?,
+            (_, [false, false]) => return stream.run(params),
         };
         match unhurried {
-            Some(staged) => stream.run(context, &Params::copy(staged)),
+            Some(staged) => stream.run(&Params::copy(staged)),
             None => {
                 raw::check_may_wait()?;
-                stream.run(context, params)?;
-                context.waited(stream.ticket(context)?.wait())
+                stream.run(params)?;
+                stream.fence()?.wait()
             }
         }
     })
@@ -156,7 +160,7 @@ extern "C" fn hipMemcpyDtoDAsync(
 
 fn between_devices(sides: [(usize, i32); 2], bytes: usize, when: When) -> Code {
     copy(when, bytes == 0, |_| {
-        sides.iter().try_for_each(|side| check_device(side.1))?;
+        sides.iter().try_for_each(|side| check_device(side.1).map(drop))?;
         Memcpy::linear(sides[0].0, sides[1].0, bytes, Direction::DEVICE_TO_DEVICE)
     })
 }

@@ -36,8 +36,8 @@ fn fill(params: FillParams, depth: usize, rows_per_slice: usize, when: When) -> 
         if waits {
             raw::check_may_wait()?;
         }
-        stream.enqueue(context, Params::Fill(fill))?;
-        if waits { context.waited(stream.ticket(context)?.wait()) } else { Ok(()) }
+        stream.enqueue(Params::Fill(fill))?;
+        if waits { stream.fence()?.wait() } else { Ok(()) }
     })
 }
 

@@ -9,8 +9,8 @@ use crate::call::call;
 use crate::context::check_device;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
+use crate::memory::free_bytes;
 use crate::memory::table::{self, Block};
-use crate::memory::{free_bytes, graph_owned};
 use crate::pointer::Out;
 use crate::stream::Stream;
 
@@ -43,7 +43,7 @@ extern "C" fn hipPointerGetAttributes(attributes: Out<PointerAttributes>, addres
                     MemoryKind::Pinned => memory_type::HOST,
                     MemoryKind::Managed => memory_type::MANAGED,
                 },
-                device: 0,
+                device: block.context.ordinal as i32,
                 device_address: block.device_address(address),
                 host_address: if block.kind == MemoryKind::Device { 0 } else { address },
                 is_managed: (block.kind == MemoryKind::Managed).into(),
@@ -84,7 +84,7 @@ extern "C" fn hipMemGetAddressRange(start: Out<usize>, bytes: Out<usize>, addres
 #[unsafe(no_mangle)]
 extern "C" fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Code {
     call(|context| {
-        let for_graphs = graph_owned::reserved_bytes();
+        let for_graphs = context.graph_pool.lock().reserved.now;
         free.offer(free_bytes(context).saturating_sub(for_graphs));
         total.offer(context.properties().total_bytes);
         Ok(())
@@ -95,7 +95,7 @@ extern "C" fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Code {
 fn check_hint(address: usize, bytes: usize, device: i32) -> Result {
     let block = table::find(address).ok_or(Code::InvalidValue)?;
     require(bytes != 0 && bytes <= block.range.end - address)?;
-    if device == HOST { Ok(()) } else { check_device(device) }
+    if device == HOST { Ok(()) } else { check_device(device).map(drop) }
 }
 
 #[unsafe(no_mangle)]

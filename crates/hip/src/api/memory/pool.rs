@@ -1,30 +1,52 @@
-//! Allocating and freeing in a stream's order, and the pools' attributes.
+//! Allocating and freeing in a stream's order, and the pools that do it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+use crate::abi::AllocParams;
 use crate::call::call;
-use crate::context::check_device;
-use crate::error::{Code, Result, require};
-use crate::graph::Params;
-use crate::handle::{Handle, lock};
+use crate::context::{Context, check_device};
+use crate::error::{Code, require};
+use crate::graph::{Graph, Params};
+use crate::handle::Handle;
 use crate::memory::graph_owned;
-use crate::memory::pool::{Freed, HAS_FREED, POOL, Pool, allocate};
-use crate::memory::table::{self, Block, Owner};
+use crate::memory::pool::Pool;
+use crate::memory::table::{self, Block, Freed, Owner};
 use crate::pointer::{In, Out};
-use crate::stream::{Stream, capture, release_after};
+use crate::stream::{Stream, capture};
 
-const DEFAULT_POOL: Handle = Handle(1);
-
+const FIRST_REUSE_POLICY: u32 = 1;
 const RELEASE_THRESHOLD: u32 = 4;
 const RESERVED_NOW: u32 = 5;
 const RESERVED_MOST: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_MOST: u32 = 8;
 
+/// From `pool`, or else from the current pool of the stream's device.
+fn allocate(address: Out<usize>, bytes: usize, pool: Option<Handle>, stream: Handle) -> Code {
+    call(|context| {
+        address.put(|| {
+            let pool = pool.map(Pool::of).transpose()?;
+            let stream = Stream::of(context, stream)?;
+            let pool = pool.unwrap_or_else(|| Arc::clone(&stream.context.pools.current.lock()));
+            let (owner, mut start) = (pool.context()?, 0);
+            let as_node = |graph: &Arc<Graph>, after: &[Handle]| {
+                let (node, address) =
+                    graph.add_allocation(after, AllocParams::on(owner.ordinal, bytes))?;
+                start = address;
+                Ok(node)
+            };
+            if bytes == 0 || capture::add(&stream, as_node)? {
+                Ok(start)
+            } else {
+                pool.allocate(stream.id, bytes)
+            }
+        })
+    })
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipMallocAsync(address: Out<usize>, bytes: usize, stream: Handle) -> Code {
-    hipMallocFromPoolAsync(address, bytes, DEFAULT_POOL, stream)
+    allocate(address, bytes, None, stream)
 }
 
 #[unsafe(no_mangle)]
@@ -34,105 +56,96 @@ extern "C" fn hipMallocFromPoolAsync(
     pool: Handle,
     stream: Handle,
 ) -> Code {
-    call(|context| {
-        address.put(|| {
-            require(pool == DEFAULT_POOL)?;
-            let stream = Stream::of(context, stream)?;
-            let mut start = 0;
-            let is_captured = bytes == 0
-                || capture::add(&stream, |graph, after| {
-                    graph
-                        .add_allocation(context, after, bytes)
-                        .map(|(node, at)| (start = at, node).1)
-                })?;
-            if is_captured { Ok(start) } else { allocate(context, &stream, bytes) }
-        })
-    })
+    allocate(address, bytes, Some(pool), stream)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
     call(|context| {
         let stream = Stream::of(context, stream)?;
-        let as_node = |graph: &Arc<crate::graph::Graph>, after: &[Handle]| {
-            graph.add(context, after, Params::free(address)?)
-        };
+        let as_node =
+            |graph: &Arc<Graph>, after: &[Handle]| graph.add(after, Params::free(address)?);
         if address == 0 || capture::add(&stream, as_node)? {
             return Ok(());
         }
-        let ticket = stream.ticket(context)?;
+        let fence = stream.fence()?;
         if let Some(memory) = graph_owned::find(address) {
-            return memory.free_after(ticket);
+            return memory.free(Some(&fence));
         }
-        let is_allocated =
-            |block: &Block| matches!(block.owner, Owner::Program(_) | Owner::Pool(..));
-        let block = table::remove(address, is_allocated).ok_or(Code::InvalidValue)?;
-        let Owner::Pool(memory, bytes) = &block.owner else {
-            release_after(&ticket, move || table::release(context, block));
-            return Ok(());
-        };
-        let pool = &mut *lock(&POOL);
-        pool.used.now -= bytes;
-        let memory = Arc::clone(memory);
-        pool.frees += 1;
-        pool.freed.insert((*bytes, pool.frees), Freed { memory, stream: stream.handle, ticket });
-        HAS_FREED.store(true, Ordering::Relaxed);
+        let block = table::remove(address, Block::is_allocation).ok_or(Code::InvalidValue)?;
+        match &block.owner {
+            Owner::Pool(block) => block.free_after(fence),
+            _ => fence.keep_alive(Freed(block)),
+        }
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Code {
-    call(|_| pool.put(|| check_device(device).map(|()| DEFAULT_POOL)))
+    call(|_| pool.put(|| Ok(Context::of(device)?.pools.default.handle)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetMemPool(pool: Out<Handle>, device: i32) -> Code {
-    hipDeviceGetDefaultMemPool(pool, device)
+    call(|_| {
+        check_device(device).map_err(|why| why.as_code(Code::InvalidValue))?;
+        pool.put(|| Ok(Context::of(device)?.pools.current.lock().handle))
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceSetMemPool(device: i32, pool: Handle) -> Code {
-    call(|_| require(device == 0 && pool == DEFAULT_POOL))
-}
-
-fn with_pool(handle: Handle, body: impl FnOnce(&mut Pool) -> Result) -> Code {
-    call(|_| require(handle == DEFAULT_POOL).and_then(|()| body(&mut lock(&POOL))))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipMemPoolTrimTo(pool: Handle, bytes: usize) -> Code {
-    with_pool(pool, |pool| {
-        pool.trim_to(bytes);
+    call(|_| {
+        let ordinal = check_device(device).map_err(|why| why.as_code(Code::InvalidValue))?;
+        let pool = Pool::of(pool)?;
+        Code::InvalidDevice.unless(pool.ordinal == ordinal)?;
+        *Context::of(device)?.pools.current.lock() = pool;
         Ok(())
     })
 }
 
-fn refuse_attribute(attribute: u32) -> crate::error::Error {
-    let is_reuse_policy = (1..RELEASE_THRESHOLD).contains(&attribute);
-    if is_reuse_policy { Code::NotSupported.into() } else { Code::InvalidValue.into() }
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolTrimTo(pool: Handle, bytes: usize) -> Code {
+    call(|_| Pool::of(pool).map(|pool| pool.trim_to(bytes)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPoolGetAttribute(pool: Handle, attribute: u32, value: Out<usize>) -> Code {
-    with_pool(pool, |pool| {
+    call(|_| {
+        let pool = Pool::of(pool)?;
+        let state = pool.lock();
         value.write(match attribute {
-            RELEASE_THRESHOLD => pool.threshold,
-            RESERVED_NOW => pool.reserved.now,
-            RESERVED_MOST => pool.reserved.most,
-            USED_NOW => pool.used.now,
-            USED_MOST => pool.used.most,
-            _ => return Err(refuse_attribute(attribute)),
+            FIRST_REUSE_POLICY..RELEASE_THRESHOLD => {
+                let forbids = state.forbids_reuse[(attribute - FIRST_REUSE_POLICY) as usize];
+                return value.cast().write(i32::from(!forbids));
+            }
+            RELEASE_THRESHOLD => state.threshold,
+            RESERVED_NOW => state.reserved.now,
+            RESERVED_MOST => state.reserved.most,
+            USED_NOW => state.used.now,
+            USED_MOST => state.used.most,
+            _ => return require(false),
         })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMemPoolSetAttribute(pool: Handle, attribute: u32, value: In<usize>) -> Code {
-    with_pool(pool, |pool| match attribute {
-        RELEASE_THRESHOLD => value.read().map(|bytes| pool.threshold = bytes),
-        RESERVED_MOST => pool.reserved.set_most(value.read()?),
-        USED_MOST => pool.used.set_most(value.read()?),
-        _ => Err(refuse_attribute(attribute)),
+    call(|_| {
+        let pool = Pool::of(pool)?;
+        let mut state = pool.lock();
+        match attribute {
+            FIRST_REUSE_POLICY..RELEASE_THRESHOLD => {
+                let allows: i32 = value.cast().read()?;
+                state.forbids_reuse[(attribute - FIRST_REUSE_POLICY) as usize] = allows == 0;
+            }
+            RELEASE_THRESHOLD => state.threshold = value.read()?,
+            RESERVED_MOST => state.reserved.set_most(value.read()?)?,
+            USED_MOST => state.used.set_most(value.read()?)?,
+            _ => return require(false),
+        }
+        pool.review(&state);
+        Ok(())
     })
 }

@@ -49,7 +49,7 @@ impl Drop for Due {
 pub extern "C" fn hipLaunchHostFunc(stream: Handle, function: Option<HostFn>, data: usize) -> Code {
     call(|context| {
         let params = Params::host(HostParams { function, data })?;
-        Stream::of(context, stream)?.enqueue(context, params).map(drop)
+        Stream::of(context, stream)?.enqueue(params).map(drop)
     })
 }
 
@@ -67,8 +67,9 @@ pub extern "C" fn hipStreamAddCallback(
         capture::refuse(&stream)?;
         let due = Arc::new(Due { callback, stream: handle, data, is_due: AtomicBool::new(true) });
         let in_work = Arc::clone(&due);
-        let work = Work::host(&context.device, "callback", move || in_work.call(Code::SUCCESS));
-        let submitted = stream.submit(context, |stream| work?.submit(stream));
+        let work =
+            Work::host(&stream.context.device, "callback", move || in_work.call(Code::SUCCESS));
+        let submitted = stream.submit(|stream| work?.submit(stream));
         submitted.inspect_err(|_| _ = due.take())
     })
 }

@@ -6,7 +6,7 @@ use crate::call::{call, guarded};
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::graph::Graph;
-use crate::handle::Handle;
+use crate::handle::{Handle, unique_id};
 use crate::pointer::{In, Out};
 use crate::stream::Stream;
 use crate::stream::capture::{self, Capture, Mode, THREAD_MODE};
@@ -23,7 +23,7 @@ fn mode_of(number: u32) -> Result<Mode> {
 }
 
 fn begin(
-    context: &Context,
+    context: &'static Context,
     stream: Handle,
     mode: u32,
     graph: Option<Arc<Graph>>,
@@ -35,9 +35,9 @@ fn begin(
     capture::with_all(|captures| {
         Code::IllegalState.unless(capture::find(captures, &stream).is_none())?;
         let capture = captures.push_mut(Capture {
-            id: capture::unique_id(),
+            id: unique_id(),
             owns_graph: graph.is_none(),
-            graph: graph.unwrap_or_else(|| Graph::create(context)),
+            graph: graph.unwrap_or_else(|| Graph::create(stream.context)),
             origin: stream.handle,
             mode,
             thread: capture::this_thread(),

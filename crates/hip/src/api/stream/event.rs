@@ -1,14 +1,12 @@
 //! Creating, recording and waiting for events.
 
-use std::sync::{Arc, Mutex};
-
 use crate::call::call;
 use crate::error::{Code, require};
 use crate::handle::Handle;
 use crate::memory::pool;
 use crate::pointer::Out;
-use crate::stream::event::{EVENTS, Event};
-use crate::stream::{Stream, capture, outcome_of};
+use crate::stream::event::Event;
+use crate::stream::{Stream, capture};
 
 const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
@@ -28,9 +26,7 @@ extern "C" fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Code {
         require(flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0)?;
         require((flags & RELEASE_SCOPES).count_ones() <= 1)?;
         require(flags & INTERPROCESS == 0 || !is_timed)?;
-        let inner = context.device.event()?;
-        let make = |handle| Arc::new(Event { handle, inner, is_timed, fork: Mutex::new(None) });
-        event.put(|| Ok(EVENTS.insert_with(make)))
+        event.put(|| Event::create(context, is_timed))
     })
 }
 
@@ -38,47 +34,37 @@ extern "C" fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Code {
 extern "C" fn hipEventDestroy(event: Handle) -> Code {
     call(|_| {
         Code::InvalidHandle.unless(event != Handle::NULL)?;
-        Code::ContextIsDestroyed.unless(EVENTS.remove(event).is_some())
+        Code::ContextIsDestroyed.unless(Event::destroy(event))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Code {
-    call(|context| Event::of(event)?.record(context, &*Stream::of(context, stream)?))
+    call(|context| Event::of(event)?.record(&*Stream::of(context, stream)?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventQuery(event: Handle) -> Code {
-    call(|context| {
-        let ticket = Event::recorded(event)?.inner.ticket()?;
-        ticket.map_or(Ok(()), |ticket| outcome_of(context, &ticket))
-    })
+    call(|_| Event::outside_capture(event)?.fence()?.map_or(Ok(()), |fence| fence.query()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventSynchronize(event: Handle) -> Code {
-    call(|context| {
-        let event = Event::recorded(event)?;
+    call(|_| {
+        let event = Event::outside_capture(event)?;
         capture::check_unsafe_call()?;
-        context.waited(event.inner.wait()).inspect(|()| pool::trim_if_due())
+        event.fence()?.map_or(Ok(()), |fence| fence.wait())?;
+        pool::trim_after_wait(None);
+        Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventElapsedTime(millis: Out<f32>, start: Handle, stop: Handle) -> Code {
-    call(|context| {
+    call(|_| {
         millis.put(|| {
-            let (start, stop) = (Event::recorded(start)?, Event::recorded(stop)?);
-            for event in [&start, &stop] {
-                Code::InvalidHandle.unless(event.is_timed && event.inner.ticket()?.is_some())?;
-            }
-            let since =
-                |later: &Event, earlier: &Event| match later.inner.elapsed_since(&earlier.inner) {
-                    Ok(time) => Ok(time.as_secs_f32() * 1e3),
-                    Err(why) => context.waited(Err(why)).map(|()| 0.0),
-                };
-            // One of the two is zero, and HIP's time may be negative.
-            Ok(since(&stop, &start)? - since(&start, &stop)?)
+            let start = Event::outside_capture(start)?;
+            Event::outside_capture(stop)?.millis_since(&start)
         })
     })
 }
@@ -89,9 +75,6 @@ pub extern "C" fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32) 
         let stream = Stream::of(context, stream).map_err(|why| why.as_code(Code::InvalidHandle))?;
         let event = Event::of(event)?;
         require(flags == 0)?;
-        if event.fork().map_or(Ok(false), |fork| fork.join(&stream))? {
-            return Ok(());
-        }
-        stream.submit(context, |stream| stream.wait_event(&event.inner))
+        event.hold_back(&stream)
     })
 }

@@ -1,12 +1,10 @@
 //! Creating streams, asking about them, and waiting for them.
 
-use aqlgraph::raw;
-
 use crate::call::call;
 use crate::error::{Code, require};
 use crate::handle::Handle;
 use crate::pointer::Out;
-use crate::stream::{LEGACY, NON_BLOCKING, PER_THREAD, STREAMS, Stream, capture};
+use crate::stream::{LEGACY, NON_BLOCKING, PER_THREAD, Stream, capture};
 
 /// Priorities are kept and reported, but change nothing.
 pub const HIGHEST_PRIORITY: i32 = -1;
@@ -27,7 +25,7 @@ extern "C" fn hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, prior
     call(|context| {
         require(flags & !NON_BLOCKING == 0)?;
         let priority = priority.clamp(HIGHEST_PRIORITY, LOWEST_PRIORITY);
-        stream.put(|| Stream::create(context, flags, priority))
+        stream.put(|| Ok(Stream::create(context, flags, priority)?.handle))
     })
 }
 
@@ -35,13 +33,7 @@ extern "C" fn hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, prior
 extern "C" fn hipStreamDestroy(handle: Handle) -> Code {
     call(|context| {
         Code::InvalidHandle.unless(!matches!(handle, Handle::NULL | LEGACY | PER_THREAD))?;
-        let stream = Stream::of(context, handle)?;
-        raw::check_may_wait()?;
-        capture::leave(&stream);
-        // Programs count on this wait, which AMD's runtime makes too.
-        let outcome = stream.synchronize(context);
-        STREAMS.remove(handle).ok_or(Code::ContextIsDestroyed)?;
-        outcome
+        Stream::of(context, handle)?.destroy()
     })
 }
 
@@ -50,7 +42,7 @@ pub extern "C" fn hipStreamSynchronize(stream: Handle) -> Code {
     call(|context| {
         let stream = Stream::of(context, stream)?;
         capture::check_wait(&stream)?;
-        stream.synchronize(context)
+        stream.synchronize()
     })
 }
 
@@ -59,7 +51,7 @@ pub extern "C" fn hipStreamQuery(stream: Handle) -> Code {
     call(|context| {
         let stream = Stream::of(context, stream)?;
         capture::check_wait(&stream)?;
-        stream.query(context)
+        stream.query()
     })
 }
 
@@ -78,13 +70,16 @@ pub extern "C" fn hipStreamGetPriority(stream: Handle, priority: Out<i32>) -> Co
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamGetDevice(stream: Handle, device: Out<i32>) -> Code {
-    call(|context| device.put(|| Stream::of(context, stream).map(|_| 0)))
+    call(|context| device.put(|| Ok(Stream::of(context, stream)?.context.ordinal as i32)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipGetStreamDeviceId(stream: Handle) -> i32 {
-    let is_valid = call(|context| Stream::of(context, stream).map(drop)) == Code::SUCCESS;
-    if is_valid { 0 } else { -1 }
+    let mut device = -1;
+    call(|context| {
+        Stream::of(context, stream).map(|stream| device = stream.context.ordinal as i32)
+    });
+    device
 }
 
 #[unsafe(no_mangle)]

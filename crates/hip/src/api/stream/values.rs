@@ -30,12 +30,19 @@ fn write(stream: Handle, address: usize, value: &[u8]) -> Code {
         // SAFETY: the word is the device's, and freeing it waits for the stream.
         let work =
             unsafe { Work::fill(block.region(address, [0; 2]), [value.len(), 1, 1], value) }?;
-        stream.submit(context, |stream| work.submit(stream))
+        stream.submit(|stream| work.submit(stream))
     })
 }
 
 /// Nothing announces a store to memory, so a host thread polls while the stream's work waits.
-fn wait(context: &Context, stream: Handle, word: Word, value: u64, test: u32, mask: u64) -> Result {
+fn wait(
+    context: &'static Context,
+    stream: Handle,
+    word: Word,
+    value: u64,
+    test: u32,
+    mask: u64,
+) -> Result {
     let is_met: fn(u64, u64, u64) -> bool = match test {
         0 => |word, value, mask| word & mask >= value,
         1 => |word, value, mask| word & mask == value,
@@ -57,7 +64,7 @@ fn wait(context: &Context, stream: Handle, word: Word, value: u64, test: u32, ma
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     })?;
-    stream.submit(context, |stream| work.submit(stream))
+    stream.submit(|stream| work.submit(stream))
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,101 @@
+//! Ranges of the process's own addresses, whose pages the CPU device moves about.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+
+use crate::error::{Code, Result};
+
+/// Pages are moved in multiples of this, which bounds the kernel's number of memory areas.
+pub const GRANULE: usize = 256 << 10;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Private memory, which takes a page from the system when that is first touched.
+pub struct Mapping(Range<usize>);
+
+fn pointer(address: usize) -> *mut c_void {
+    with_exposed_provenance_mut(address)
+}
+
+impl Mapping {
+    /// `bytes` is a multiple of the page size.
+    pub fn new(bytes: usize) -> Result<Self> {
+        let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 1 };
+        let mapping = Self::aligned(0, bytes, align, libc::PROT_READ | libc::PROT_WRITE)?;
+        if align == HUGE_PAGE {
+            // SAFETY: it is only advice, about this mapping.
+            unsafe { libc::madvise(pointer(mapping.address()), bytes, libc::MADV_HUGEPAGE) };
+        }
+        Ok(mapping)
+    }
+
+    /// At `hint`, if that is free and aligned.
+    fn aligned(hint: usize, bytes: usize, align: usize, protection: i32) -> Result<Self> {
+        let refusal = || Code::OutOfMemory.because(format_args!("cannot reserve {bytes} bytes"));
+        let padded = bytes.checked_add(align & !1).ok_or_else(refusal)?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping disturbs no other.
+        let base = unsafe { libc::mmap(pointer(hint), padded, protection, flags, -1, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(refusal());
+        }
+        let base = base.expose_provenance();
+        let start = base.next_multiple_of(align);
+        drop([Self(base..start), Self(start + bytes..base + padded)]);
+        Ok(Self(start..start + bytes))
+    }
+
+    pub fn address(&self) -> usize {
+        self.0.start
+    }
+
+    /// Gives its pages back to the system.
+    pub fn discard(&self) {
+        discard(self.address(), self.0.len());
+    }
+
+    /// Takes the pages of `bytes` at `from`, and puts them at `to` in `target`. Both ranges stay
+    /// usable, and lose their contents. All three numbers are multiples of [`GRANULE`].
+    pub fn move_pages(&self, from: usize, target: &Self, to: usize, bytes: usize) {
+        assert!(from + bytes <= self.0.len() && to + bytes <= target.0.len());
+        let (source, destination) =
+            (pointer(self.address() + from), pointer(target.address() + to));
+        // In two steps, since a move to a fixed address can fail after it has unmapped that address.
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP;
+        // SAFETY: the range lies in this mapping, and stays mapped.
+        let taken = unsafe { libc::mremap(source, bytes, bytes, flags, null_mut::<c_void>()) };
+        if taken != libc::MAP_FAILED {
+            let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+            // SAFETY: nothing else knows `taken`, and what it replaces lies in `target`.
+            if unsafe { libc::mremap(taken, bytes, bytes, flags, destination) } == libc::MAP_FAILED
+            {
+                drop(Self(taken.addr()..taken.addr() + bytes));
+            }
+        } else if bytes > GRANULE
+            && std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
+        {
+            // Earlier moves have left several of the kernel's areas here, and it moves one at a time.
+            let half = (bytes / 2).next_multiple_of(GRANULE);
+            self.move_pages(from, target, to, half);
+            self.move_pages(from + half, target, to + half, bytes - half);
+        } else {
+            // Linux before 5.7 cannot move them, so the target takes new pages as it needs them.
+            discard(source.addr(), bytes);
+        }
+    }
+}
+
+fn discard(address: usize, bytes: usize) {
+    // SAFETY: the callers pass a range of a mapping, which holds plain bytes and stays usable.
+    unsafe { libc::madvise(pointer(address), bytes, libc::MADV_DONTNEED) };
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            // SAFETY: it owns these addresses.
+            unsafe { libc::munmap(pointer(self.address()), self.0.len()) };
+        }
+    }
+}
