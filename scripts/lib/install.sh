@@ -97,6 +97,18 @@ install_device_libs() {
         --no-deps rocm-device-libs=6.4.3
 }
 
+gpu_llvm_advice() {
+    echo "install micromamba, or set AQLGRAPH_TEST_GPU_LLVM to a prefix with LLVM 22, its clang and lld"
+}
+
+# Installs a clang that compiles for every GPU, and rightly. It stays off PATH, so that the other
+# tests keep the system's.
+install_gpu_llvm() {
+    conda_prefix AQLGRAPH_TEST_GPU_LLVM llvm-22 bin/opt \
+        clang-22=22.1.0 clang-tools=22.1.0 lld=22.1.0 llvm-tools=22.1 || return
+    [[ -e $AQLGRAPH_TEST_GPU_LLVM/bin/clang ]] || ln -s clang-22 "$AQLGRAPH_TEST_GPU_LLVM/bin/clang"
+}
+
 # The tests' code objects include generic targets, which came with clang 19.
 install_gpu_clang() {
     [[ -n ${AQLGRAPH_CLANG:-} ]] || { command -v clang-19 && command -v lld-19; } >/dev/null ||

@@ -133,3 +133,27 @@ unsafe fn groups<const IS_PITCHED: bool>(
     };
     Failure::guard(|| Ok(copied?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::code_object::Target;
+
+    #[test]
+    fn there_is_code_for_every_gpu_of_rocm_7() {
+        let gpus = "900 902 904 906 908 909 90a 90c 942 950 1010 1011 1012 1013 1030 1031 1032 1033 \
+                    1034 1035 1036 1100 1101 1102 1103 1150 1151 1152 1153 1200 1201";
+        for gpu in gpus.split(' ') {
+            let code = gpu_code(BUNDLE, &Target::parse(&format!("gfx{gpu}")).unwrap()).expect(gpu);
+            assert!(code.kernels.iter().all(|kernel| kernel.private_segment_size == 0), "{gpu}");
+        }
+    }
+
+    #[test]
+    fn the_code_for_gfx12_waits_for_scalar_registers() {
+        const S_WAIT_ALU: [u8; 2] = [0x88, 0xBF];
+        let gpu = Target::parse("gfx1201").unwrap();
+        let code = gpu_code(BUNDLE, &gpu).unwrap().labelled_for(&gpu);
+        assert!(code.chunks_exact(4).filter(|word| word[2..] == S_WAIT_ALU).count() > 100);
+    }
+}

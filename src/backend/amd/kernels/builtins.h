@@ -8,8 +8,12 @@
 
 #ifdef __AMDGCN__
 #define GLOBAL __attribute__((address_space(1)))
+#define UNROLLED _Pragma("unroll")
+#define AWAIT_LOAD(value) __asm__ volatile("" : "+v"(value))
 #else
 #define GLOBAL
+#define UNROLLED
+#define AWAIT_LOAD(value) (void)(value)
 #endif
 
 enum { GROUP_ITEMS = 256, GROUP_BYTES = 1 << 16, UNIT = 16 };
@@ -65,11 +69,28 @@ static inline void copy_unit(uint64_t target, uint64_t source, uint64_t left)
             BYTE_AT(target + at) = BYTE_AT(source + at);
 }
 
+/* All of a work-item's loads are in flight at once, since each may cross PCIe. */
 static inline void copy_item(struct transfer t, uint64_t group, uint32_t item)
 {
-    const uint64_t end = group_end(t, group);
-    for (uint64_t at = group * GROUP_BYTES + item * UNIT; at < end; at += GROUP_ITEMS * UNIT)
-        copy_unit(t.target + at, t.source + at, end - at);
+    enum { STRIDE = GROUP_ITEMS * UNIT, ITEM_UNITS = GROUP_BYTES / STRIDE };
+    const uint64_t start = group * GROUP_BYTES, target = t.target + start, source = t.source + start;
+    const uint32_t bytes = (uint32_t)(group_end(t, group) - start), whole = bytes / UNIT * UNIT;
+    const uint32_t first = item * UNIT;
+    if (item < bytes - whole)
+        BYTE_AT(target + whole + item) = BYTE_AT(source + whole + item);
+    unit units[ITEM_UNITS] = {0};
+    UNROLLED
+    for (uint32_t nth = 0; nth < ITEM_UNITS; nth++)
+        if (first + nth * STRIDE < whole)
+            units[nth] = UNIT_AT(source + (first + nth * STRIDE));
+    /* Here, or each store would wait in its own branch, and so for the store before it too. */
+    UNROLLED
+    for (uint32_t nth = 0; nth < ITEM_UNITS; nth++)
+        AWAIT_LOAD(units[nth]);
+    UNROLLED
+    for (uint32_t nth = 0; nth < ITEM_UNITS; nth++)
+        if (first + nth * STRIDE < whole)
+            UNIT_AT(target + (first + nth * STRIDE)) = units[nth];
 }
 
 /* A workgroup has as many whole rows as fit GROUP_BYTES, and at least one. */
