@@ -42,8 +42,7 @@ impl<'a> Compiler<'a> {
         let has_device_code = request.sources().any(|source| source.language == Language::Hip)
             && (request.sides == Sides::Device
                 || request.sides == Sides::Both && request.goal != Goal::Preprocess);
-        let gpus =
-            if has_device_code { Gpus::choose(request, &session.prefix)? } else { Gpus::default() };
+        let gpus = if has_device_code { Gpus::choose(session)? } else { Gpus::default() };
         Ok(Self { session, standard_input, gpus })
     }
 
@@ -248,6 +247,7 @@ impl<'a> Unit<'a> {
             Pass::Gpu(target) => command
                 .args(["--cuda-device-only", "--no-gpu-bundle-output", "-mcode-object-version=5"])
                 .arg(format!("--offload-arch={target}"))
+                .args(self.gpus.work_rounds)
                 .args(self.gpus.libraries.iter().map(|at| joined("--rocm-device-lib-path=", at))),
         };
     }

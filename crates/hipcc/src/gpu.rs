@@ -1,16 +1,21 @@
-//! The GPUs to compile for, and ROCm's device libraries.
+//! The GPUs to compile for, ROCm's device libraries, and what older clangs get wrong for them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::driver::Session;
 use crate::request::Request;
 use crate::target;
-use crate::toolchain::Prefix;
+use crate::toolchain::{self, Prefix};
 
 /// Stands for the GPUs of this machine.
 const NATIVE: &str = "native";
+
+/// Clangs before it do some 64-bit unsigned divisions in 32 bits, in the pass that these flags spare them.
+const FIRST_RIGHT_DIVISION: u32 = 20;
+const WHOLE_DIVISIONS: &[&str] = &["-mllvm", "-amdgpu-codegenprepare-disable-idiv-expansion"];
 
 /// A target with its features in the order that bundles use.
 pub fn canonical_target(target: &str) -> Result<String> {
@@ -30,11 +35,14 @@ pub struct Gpus {
     pub targets: Vec<String>,
     /// `None` under `-nogpulib`.
     pub libraries: Option<PathBuf>,
+    /// Flags that keep this clang from a fault of its own.
+    pub work_rounds: &'static [&'static str],
 }
 
 impl Gpus {
     /// Without device libraries there are none, so that a Makefile for a GPU builds for the CPU.
-    pub fn choose(request: &Request, prefix: &Prefix) -> Result<Self> {
+    pub fn choose(session: &Session) -> Result<Self> {
+        let Session { request, prefix, clang, .. } = session;
         let mut targets = request.gpus.clone();
         if targets.iter().any(|target| target == NATIVE) {
             targets.retain(|target| target != NATIVE);
@@ -42,14 +50,16 @@ impl Gpus {
         }
         targets.sort_unstable();
         targets.dedup();
-        if targets.is_empty() || request.has("-nogpulib") {
-            return Ok(Self { targets, libraries: None });
-        }
-        let libraries = find_libraries(request)?;
-        // A build that asked which device there is, and named that, gets what it asked for.
-        if libraries.is_none() && targets == [target::ARCHITECTURE] {
+        if targets.is_empty() {
             return Ok(Self::default());
-        } else if libraries.is_none() {
+        }
+        let wants_libraries = !request.has("-nogpulib");
+        let libraries = if wants_libraries { find_libraries(request)? } else { None };
+        let lacks_libraries = wants_libraries && libraries.is_none();
+        // A build that asked which device there is, and named that, gets what it asked for.
+        if lacks_libraries && targets == [target::ARCHITECTURE] {
+            return Ok(Self::default());
+        } else if lacks_libraries {
             let message = format!(
                 "compiling for the CPU only: code for {} needs ROCm's device libraries. \
                  Name their directory with --rocm-device-lib-path or HIP_DEVICE_LIB_PATH",
@@ -58,8 +68,29 @@ impl Gpus {
             crate::tell("warning", &message);
             return Ok(Self::default());
         }
-        Ok(Self { targets, libraries })
+        let version = toolchain::major_version(clang)?;
+        if let Some(target) = targets.iter().find(|target| target.starts_with("gfx12")) {
+            ensure!(
+                waits_for_scalar_registers(session)?,
+                "--offload-arch={target}: clang {version} leaves out waits that this GPU needs, so its \
+                 code can give wrong results. Use clang 22 (on Debian: `apt install clang-22 lld-22 \
+                 llvm-22`) or ROCm's own, by setting AQLGRAPH_CLANG"
+            );
+        }
+        let work_rounds = if version < FIRST_RIGHT_DIVISION { WHOLE_DIVISIONS } else { &[] };
+        Ok(Self { targets, libraries, work_rounds })
     }
+}
+
+/// Whether clang knows of gfx12's hazard with scalar registers. Its version does not say, since
+/// ROCm's clang had that early.
+fn waits_for_scalar_registers(session: &Session) -> Result<bool> {
+    let source = session.scratch.join("hazard.c");
+    std::fs::write(&source, "int other(void); int hazard(int a) { return other() / a; }")?;
+    let mut clang = Command::new(&session.clang);
+    clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1200", "-nogpulib", "-O1", "-S", "-o-"]);
+    let output = clang.arg(source).output().context("cannot run clang")?;
+    Ok(String::from_utf8_lossy(&output.stdout).contains("s_wait_alu"))
 }
 
 fn native_targets(prefix: &Prefix) -> Result<Vec<String>> {

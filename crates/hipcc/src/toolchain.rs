@@ -12,7 +12,7 @@ const OLDEST_CLANG: u32 = 16;
 /// The highest suffix that is looked for. At two releases a year, it lasts for decades.
 const NEWEST_CLANG: u32 = 80;
 const ADVICE: &str = "Install clang, lld and LLVM (on Debian or Ubuntu: \
-    `apt install clang-19 lld-19 llvm-19`), or set AQLGRAPH_CLANG to the path of clang";
+    `apt install clang-22 lld-22 llvm-22`), or set AQLGRAPH_CLANG to the path of clang";
 
 /// The clang that the user chose, else the plain one if it is new enough, else the newest.
 pub fn find_clang() -> Result<PathBuf> {
@@ -35,13 +35,17 @@ pub fn find_clang() -> Result<PathBuf> {
         .with_context(|| format!("no clang {OLDEST_CLANG} or later is on PATH{found}. {ADVICE}"))
 }
 
-fn check_version(clang: &Path) -> Result<()> {
+pub fn major_version(clang: &Path) -> Result<u32> {
     let output = Command::new(clang).arg("-dumpversion").output().context("cannot run it")?;
     let version = String::from_utf8_lossy(&output.stdout);
-    match version.trim().split('.').next().and_then(|major| major.parse::<u32>().ok()) {
-        Some(OLDEST_CLANG..) => Ok(()),
-        Some(major) => bail!("its version is {major}, and {OLDEST_CLANG} is the oldest that works"),
-        None => bail!("it does not print a version as clang does"),
+    let major = version.trim().split('.').next().and_then(|major| major.parse().ok());
+    major.context("it does not print a version as clang does")
+}
+
+fn check_version(clang: &Path) -> Result<()> {
+    match major_version(clang)? {
+        OLDEST_CLANG.. => Ok(()),
+        major => bail!("its version is {major}, and {OLDEST_CLANG} is the oldest that works"),
     }
 }
 

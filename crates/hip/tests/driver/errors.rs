@@ -67,7 +67,7 @@ fn it_finds_a_new_enough_clang_or_says_what_to_install() {
         command
     };
     let add = |name, number| fake_clang(&project, name, number, &format!("echo using {name}."));
-    assert_contains(&stderr_of_failure(&mut version("")), "apt install clang-19 lld-19 llvm-19");
+    assert_contains(&stderr_of_failure(&mut version("")), "apt install clang-22 lld-22 llvm-22");
     add("clang", "14.0.6");
     add("clang-15", "15.0.6");
     assert_contains(&stderr_of_failure(&mut version("")), "its version is 14");

@@ -1,9 +1,9 @@
 //! GPU code beside the CPU's. It is loaded and dispatched on the simulated driver, and never run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::simulated_driver::{SimulatedDriver, succeed};
-use crate::support::{device_libraries, stderr_of_failure};
+use crate::simulated_driver::{self, SimulatedDriver, succeed};
+use crate::support::{Command, device_libraries, stderr_of_failure};
 use crate::{Project, assert_contains, quoted};
 
 /// `sinf` comes from the device libraries. AMD's library aborts if `scale` is registered twice.
@@ -80,4 +80,40 @@ fn rocm_path_brings_its_own_headers() {
     let project = Project::with(&[header, ("a.c", "#include <hip/hip_runtime.h>")]);
     project.compile("--rocm-path=rocm -E a.c -o text");
     assert_contains(&project.read("text"), "int from_rocm;");
+}
+
+/// A command that writes a GPU's assembly to `out`, without the device libraries.
+fn assemble(project: &Project, clang: &Path, gpu: &str) -> Command {
+    let mut hipcc =
+        project.hipcc(&format!("--genco -S -nogpulib --offload-arch={gpu} a.hip -o out"));
+    hipcc.env("AQLGRAPH_CLANG", clang);
+    hipcc
+}
+
+/// A clang with both faults, and one with neither.
+fn clangs() -> Option<[PathBuf; 2]> {
+    SimulatedDriver::get().map(|_| ["clang-19".into(), simulated_driver::newer_clang()])
+}
+
+const DIVISION: &str = "#include <hip/hip_runtime.h>
+    __global__ void divide(unsigned long long* out, unsigned by) { *out = ~0ull / by + 1; }";
+
+#[test]
+fn a_long_division_keeps_its_width_with_any_clang() {
+    let project = Project::with(&[("a.hip", DIVISION)]);
+    for clang in clangs().into_iter().flatten() {
+        assemble(&project, &clang, "gfx90a").assert().success();
+        // 2^32 as a float, by which a 64-bit reciprocal is scaled. The narrow one has 2^32 - 512.
+        assert_contains(&project.read("out"), "0x4f800000");
+    }
+}
+
+#[test]
+fn gfx12_gets_its_waits_or_is_refused() {
+    let Some([old, new]) = clangs() else { return };
+    let project = Project::with(&[("a.hip", DIVISION)]);
+    let refusal = stderr_of_failure(&mut assemble(&project, &old, "gfx1201"));
+    assert_contains(&refusal, "--offload-arch=gfx1201: clang 19 leaves out waits");
+    assemble(&project, &new, "gfx1201").assert().success();
+    assert_contains(&project.read("out"), "s_wait_alu");
 }
