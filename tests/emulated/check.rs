@@ -25,6 +25,17 @@ macro_rules! passes_on {
     };
 }
 
+#[test]
+fn gfx950_where_rocr_knows_it() {
+    match harness::newer_rocm() {
+        Some(_) => passes_on("gfx950", "3"),
+        None if harness::on_emulator("gfx950", &[]).is_some() => {
+            assert_eq!(aqlgraph::raw::gpus().unwrap().len(), 0, "this ROCr has learnt of it")
+        }
+        None => {}
+    }
+}
+
 passes_on!(
     gfx90a with seed 1,
     gfx942 with seed 2,

@@ -53,16 +53,17 @@ impl SimulatedDriver {
     /// Runs `program` with a time limit, where it finds the simulated GPU and ROCr.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("timeout");
-        command.args(["--verbose", "--kill-after=5", TIMEOUT]).arg(program);
+        command.args(["--verbose", "--kill-after=5", TIMEOUT]);
+        command.args(newer_rocm().map(|rocm| rocm.join("run"))).arg(program);
         command.env("LD_PRELOAD", self.file("libmock_kfd.so"));
-        command.env("LD_LIBRARY_PATH", self.file("rocr"));
+        command.env("LD_LIBRARY_PATH", newer_rocm().unwrap_or(self.out.clone()).join("rocr"));
         command
     }
 
     /// [`Self::command`], with AMD's `libamdhip64.so.6` in place of ours.
     pub fn command_on_amd_hip(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.command(program);
-        command.env("LD_LIBRARY_PATH", self.rocm.join("lib"));
+        command.env("LD_LIBRARY_PATH", newer_rocm().unwrap_or(self.rocm.clone()).join("lib"));
         command
     }
 
@@ -81,6 +82,11 @@ impl SimulatedDriver {
         let version = format!("{major}{:02}{:02}", rest >> 4, rest & 15);
         [("MOCK_KFD_EMULATOR", "1"), ("MOCK_KFD_GFX", version.leak())]
     }
+}
+
+/// Where `scripts/test-newest-rocm` has unpacked the ROCm to run on, if it started the tests.
+pub fn newer_rocm() -> Option<PathBuf> {
+    env::var_os("AQLGRAPH_TEST_NEWER_ROCM").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 /// The clang that knows every GPU, if `scripts/test` has installed it, or else the usual one.
