@@ -180,12 +180,6 @@ impl Packet {
         self.with_header(header).with_acquire(scope)
     }
 
-    /// This kernel dispatch, saying that its grid has this many axes.
-    pub(crate) const fn with_dimensions(mut self, dimensions: u16) -> Self {
-        self.0[0] = self.0[0] & !0xFFFF_0000 | (dimensions as u64) << 16;
-        self
-    }
-
     /// The signal that drops by one when the packet completes, or 0.
     #[inline]
     pub const fn completion(&self) -> u64 {

@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::{Backend, Client, HeldQueue, WaitTarget};
+use super::{Backend, Client, Grain, HeldQueue, MemoryKind, WaitTarget};
 use crate::aql::Packet;
 use crate::backoff::Backoff;
 use crate::command_buffer::Code;
@@ -55,6 +55,39 @@ pub(crate) trait Hardware: Backend {
 
     fn kernarg_memory(&self) -> Arc<dyn KernargMemory>;
 
+    /// Like [`Backend::allocate`], which gives coarse device memory and fine host memory.
+    fn allocate_with(
+        &self,
+        kind: MemoryKind,
+        grain: Grain,
+        bytes: usize,
+        align: usize,
+    ) -> Result<Pages>;
+
+    /// Changes the grain of the pages that some managed memory lies in.
+    fn set_grain(&self, range: Range<usize>, grain: Grain) -> Result<()>;
+
+    /// What this process and others have left of its own memory.
+    fn free_bytes(&self) -> Result<usize>;
+
+    /// Tells it apart from the process's other GPUs.
+    fn gpu_id(&self) -> u64;
+
+    /// Whether its kernels can be given the memory of the GPU with this id.
+    fn can_reach(&self, gpu_id: u64) -> bool;
+
+    /// Gives the allocation of its own memory at `address` to each GPU that can reach it.
+    fn share_with_peers(&self, address: usize) -> Result<()>;
+
+    /// The private memory of each work-item of a kernel whose stack has no known bound.
+    fn stack_bytes(&self) -> u32;
+
+    /// Sets that for packets that are made from now on.
+    fn set_stack_bytes(&self, bytes: usize) -> Result<()>;
+
+    /// Whether it has failed, and runs nothing more.
+    fn is_lost(&self) -> bool;
+
     /// Zeroes the first `bytes` of new device memory.
     fn clear(&self, pages: &Pages, bytes: usize) -> Result<()>;
 
@@ -65,7 +98,7 @@ pub(crate) trait Hardware: Backend {
     unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()>;
 
     /// Lets kernels use some of the host's memory, at the address that it returns.
-    fn pin(&self, range: Range<usize>) -> Result<usize>;
+    fn pin(&self, range: Range<usize>, grain: Grain) -> Result<usize>;
 
     /// Undoes the `pin` of the range that begins at `address`.
     fn unpin(&self, address: usize);
@@ -176,8 +209,8 @@ impl AnyBackend {
     }
 
     /// See [`Hardware::pin`].
-    pub fn pin(&self, range: Range<usize>) -> Result<usize> {
-        self.hardware().map_or(Ok(range.start), |hardware| hardware.pin(range))
+    pub fn pin(&self, range: Range<usize>, grain: Grain) -> Result<usize> {
+        self.hardware().map_or(Ok(range.start), |hardware| hardware.pin(range, grain))
     }
 
     /// See [`Hardware::unpin`].

@@ -19,9 +19,9 @@ pub(crate) use builtin::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer
 pub(crate) use cpu::HeldQueue;
 pub(crate) use kind::{Alarm, AnyBackend, Capabilities, Hardware, HostExecutor};
 pub(crate) use launch::Launch;
-pub use native::KernelLayout;
+pub use native::{KernelLayout, Registers};
 pub(crate) use native::{LoadedCode, NativeKernel};
-pub use properties::{MemoryKind, Properties};
+pub use properties::{Grain, MemoryKind, Properties};
 pub(crate) use user_code::UserCode;
 
 use crate::aql::Packet;

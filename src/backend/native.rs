@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Properties;
 use crate::aql::Packet;
 use crate::error::Result;
 use crate::grid::Extent;
@@ -49,11 +50,44 @@ pub struct KernelLayout {
     pub private_bytes: u32,
     /// The most work-items that a workgroup may have.
     pub max_group_items: u32,
+    /// Whether a short workgroup after whole ones would give wrong results.
+    pub needs_whole_groups: bool,
+    /// `None` on the CPU device.
+    pub registers: Option<Registers>,
+}
+
+/// How a kernel uses a GPU's registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers {
+    /// The vector registers of each work-item.
+    pub count: u32,
+    /// Work-items in each of its waves.
+    pub wave_size: u32,
+    /// How many of its work-items have room in one compute unit.
+    pub unit_items: u32,
 }
 
 impl KernelLayout {
     /// Where the explicit arguments end.
     pub fn explicit_bytes(&self) -> usize {
         self.params.last().map_or(0, |param| param.end)
+    }
+
+    /// The most of its work-items that one of `device`'s compute units holds at once.
+    pub fn unit_items(&self, device: &Properties) -> u32 {
+        self.registers.map_or(device.unit_items, |registers| registers.unit_items)
+    }
+
+    /// How many workgroups of `items`, each with `dynamic_bytes` of shared memory, one of `device`'s
+    /// compute units holds at once.
+    pub fn resident_groups(&self, device: &Properties, items: u32, dynamic_bytes: usize) -> u32 {
+        if !(1..=self.max_group_items).contains(&items) {
+            return 0;
+        }
+        let wave_size = self.registers.map_or(device.wave_size, |registers| registers.wave_size);
+        let by_items = self.unit_items(device) / wave_size / items.div_ceil(wave_size);
+        let shared = dynamic_bytes.saturating_add(self.shared_bytes as usize);
+        let by_memory = (device.shared_bytes as usize).checked_div(shared);
+        by_memory.map_or(by_items, |by_memory| by_items.min(by_memory as u32))
     }
 }

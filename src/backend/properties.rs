@@ -11,6 +11,17 @@ pub enum MemoryKind {
     Managed,
 }
 
+/// When a GPU and the host see each other's writes. On the CPU device it makes no difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    /// At the ends of launches. A GPU's own floating-point atomics work only on such memory.
+    Coarse,
+    /// While kernels run.
+    Fine,
+    /// The same, and the GPU does not cache it.
+    Uncached,
+}
+
 /// A device's name and size.
 #[derive(Clone, Debug)]
 pub struct Properties {
@@ -18,8 +29,10 @@ pub struct Properties {
     pub name: String,
     /// What its code is compiled for: `cpu`, or a target such as `gfx90a:sramecc+:xnack-`.
     pub target: String,
-    /// Its cores or compute units.
+    /// Its cores or compute units. On RDNA a pair of them is one, as in HIP.
     pub compute_units: usize,
+    /// The most work-items that one of those holds at once.
+    pub unit_items: u32,
     /// Work-items in a wave.
     pub wave_size: u32,
     /// The most shared memory that a workgroup may have.

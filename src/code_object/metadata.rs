@@ -28,6 +28,16 @@ pub(crate) struct KernelInfo {
     pub max_workgroup_size: u32,
     /// Whether its stack may outgrow `private_segment_size`, as with recursion.
     pub dynamic_stack: bool,
+    /// Whether it was compiled for grids of whole workgroups only.
+    pub needs_whole_groups: bool,
+    /// Of each work-item, with any accumulation registers.
+    pub vector_registers: u32,
+    /// Of each wave.
+    pub scalar_registers: u32,
+    /// 32 or 64.
+    pub wave_size: u32,
+    /// Whether its workgroups spread over a pair of RDNA's compute units.
+    pub spans_unit_pairs: bool,
     pub role: Role,
 }
 
@@ -100,6 +110,13 @@ fn kernel_info(name: &str, fields: Fields) -> Result<KernelInfo> {
         private_segment_size: fields.required(".private_segment_fixed_size", number)?,
         max_workgroup_size: fields.required(".max_flat_workgroup_size", number)?,
         dynamic_stack: fields.optional(".uses_dynamic_stack", flag)?.unwrap_or(false),
+        needs_whole_groups: fields.optional(".uniform_work_group_size", flag)?.unwrap_or(false),
+        vector_registers: fields.required(".vgpr_count", number)?,
+        scalar_registers: fields.required(".sgpr_count", number)?,
+        wave_size: fields.required(".wavefront_size", |value| {
+            number(value).filter(|size| matches!(size, 32 | 64))
+        })?,
+        spans_unit_pairs: fields.optional(".workgroup_processor_mode", flag)?.unwrap_or(false),
         role: fields.optional(".kind", role)?.unwrap_or(Role::Normal),
     };
     let mut end = 0;

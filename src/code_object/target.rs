@@ -103,6 +103,21 @@ impl Target {
         &self.processor
     }
 
+    /// Whether it is an MI300 or an MI350.
+    pub(crate) fn is_mi300_series(&self) -> bool {
+        family(&self.processor) == Some("gfx9-4-generic")
+    }
+
+    /// Whether it is one of those, or an MI200.
+    pub(crate) fn is_mi200_or_later(&self) -> bool {
+        self.processor == "gfx90a" || self.is_mi300_series()
+    }
+
+    /// Whether it is of gfx10 or later.
+    pub(crate) fn is_rdna(&self) -> bool {
+        self.processor.starts_with("gfx1")
+    }
+
     /// `None` if `gpu` cannot run code that was built for this target.
     pub(super) fn fit(&self, gpu: &Self) -> Option<Fit> {
         let is_exact_processor = self.processor == gpu.processor;

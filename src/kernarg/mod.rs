@@ -6,7 +6,7 @@ mod store;
 
 pub(crate) use layout::ArgLayout;
 pub(crate) use pool::{KernargBlock, KernargPool};
-pub(crate) use store::{KernargMemory, KernargStore, LoneKernarg};
+pub(crate) use store::{KernargMemory, KernargStore, LoneKernarg, Usage};
 
 /// Every block starts at a multiple of this, as HSA requires.
 pub(crate) const KERNARG_ALIGN: usize = 16;

@@ -1,7 +1,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use super::{KERNARG_ALIGN, KernargStore};
+use super::{KERNARG_ALIGN, KernargStore, Usage};
 use crate::error::Result;
 use crate::pages::Pages;
 use crate::sync::lock;
@@ -94,7 +94,7 @@ impl KernargPool {
 
 impl Shelves {
     fn grow(&mut self, bytes: usize, store: &KernargStore) -> Result<()> {
-        let pages = store.allocate(bytes)?;
+        let pages = store.allocate(Usage::Replayed, bytes)?;
         self.fresh = pages.address()..pages.address() + bytes;
         self.pages.push(pages);
         self.bytes += bytes;

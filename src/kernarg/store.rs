@@ -7,16 +7,25 @@ use super::{KERNARG_ALIGN, KernargBlock};
 use crate::error::Result;
 use crate::pages::Pages;
 
+/// How often the device will read some arguments.
+#[derive(Clone, Copy)]
+pub(crate) enum Usage {
+    /// They are an exec's.
+    Replayed,
+    /// They are those of work outside any graph.
+    Once,
+}
+
 /// The memory for arguments of a device that cannot read the host's ordinary memory.
 pub(crate) trait KernargMemory: Send + Sync {
     /// What every block's address and size are multiples of: a power of two, from 16 up.
     fn align(&self) -> usize;
 
     /// Memory that the host can read and write.
-    fn allocate(&self, bytes: usize) -> Result<Pages>;
+    fn allocate(&self, usage: Usage, bytes: usize) -> Result<Pages>;
 
     /// Makes all that this thread has written there reach the device. Says whether it had to act.
-    fn flush(&self, last_written: &mut u8) -> bool;
+    fn flush(&self, usage: Usage, last_written: &mut u8) -> bool;
 }
 
 /// The counters are relaxed, with no partner: they are only statistics.
@@ -64,23 +73,35 @@ impl KernargStore {
         (size + self.align - 1) & !(self.align - 1)
     }
 
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Pages> {
+    pub(super) fn allocate(&self, usage: Usage, bytes: usize) -> Result<Pages> {
         match &self.memory {
-            Some(memory) => memory.allocate(bytes),
+            Some(memory) => memory.allocate(usage, bytes),
             None => Pages::zeroed(bytes, KERNARG_ALIGN),
         }
     }
 
-    /// One flush for all of `blocks`, which this thread has just written.
+    /// One flush for all of an exec's `blocks`, which this thread has just written.
     ///
     /// # Safety
     /// As for [`KernargBlock::bytes_mut`].
     #[inline]
     pub unsafe fn flush(&self, blocks: impl DoubleEndedIterator<Item = KernargBlock>) {
+        // SAFETY: the same contract.
+        unsafe { self.flush_for(Usage::Replayed, blocks) }
+    }
+
+    /// # Safety
+    /// As for [`KernargBlock::bytes_mut`].
+    #[inline]
+    unsafe fn flush_for(
+        &self,
+        usage: Usage,
+        blocks: impl DoubleEndedIterator<Item = KernargBlock>,
+    ) {
         if let Some(memory) = &self.memory
             // SAFETY: the caller's promise.
             && let Some(last) = blocks.rev().find_map(|block| unsafe { block.bytes_mut() }.last_mut())
-            && memory.flush(last)
+            && memory.flush(usage, last)
         {
             self.flushes.fetch_add(1, Ordering::Relaxed);
         }
@@ -100,12 +121,13 @@ impl KernargStore {
             return Ok((LoneKernarg::Host(units), address));
         }
         let bytes = self.padded(size);
-        let pages = self.allocate(bytes).map_err(|why| why.about("kernel arguments"))?;
+        let pages =
+            self.allocate(Usage::Once, bytes).map_err(|why| why.about("kernel arguments"))?;
         let block = KernargBlock::new(pages.address(), bytes);
         // SAFETY: nobody else has the pages.
         unsafe {
             write(block.bytes_mut());
-            self.flush([block].into_iter());
+            self.flush_for(Usage::Once, [block].into_iter());
         }
         Ok((LoneKernarg::Lent(pages), block.address()))
     }

@@ -33,6 +33,19 @@ impl Native {
         if extent.group.iter().map(|&items| u64::from(items)).product::<u64>() > most.into() {
             refuse!(LimitExceeded, "a workgroup of {:?} has more than {most} items", extent.group);
         }
+        // A lone short workgroup is dispatched as a whole one of its own size.
+        let is_ragged = |(items, group): (u32, u32)| items > group && items % group != 0;
+        if self.kernel.layout().needs_whole_groups
+            && extent.items.into_iter().zip(extent.group.map(u32::from)).any(is_ragged)
+        {
+            refuse!(
+                InvalidArgument,
+                "it was compiled for whole workgroups, and {:?} items leave a short one of {:?}. \
+                 Round the grid up, or compile with -fno-offload-uniform-block",
+                extent.items,
+                extent.group
+            );
+        }
         if extent.shared_bytes > self.spare_shared_bytes {
             refuse!(
                 LimitExceeded,

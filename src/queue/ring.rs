@@ -3,6 +3,9 @@
 //! A producer reserves slots by advancing the write index, and publishes each by storing its
 //! header last. The consumer reads a slot only once its header is valid, and makes it invalid
 //! again before it advances the read index.
+//!
+//! Hardware has a write index of its own, which moves only when packets are whole. It may fetch
+//! any slot below that index at any time, in two halves, and so pair a new header with an old body.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use crate::aql::{Packet, PacketType};
 use crate::sync::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 const UNPUBLISHED: u32 = PacketType::Invalid as u32;
+const TAG_WORD: usize = 6;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -22,15 +26,14 @@ struct Slot {
     words: [AtomicU64; 7],
 }
 
-/// Whatever a ring's slots and indices belong to.
+/// Whatever a ring's slots belong to.
 pub(crate) trait RingMemory: Send + Sync {
-    /// Announces the packets up to and including `last_index`.
-    fn ring_doorbell(&self, _last_index: u64) {}
+    /// Hands over the packets below index `end`, all of which are published.
+    fn announce(&self, _end: u64) {}
 }
 
 struct OwnMemory {
     slots: Box<[Slot]>,
-    write_index: CachePadded<AtomicU64>,
 }
 
 impl RingMemory for OwnMemory {}
@@ -42,12 +45,15 @@ struct Slots<O> {
     /// As many as the slots, or just one that nobody reads.
     owners: NonNull<AtomicPtr<O>>,
     owner_mask: usize,
+    /// What is kept of a packet's tag. To hardware that word is reserved, and profilers read it.
+    tag_mask: u64,
 }
 
 impl<O> Slots<O> {
-    fn new(slots: NonNull<[Slot]>, owners: &[AtomicPtr<O>]) -> Self {
+    fn new(slots: NonNull<[Slot]>, owners: &[AtomicPtr<O>], tag_mask: u64) -> Self {
         let (slot_mask, owner_mask) = (slots.len() - 1, owners.len() - 1);
-        Self { first: slots.cast(), slot_mask, owners: NonNull::from(owners).cast(), owner_mask }
+        let owners = NonNull::from(owners).cast();
+        Self { first: slots.cast(), slot_mask, owners, owner_mask, tag_mask }
     }
 
     #[inline(always)]
@@ -64,7 +70,7 @@ pub struct Ring<O> {
     /// How many packets it holds at once.
     capacity: u64,
     _owners: Vec<AtomicPtr<O>>,
-    write_index: NonNull<AtomicU64>,
+    write_index: CachePadded<AtomicU64>,
     read_index: CachePadded<AtomicU64>,
     /// Takes the place of `read_index`, where hardware is the consumer.
     lent_read_index: Option<NonNull<AtomicU64>>,
@@ -102,13 +108,13 @@ impl<O> Ring<O> {
         };
         let index = || CachePadded::new(AtomicU64::new(0));
         let slots = (0..size).map(slot).collect();
-        let memory = Arc::new(OwnMemory { slots, write_index: index() });
+        let memory = Arc::new(OwnMemory { slots });
         let owners: Vec<_> = (0..size).map(|_| AtomicPtr::new(std::ptr::null_mut())).collect();
         Self {
-            slots: Slots::new(NonNull::from(&*memory.slots), &owners),
+            slots: Slots::new(NonNull::from(&*memory.slots), &owners, u64::MAX),
             capacity: size as u64,
             _owners: owners,
-            write_index: NonNull::from(&*memory.write_index),
+            write_index: index(),
             read_index: index(),
             lent_read_index: None,
             seen_read_index: index(),
@@ -116,21 +122,22 @@ impl<O> Ring<O> {
         }
     }
 
-    /// The producers' side of a ring that hardware consumes. One slot always stays empty.
+    /// The producers' side of a ring that hardware consumes, and that is empty. One slot always
+    /// stays so.
     ///
     /// # Safety
-    /// `slots`, a power of two of them, and both indices are valid whenever the ring is used.
+    /// `slots`, a power of two of them, and `read_index` are valid whenever the ring is used.
     pub(crate) unsafe fn lent(
         memory: Arc<dyn RingMemory>,
         slots: NonNull<[Packet]>,
-        [write_index, read_index]: [NonNull<u64>; 2],
+        read_index: NonNull<u64>,
     ) -> Self {
         let owners = vec![AtomicPtr::new(std::ptr::null_mut())];
         Self {
-            slots: Slots::new(NonNull::slice_from_raw_parts(slots.cast(), slots.len()), &owners),
+            slots: Slots::new(NonNull::slice_from_raw_parts(slots.cast(), slots.len()), &owners, 0),
             capacity: slots.len() as u64 - 1,
             _owners: owners,
-            write_index: write_index.cast(),
+            write_index: CachePadded::new(AtomicU64::new(0)),
             read_index: CachePadded::new(AtomicU64::new(0)),
             lent_read_index: Some(read_index.cast()),
             seen_read_index: CachePadded::new(AtomicU64::new(0)),
@@ -138,17 +145,11 @@ impl<O> Ring<O> {
         }
     }
 
-    #[inline(always)]
-    fn write_cell(&self) -> &AtomicU64 {
-        // SAFETY: it is in `memory`.
-        unsafe { self.write_index.as_ref() }
-    }
-
     /// How many slots have ever been reserved.
     #[inline]
     pub fn write_index(&self) -> u64 {
         // Relaxed, with no partner: the index hands out slots, and carries no data.
-        self.write_cell().load(Ordering::Relaxed)
+        self.write_index.load(Ordering::Relaxed)
     }
 
     /// Whether the slots below index `end` are free to write.
@@ -178,7 +179,7 @@ impl<O> Ring<O> {
     pub fn reserve(&self, count: usize, owner: *const O) -> Option<Batch<'_, O>> {
         let claim = |start| Some(start + count as u64).filter(|&end| self.is_free_below(end));
         // Relaxed: see `write_index`.
-        let index = self.write_cell();
+        let index = &self.write_index;
         let start = index.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
         Some(Batch {
             ring: self,
@@ -239,7 +240,8 @@ impl<O> Batch<'_, O> {
     #[inline(always)]
     pub fn publish(&mut self, packet: &Packet) {
         let (slot, owner) = self.slots.at(self.indices.next().expect("a slot was reserved"));
-        let words = packet.to_words();
+        let mut words = packet.to_words();
+        words[TAG_WORD] &= self.slots.tag_mask;
         // Relaxed: published by the header store below.
         owner.store(self.owner.cast_mut(), Ordering::Relaxed);
         slot.rest_of_first_word.store((words[0] >> 32) as u32, Ordering::Relaxed);
@@ -250,10 +252,10 @@ impl<O> Batch<'_, O> {
         slot.head.store(words[0] as u32, Ordering::Release);
     }
 
-    /// Rings the doorbell of a ring that has one. Batches are announced in the order of their slots.
+    /// Hands the packets to hardware, if that consumes the ring. Batches are announced in the order of their slots.
     #[inline]
     pub(crate) fn announce(self) {
         debug_assert!(self.indices.is_empty());
-        self.ring.memory.ring_doorbell(self.indices.end - 1);
+        self.ring.memory.announce(self.indices.end);
     }
 }

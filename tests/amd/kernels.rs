@@ -9,7 +9,7 @@ use aqlgraph::{Config, Device, ErrorKind, Graph, Grid, Result, Workgroup};
 use crate::harness::{repository, succeed};
 use crate::log::logged;
 use crate::mutate;
-use crate::rig::{Rig, compile, gpu_test, notes, paused, processor};
+use crate::rig::{Rig, compile, gpu_test, notes, paused, placement, processor};
 
 /// Runs a fill, a copy, and a kernel that is compiled for `target`.
 fn runs_code_for(expected: &str, target: &str) -> Result<()> {
@@ -32,6 +32,7 @@ gpu_test!(
     gfx906_runs_generic_code["MOCK_KFD_GFX" = "90006"],
     runs_code_for("gfx906", "gfx9-generic")
 );
+gpu_test!(gfx940_has_built_in_kernels["MOCK_KFD_GFX" = "90400"], runs_code_for("gfx940", "gfx940"));
 gpu_test!(gfx908_runs_its_own["MOCK_KFD_GFX" = "90008"], runs_code_for("gfx908", "gfx908:xnack-"));
 gpu_test!(
     gfx1012_runs_generic_code["MOCK_KFD_GFX" = "100102"],
@@ -219,10 +220,19 @@ gpu_test!(gfx942_needs_no_flush_over_xgmi ["MOCK_KFD_GFX" = "90402", "MOCK_KFD_S
     Ok(())
 });
 
-gpu_test!(gfx1030_needs_an_hdp_flush ["MOCK_KFD_GFX" = "100300", "MOCK_KFD_SMALL_BAR" = "0",
-    "HIP_FORCE_DEV_KERNARG" = "1"], {
-    assert_eq!(flushes(Config::new())?, [0; 3]);
+gpu_test!(any_gpu_with_a_large_bar_holds_a_graphs_arguments ["MOCK_KFD_GFX" = "100300",
+    "MOCK_KFD_SMALL_BAR" = "0"], {
+    assert_eq!(flushes(Config::new())?, [1, 0, 1]);
     assert_eq!(flushes(Config::new().hdp_flush(true))?, [1, 0, 1]);
+    let rig = Rig::new()?;
+    let exec = rig.chain(1)?.instantiate()?;
+    let mut packets = logged(|| {
+        rig.stream.run(&exec)?;
+        rig.stream.kernel(&rig.note, Grid::single(), (0,))
+    })?;
+    packets.retain(|packet| packet.is_dispatch());
+    let [replayed, once] = [0, 1].map(|nth| placement(packets[nth].address("kernarg") as usize));
+    assert_eq!([replayed.is_on_gpu, once.is_on_gpu], [true, false]);
     Ok(())
 });
 

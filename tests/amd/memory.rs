@@ -1,12 +1,12 @@
 //! Buffers, the host's access to them, and the built-in fills and copies.
 
-use aqlgraph::raw::{self, Memory, MemoryKind, Region, Registration, Work};
+use aqlgraph::raw::{self, Grain, Memory, MemoryKind, Region, Registration, Work};
 use aqlgraph::{Device, ErrorKind, Graph, Result};
 
 use crate::common::Rng;
 use crate::harness::{repository, succeed};
 use crate::log::{headers, logged};
-use crate::rig::{Rig, control, gpu_test, paused};
+use crate::rig::{Placement, Rig, control, gpu_test, paused, placement};
 
 fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
     let words: Vec<u64> = (0..len.div_ceil(8)).map(|_| rng.next_u64()).collect();
@@ -50,6 +50,40 @@ gpu_test!(every_kind_of_memory_is_aligned_as_asked, {
             assert!(starts.windows(2).all(|pair| pair[0] + bytes <= pair[1]));
         }
     }
+    Ok(())
+});
+
+gpu_test!(a_long_copy_takes_two_stages_in_turn, {
+    let device = Device::amd(0)?;
+    let buffer = device.zeros::<u8>(4 << 20)?;
+    let packets = logged(|| buffer.write(&vec![1; 4 << 20]))?;
+    let copies = packets.iter().filter(|packet| packet.get("type") == "blit");
+    let [a, b, c, d] = copies.map(|packet| packet.get("signal")).collect::<Vec<_>>()[..] else {
+        panic!("{packets:?}")
+    };
+    assert!(a != b && [c, d] == [a, b]);
+    Ok(())
+});
+
+gpu_test!(memory_has_the_place_and_the_grain_that_were_asked_for, {
+    let device = Device::amd(0)?;
+    for (kind, is_on_gpu) in [(MemoryKind::Device, true), (MemoryKind::Pinned, false)] {
+        for grain in [Grain::Coarse, Grain::Fine, Grain::Uncached] {
+            let memory = Memory::with_grain(&device, kind, grain, 1 << 20, 16)?;
+            let expected = Placement { is_on_gpu, is_coarse: grain == Grain::Coarse };
+            assert_eq!(placement(memory.address()), expected, "{kind:?} {grain:?}");
+            raw::share_with_peers(&device, memory.address())?;
+        }
+    }
+    // SAFETY: that is its type.
+    let last_coherent = unsafe { control::<extern "C" fn() -> usize>("mock_kfd_last_coherent") };
+    let managed = Memory::new(&device, MemoryKind::Managed, 3 * 4096, 16)?;
+    let page = |nth: usize| managed.address() + nth * 4096;
+    raw::set_grain(&device, page(1)..page(3), Grain::Coarse)?;
+    assert_eq!(last_coherent(), page(0));
+    raw::set_grain(&device, page(2)..page(3), Grain::Fine)?;
+    assert_eq!(last_coherent(), page(2));
+    assert!(raw::can_reach(&device, &device) && !raw::can_reach(&device, &Device::cpu()?));
     Ok(())
 });
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use aqlgraph::{Config, Grid, Lanes, Result};
+use aqlgraph::{Config, ErrorKind, Grid, Lanes, Result, raw};
 
 use crate::log::{Logged, headers, logged};
 use crate::rig::{Rig, compile, gpu_test, notes, paused};
@@ -129,8 +129,54 @@ gpu_test!(gfx1030_gets_no_barrier_value_packet["MOCK_KFD_GFX" = "100300"], {
     Ok(())
 });
 
-gpu_test!(a_dispatch_has_its_sizes_and_hidden_arguments_from_the_metadata, {
+/// With kernels whose last workgroup may be short.
+fn with_short_groups(flags: &[&str]) -> Result<Rig> {
+    let code = compile(&[&["--offload-arch=gfx90a", "-fno-offload-uniform-block"], flags].concat());
+    Rig::of(aqlgraph::Device::amd(0)?, &code)
+}
+
+gpu_test!(a_lone_short_workgroup_is_shrunk_and_a_later_one_needs_a_kernel_that_expects_it, {
     let rig = Rig::new()?;
+    // SAFETY: nothing runs it.
+    let segments = unsafe { rig.module.kernel::<(u8, f64, &mut [u32])>("segments", |_, _| true)? };
+    let out = rig.device.zeros(1)?;
+    let launch = |grid| rig.stream.kernel(&segments, grid, (1, 1.0, out.whole()));
+    let packet = &logged(|| launch(Grid::items_2d([100, 4], [256, 2])))?[0];
+    assert_eq!([packet.get("grid"), packet.get("wg")], ["100,4,1", "100,2,1"]);
+    let [count, size, remainder] = [(24, 4), (36, 2), (42, 2)].map(|(at, n)| packet.arg(at, n));
+    assert_eq!([count, size, remainder], [1, 100, 0]);
+
+    for ragged in [Grid::items(1000, 256), Grid::items_2d([100, 5], [256, 2])] {
+        let error = launch(ragged).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+        assert!(error.to_string().contains("-fno-offload-uniform-block"), "{error}");
+    }
+    Ok(())
+});
+
+gpu_test!(only_a_kernel_with_no_bound_on_its_stack_gets_the_devices_limit, {
+    let rig = Rig::new()?;
+    // SAFETY: nothing runs it.
+    let recursive = unsafe { rig.module.kernel::<(&mut [u32],)>("recursive", |_, _| true)? };
+    let out = rig.device.zeros(1)?;
+    raw::set_stack_bytes(&rig.device, 4090)?;
+    assert_eq!(
+        raw::set_stack_bytes(&rig.device, 1 << 17).unwrap_err().kind(),
+        ErrorKind::InvalidArgument
+    );
+    assert_eq!(raw::stack_bytes(&rig.device), Some(4096));
+    let packets = logged(|| {
+        rig.stream.kernel(&recursive, Grid::single(), (out.whole(),))?;
+        rig.stream.kernel(&rig.note, Grid::single(), (0,))
+    })?;
+    let stacks: Vec<_> =
+        packets.iter().filter(|p| p.is_dispatch()).map(|p| p.get("scratch")).collect();
+    assert_eq!(stacks, ["4096", "0"]);
+    Ok(())
+});
+
+gpu_test!(a_dispatch_has_its_sizes_and_hidden_arguments_from_the_metadata, {
+    let rig = with_short_groups(&[])?;
     let out = rig.device.zeros::<u32>(1)?;
     // SAFETY: nothing runs them.
     let (segments, recursive) = unsafe {
@@ -186,8 +232,7 @@ gpu_test!(a_dispatch_has_its_sizes_and_hidden_arguments_from_the_metadata, {
 });
 
 gpu_test!(version_4_gets_its_own_hidden_arguments, {
-    let code = compile(&["--offload-arch=gfx90a", "-mcode-object-version=4"]);
-    let rig = Rig::of(aqlgraph::Device::amd(0)?, &code)?;
+    let rig = with_short_groups(&["-mcode-object-version=4"])?;
     // SAFETY: nothing runs it.
     let segments = unsafe { rig.module.kernel::<(u8, f64, &mut [u32])>("segments", |_, _| true)? };
     let out = rig.device.zeros(1)?;

@@ -50,6 +50,38 @@ pub unsafe fn control<F: Copy>(name: &str) -> F {
     unsafe { *Library::this().get::<F>(name).unwrap() }
 }
 
+/// Where ROCr says that an allocation is.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Placement {
+    pub is_on_gpu: bool,
+    pub is_coarse: bool,
+}
+
+pub fn placement(address: usize) -> Placement {
+    type PointerInfo = extern "C" fn(usize, *mut [u64; 7], usize, usize, usize) -> u32;
+    type AgentInfo = extern "C" fn(u64, u32, *mut u32) -> u32;
+    const DEVICE_TYPE: u32 = 17;
+    // `hsa_amd_pointer_info_t` begins with its size, and ends with the owner and the pool's flags.
+    let (mut info, mut device_type) = ([56, 0, 0, 0, 0, 0, 0], 0);
+    // SAFETY: ROCr is open, and those are its functions' types.
+    unsafe {
+        let rocr = Library::new("libhsa-runtime64.so.1").unwrap();
+        assert_eq!(
+            rocr.get::<PointerInfo>("hsa_amd_pointer_info").unwrap()(address, &mut info, 0, 0, 0),
+            0
+        );
+        assert_eq!(
+            rocr.get::<AgentInfo>("hsa_agent_get_info").unwrap()(
+                info[5],
+                DEVICE_TYPE,
+                &mut device_type
+            ),
+            0
+        );
+    }
+    Placement { is_on_gpu: device_type == 1, is_coarse: info[6] & 4 != 0 }
+}
+
 /// Runs `body` while the GPU stands still.
 pub fn paused<T>(body: impl FnOnce() -> T) -> T {
     // SAFETY: that is its type.
@@ -88,6 +120,7 @@ unsafe extern "C" fn on_kernel(_: u32, symbol: *const c_char, packet: *const [u8
     // SAFETY: the hook passes a name and a dispatch, whose arguments are those of that kernel.
     unsafe {
         let Ok(Body::KernelDispatch(d)) = Packet::from_bytes(*packet).body() else { panic!() };
+        assert_eq!(d.tag, 0, "that word is reserved, and profilers read it");
         let items = |count: u32| 0..count.min(d.grid[0]) as usize;
         match CStr::from_ptr(symbol).to_str().unwrap() {
             "note.kd" => note(arg(&d, 0)),

@@ -8,12 +8,13 @@ use std::time::Duration;
 use bytemuck::Zeroable;
 
 use super::GpuInfo;
-use super::rocr::{Handle, Rocr, Status};
+use super::rocr::{BLOCKED, Handle, LESS_THAN, Rocr, Status};
 use super::service::Service;
 use crate::backend::Properties;
 use crate::code_object::Target;
 use crate::error::{Error, Result, refuse};
 use crate::process;
+use crate::signal::Signal;
 use crate::sync::lock;
 
 /// `hsa_agent_info_t` and `hsa_amd_agent_info_t`.
@@ -27,9 +28,11 @@ mod agent {
     pub const MAX_CLOCK_FREQUENCY: u32 = 0xA003;
     pub const BDFID: u32 = 0xA006;
     pub const PRODUCT_NAME: u32 = 0xA009;
+    pub const MAX_WAVES_PER_CU: u32 = 0xA00A;
     pub const HDP_FLUSH: u32 = 0xA00E;
     pub const DOMAIN: u32 = 0xA00F;
     pub const UUID: u32 = 0xA011;
+    pub const MEMORY_AVAILABLE: u32 = 0xA015;
     pub const TIMESTAMP_FREQUENCY: u32 = 0xA016;
     pub const NEAREST_CPU: u32 = 0xA113;
 }
@@ -44,6 +47,7 @@ mod pool {
     pub const KERNARG: u32 = 1;
     pub const FINE_GRAINED: u32 = 2;
     pub const COARSE_GRAINED: u32 = 4;
+    pub const UNCACHED: u32 = 8;
 }
 
 /// `hsa_amd_memory_pool_link_info_t`.
@@ -70,7 +74,11 @@ pub(super) struct Gpu {
     pub most_queues: usize,
     pub largest_queue: usize,
     pub device_pool: Handle,
+    /// Its own memory again, where it has that with a finer grain.
+    pub fine_device_pool: Option<Handle>,
+    pub uncached_device_pool: Option<Handle>,
     pub pinned_pool: Handle,
+    pub coarse_pinned_pool: Handle,
     pub kernarg_pool: Handle,
     /// Whether the host can map all its memory.
     pub has_large_bar: bool,
@@ -137,6 +145,14 @@ impl Agent {
         refuse!(Unsupported, "ROCr has no memory pool of segment {segment} with flags {flags}")
     }
 
+    /// Whether it can be given access to `pool`.
+    fn can_reach(self, pool: Handle) -> bool {
+        const ACCESS: u32 = 0;
+        const NEVER_ALLOWED: u32 = 0;
+        // SAFETY: the attribute has 32 bits.
+        unsafe { self.to_pool::<u32>(pool, ACCESS) }.is_ok_and(|access| access != NEVER_ALLOWED)
+    }
+
     /// The first link on the way to `pool`. There is none between the parts of one chip.
     fn first_hop(self, pool: Handle) -> Result<Option<Hop>> {
         const HOPS: u32 = 1;
@@ -189,8 +205,6 @@ impl Gpu {
     }
 
     fn describe(gpu: Agent) -> Result<Self> {
-        const ACCESS: u32 = 0;
-        const NEVER_ALLOWED: u32 = 0;
         const XGMI: u32 = 4;
         // SAFETY: each type is that which ROCr's headers give for the attribute. Names have at most
         // 64 bytes.
@@ -209,11 +223,15 @@ impl Gpu {
             };
             let bdf: u32 = gpu.get(agent::BDFID)?;
             let mut id = info.uuid.bytes().skip("GPU-".len());
+            // A workgroup spreads over a pair of RDNA's compute units.
+            let paired = if info.target.is_rdna() { 2 } else { 1 };
+            let wave_size = gpu.get(agent::WAVEFRONT_SIZE)?;
             let properties = Properties {
                 name: info.name.clone(),
                 target: info.target.to_string(),
-                compute_units: info.compute_units as usize,
-                wave_size: gpu.get(agent::WAVEFRONT_SIZE)?,
+                compute_units: (info.compute_units / paired).max(1) as usize,
+                unit_items: gpu.get::<u32>(agent::MAX_WAVES_PER_CU)? * paired * wave_size,
+                wave_size,
                 shared_bytes: gpu.of_pool::<usize>(gpu.pool(pool::GROUP, 0)?, pool::SIZE)? as u32,
                 clock_khz: gpu.get::<u32>(agent::MAX_CLOCK_FREQUENCY)? * 1000,
                 wall_clock_khz: (gpu.get::<u64>(agent::TIMESTAMP_FREQUENCY)? / 1000) as u32,
@@ -227,6 +245,7 @@ impl Gpu {
                 uuid: std::array::from_fn(|_| id.next().unwrap_or(0)),
             };
             let hdp_registers: [usize; 2] = gpu.get(agent::HDP_FLUSH)?;
+            let pinned_pool = host.pool(pool::GLOBAL, pool::FINE_GRAINED).unwrap_or(kernarg_pool);
             Ok(Self {
                 rocr: gpu.0,
                 agent: gpu.1,
@@ -237,9 +256,14 @@ impl Gpu {
                 most_queues: gpu.get::<u32>(agent::QUEUES_MAX)? as usize,
                 largest_queue: gpu.get::<u32>(agent::QUEUE_MAX_SIZE)? as usize,
                 device_pool,
-                pinned_pool: host.pool(pool::GLOBAL, pool::FINE_GRAINED).unwrap_or(kernarg_pool),
+                fine_device_pool: gpu.pool(pool::GLOBAL, pool::FINE_GRAINED).ok(),
+                uncached_device_pool: gpu.pool(pool::GLOBAL, pool::UNCACHED).ok(),
+                pinned_pool,
+                coarse_pinned_pool: host
+                    .pool(pool::GLOBAL, pool::COARSE_GRAINED)
+                    .unwrap_or(pinned_pool),
                 kernarg_pool,
-                has_large_bar: host.to_pool::<u32>(device_pool, ACCESS)? != NEVER_ALLOWED,
+                has_large_bar: host.can_reach(device_pool),
                 is_on_xgmi: hop.is_some_and(|hop| hop.kind == XGMI),
                 has_atomics: hop.is_none_or(|hop| hop.has_64_bit_atomics != 0),
                 hdp_register: (!hdp_registers.contains(&0)).then_some(hdp_registers[0]),
@@ -251,13 +275,15 @@ impl Gpu {
         }
     }
 
-    /// Whether it is of the MI200 or the MI300 series.
-    pub fn is_mi200_or_mi300(processor: &str) -> bool {
-        processor == "gfx90a" || Self::is_mi300(processor)
+    /// Whether it can be given memory of `owner`'s own.
+    pub fn can_reach(&self, owner: &Self) -> bool {
+        Agent(self.rocr, self.agent).can_reach(owner.device_pool)
     }
 
-    pub fn is_mi300(processor: &str) -> bool {
-        matches!(processor, "gfx940" | "gfx941" | "gfx942")
+    /// What all processes have left of its memory.
+    pub fn free_bytes(&self) -> Result<usize> {
+        // SAFETY: the attribute has 64 bits.
+        unsafe { Agent(self.rocr, self.agent).get(agent::MEMORY_AVAILABLE) }
     }
 
     pub fn check_fault(&self) -> Result<()> {
@@ -283,6 +309,18 @@ impl Gpu {
             self.check_fault()?;
         }
         Ok(thread.join().expect("a call of ROCr's does not panic"))
+    }
+
+    /// Waits until `signal`, which is ROCr's, has dropped to 0, or the GPU has a fault.
+    pub fn await_zero(&self, signal: &Signal) -> Result<()> {
+        while signal.load() > 0 {
+            self.check_fault()?;
+            let (wait, patience) =
+                (self.rocr.hsa_signal_wait_scacquire, self.rocr.ticks_per_second() / 10);
+            // SAFETY: the signal is ROCr's.
+            unsafe { wait(signal.handle(), LESS_THAN, 1, patience, BLOCKED) };
+        }
+        Ok(())
     }
 
     /// Has `service` told of any fault from now on.

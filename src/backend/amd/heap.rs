@@ -46,7 +46,7 @@ impl Heap {
     fn allocate(&self) -> Result<Parts> {
         let control = self.memory.allocate(MemoryKind::Device, CONTROL_BYTES, ARGS_BYTES)?;
         let slabs = self.memory.allocate(MemoryKind::Device, self.slab_bytes, SLAB_BYTES)?;
-        let args = self.memory.allocate(MemoryKind::Pinned, ARGS_BYTES, ARGS_BYTES)?;
+        let args = self.memory.arguments.allocate(ARGS_BYTES, ARGS_BYTES)?;
         let values = [control.address(), slabs.address(), slabs.address() + self.slab_bytes];
         // SAFETY: the pages are new, and the host's.
         unsafe {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::gpu::Gpu;
 use super::pool::Pool;
 use super::read_back::{read_back, store_fence};
+use crate::code_object::Target;
 use crate::config::Settings;
 use crate::error::Result;
-use crate::kernarg::KernargMemory;
+use crate::kernarg::{KernargMemory, Usage};
 use crate::pages::Pages;
 
 /// As in AMD's HIP. No two blocks share a line of the GPU's cache.
@@ -26,7 +27,7 @@ enum Placement {
 /// What the placement depends on.
 #[derive(Clone, Copy)]
 struct Facts<'a> {
-    processor: &'a str,
+    target: &'a Target,
     forced: Option<bool>,
     has_large_bar: bool,
     is_on_xgmi: bool,
@@ -35,39 +36,42 @@ struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    fn placement(self) -> Placement {
-        let hdp_is_unreliable = self.processor.starts_with("gfx101")
-            || self.processor.len() == "gfx908".len() && self.processor < "gfx908";
-        match self.hdp_register {
-            _ if !(self.has_large_bar && self.forced.unwrap_or(Gpu::is_mi300(self.processor))) => {
-                Placement::Host
-            }
+    /// A flush costs about a microsecond. An exec pays it once, and then saves a read over PCIe in
+    /// each kernel of each launch.
+    fn placement(self, usage: Usage) -> Placement {
+        let processor = self.target.processor();
+        let hdp_is_unreliable = processor.starts_with("gfx101")
+            || processor.len() == "gfx908".len() && processor < "gfx908";
+        let is_replayed = matches!(usage, Usage::Replayed);
+        let is_wanted = self.forced.unwrap_or(is_replayed || self.target.is_mi300_series());
+        match self.hdp_register.filter(|_| !hdp_is_unreliable) {
+            _ if !(self.has_large_bar && is_wanted) => Placement::Host,
             _ if self.is_on_xgmi => Placement::Coherent,
-            Some(_) if hdp_is_unreliable => Placement::Host,
             Some(register) => Placement::HdpFlush(register),
-            None if Gpu::is_mi200_or_mi300(self.processor) => Placement::ReadBack,
+            None if is_replayed || self.target.is_mi200_or_later() => Placement::ReadBack,
             None => Placement::Host,
         }
     }
 }
 
-pub(super) struct Kernargs {
-    placement: Placement,
-    pool: Arc<Pool>,
-}
+/// A placement and its memory, for each [`Usage`].
+pub(super) struct Kernargs([(Placement, Arc<Pool>); 2]);
 
 impl Kernargs {
     pub fn new(gpu: &'static Gpu, settings: &Settings) -> Arc<Self> {
         let facts = Facts {
-            processor: gpu.info.target.processor(),
+            target: &gpu.info.target,
             forced: settings.device_kernargs,
             has_large_bar: gpu.has_large_bar,
             is_on_xgmi: gpu.is_on_xgmi,
             hdp_register: gpu.hdp_register.filter(|_| settings.hdp_flush),
         };
-        let placement = facts.placement();
-        let pool = if placement == Placement::Host { gpu.kernarg_pool } else { gpu.device_pool };
-        Arc::new(Self { placement, pool: Pool::shared(gpu, pool) })
+        let [on_host, on_device] =
+            [gpu.kernarg_pool, gpu.device_pool].map(|pool| Pool::for_arguments(gpu, pool));
+        Arc::new(Self([Usage::Replayed, Usage::Once].map(|usage| match facts.placement(usage) {
+            Placement::Host => (Placement::Host, Arc::clone(&on_host)),
+            placement => (placement, Arc::clone(&on_device)),
+        })))
     }
 }
 
@@ -76,12 +80,12 @@ impl KernargMemory for Kernargs {
         ALIGN
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Pages> {
-        self.pool.allocate(bytes, ALIGN)
+    fn allocate(&self, usage: Usage, bytes: usize) -> Result<Pages> {
+        self.0[usage as usize].1.allocate(bytes, ALIGN)
     }
 
-    fn flush(&self, last_written: &mut u8) -> bool {
-        match self.placement {
+    fn flush(&self, usage: Usage, last_written: &mut u8) -> bool {
+        match self.0[usage as usize].0 {
             Placement::Host => return false,
             Placement::Coherent => {
                 store_fence();
@@ -112,27 +116,30 @@ mod tests {
         let (on, off, hdp) = (Some(true), Some(false), Some(64));
         #[rustfmt::skip]
         let table = [
-            // Processor, forced, large BAR, XGMI, HDP register.
-            ("gfx942", None, true, false, None, ReadBack),
-            ("gfx940", None, true, false, hdp, HdpFlush(64)),
-            ("gfx941", None, true, true, hdp, Coherent),
-            ("gfx942", off, true, true, hdp, Host),
-            ("gfx942", on, false, true, hdp, Host),
-            ("gfx90a", None, true, true, hdp, Host),
-            ("gfx90a", on, true, false, None, ReadBack),
-            ("gfx90a", on, true, false, hdp, HdpFlush(64)),
-            ("gfx908", on, true, false, hdp, HdpFlush(64)),
-            ("gfx908", on, true, false, None, Host),
-            ("gfx906", on, true, false, hdp, Host),
-            ("gfx906", on, true, true, hdp, Coherent),
-            ("gfx803", on, true, false, hdp, Host),
-            ("gfx1012", on, true, false, hdp, Host),
-            ("gfx1030", on, true, false, hdp, HdpFlush(64)),
-            ("gfx1100", on, true, false, None, Host),
+            // Processor, forced, large BAR, XGMI, HDP register; then for an exec, and for plain work.
+            ("gfx942", None, true, false, None, [ReadBack, ReadBack]),
+            ("gfx950", None, true, false, None, [ReadBack, ReadBack]),
+            ("gfx940", None, true, false, hdp, [HdpFlush(64), HdpFlush(64)]),
+            ("gfx941", None, true, true, hdp, [Coherent, Coherent]),
+            ("gfx942", off, true, true, hdp, [Host, Host]),
+            ("gfx942", on, false, true, hdp, [Host, Host]),
+            ("gfx90a", None, true, true, hdp, [Coherent, Host]),
+            ("gfx90a", on, true, false, None, [ReadBack, ReadBack]),
+            ("gfx90a", on, true, false, hdp, [HdpFlush(64), HdpFlush(64)]),
+            ("gfx908", on, true, false, hdp, [HdpFlush(64), HdpFlush(64)]),
+            ("gfx908", on, true, false, None, [ReadBack, Host]),
+            ("gfx906", on, true, false, hdp, [ReadBack, Host]),
+            ("gfx906", on, true, true, hdp, [Coherent, Coherent]),
+            ("gfx1012", on, true, false, hdp, [ReadBack, Host]),
+            ("gfx1030", on, true, false, hdp, [HdpFlush(64), HdpFlush(64)]),
+            ("gfx1100", None, true, false, None, [ReadBack, Host]),
+            ("gfx1100", None, false, false, None, [Host, Host]),
         ];
         for (processor, forced, has_large_bar, is_on_xgmi, hdp_register, expected) in table {
-            let facts = Facts { processor, forced, has_large_bar, is_on_xgmi, hdp_register };
-            assert_eq!(facts.placement(), expected, "{processor} {forced:?} {hdp_register:?}");
+            let target = &Target::parse(processor).unwrap();
+            let facts = Facts { target, forced, has_large_bar, is_on_xgmi, hdp_register };
+            let found = [Usage::Replayed, Usage::Once].map(|usage| facts.placement(usage));
+            assert_eq!(found, expected, "{processor} {forced:?} {hdp_register:?}");
         }
     }
 }

@@ -6,9 +6,11 @@ mod gpu;
 mod heap;
 mod interrupts;
 mod kernargs;
+mod managed;
 mod memory;
 mod module;
 mod names;
+mod occupancy;
 mod pool;
 mod queue;
 mod read_back;
@@ -16,6 +18,8 @@ mod rocr;
 mod runtime;
 mod service;
 mod signals;
+mod stack;
+mod staging;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -24,7 +28,6 @@ use std::thread::{self, JoinHandle};
 pub use runtime::{GpuInfo, gpus};
 
 use self::builtins::Builtins;
-use self::gpu::Gpu;
 use self::heap::Heap;
 use self::kernargs::Kernargs;
 use self::memory::Memory;
@@ -33,8 +36,9 @@ use self::names::Names;
 use self::queue::Queue;
 use self::service::Service;
 use self::signals::{Signals, Times};
+use self::stack::Stack;
 use super::{
-    Alarm, Backend, Builtin, Client, Hardware, LoadedCode, MemoryKind, Properties, Queues,
+    Alarm, Backend, Builtin, Client, Grain, Hardware, LoadedCode, MemoryKind, Properties, Queues,
 };
 use crate::aql::Packet;
 use crate::command_buffer::{Code, Tag};
@@ -80,6 +84,7 @@ impl Amd {
             gpu,
             names,
             heap: Heap::new(Arc::clone(&memory), settings.heap_size),
+            stack: Stack::new(),
             queue_arguments: queues[0].hidden_arguments(),
             fences: match settings.agent_fences {
                 false => Fences::System,
@@ -159,7 +164,7 @@ impl Backend for Amd {
 
 impl Hardware for Amd {
     fn has_barrier_value(&self) -> bool {
-        Gpu::is_mi200_or_mi300(self.context.gpu.info.target.processor())
+        self.context.gpu.info.target.is_mi200_or_later()
     }
 
     fn signal_source(&self) -> Arc<dyn SignalSource> {
@@ -168,6 +173,50 @@ impl Hardware for Amd {
 
     fn kernarg_memory(&self) -> Arc<dyn KernargMemory> {
         Arc::clone(&self.kernargs) as _
+    }
+
+    fn allocate_with(
+        &self,
+        kind: MemoryKind,
+        grain: Grain,
+        bytes: usize,
+        align: usize,
+    ) -> Result<Pages> {
+        self.memory.allocate_with(kind, grain, bytes, align)
+    }
+
+    fn set_grain(&self, range: Range<usize>, grain: Grain) -> Result<()> {
+        managed::set_grain(self.context.gpu, range, grain)
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        self.context.gpu.free_bytes()
+    }
+
+    fn gpu_id(&self) -> u64 {
+        self.context.gpu.agent
+    }
+
+    fn can_reach(&self, gpu_id: u64) -> bool {
+        runtime::opened()
+            .iter()
+            .any(|owner| owner.agent == gpu_id && self.context.gpu.can_reach(owner))
+    }
+
+    fn share_with_peers(&self, address: usize) -> Result<()> {
+        self.memory.share_with_peers(address)
+    }
+
+    fn stack_bytes(&self) -> u32 {
+        self.context.stack.bytes()
+    }
+
+    fn set_stack_bytes(&self, bytes: usize) -> Result<()> {
+        self.context.stack.set(bytes)
+    }
+
+    fn is_lost(&self) -> bool {
+        self.service.has_failed()
     }
 
     fn clear(&self, pages: &Pages, bytes: usize) -> Result<()> {
@@ -179,8 +228,8 @@ impl Hardware for Amd {
         unsafe { self.memory.copy_rows([[target, source]].into_iter(), bytes) }
     }
 
-    fn pin(&self, range: Range<usize>) -> Result<usize> {
-        self.memory.pin(range)
+    fn pin(&self, range: Range<usize>, grain: Grain) -> Result<usize> {
+        self.memory.pin(range, grain)
     }
 
     fn unpin(&self, address: usize) {

@@ -10,16 +10,15 @@ use super::gpu::Gpu;
 use super::heap::Heap;
 use super::kernargs;
 use super::names::Names;
-use crate::aql::{Packet, Scope};
+use super::occupancy;
+use super::stack::Stack;
+use crate::aql::{Body, Packet, Scope};
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
 use crate::code_object::{ArgKind, CodeObject, Hidden, HiddenArg, KernelInfo, Role, gpu_code};
 use crate::error::{Result, refuse};
 use crate::grid::Extent;
 use crate::limits::MAX_ARGUMENT_BYTES;
 use crate::sync::lock;
-
-/// The private memory of a kernel whose stack has no known bound, as by HIP's default limit.
-const STACK_BYTES: u32 = 1024;
 
 /// HIP's dispatches always say that they have three.
 const DIMENSIONS: u16 = 3;
@@ -29,6 +28,7 @@ pub(super) struct Context {
     pub gpu: &'static Gpu,
     pub names: Names,
     pub heap: Heap,
+    pub stack: Stack,
     /// The first queue's hidden arguments. Packets are captured before their own queue is known.
     pub queue_arguments: [u64; 3],
     pub fences: Fences,
@@ -164,12 +164,10 @@ impl LoadedCode for Module {
             pointers: pointers.map(|arg| arg.offset as usize).collect(),
             kernarg_bytes: bytes,
             shared_bytes: info.group_segment_size,
-            private_bytes: info.private_segment_size.max(if info.dynamic_stack {
-                STACK_BYTES
-            } else {
-                0
-            }),
+            private_bytes: info.private_segment_size,
             max_group_items: info.max_workgroup_size,
+            needs_whole_groups: info.needs_whole_groups,
+            registers: Some(occupancy::registers(&self.context.gpu.info.target, &info)),
         };
         let address = self.executable.kernel(&info.symbol)?;
         self.context.names.add(address, name);
@@ -204,11 +202,23 @@ impl NativeKernel for Kernel {
     }
 
     fn write_hidden(&self, block: &mut [u8], extent: Extent) {
+        let extent = Extent { group: shrunk(extent.group, extent.items), ..extent };
         self.info.write_geometry(block, extent, DIMENSIONS, extent.shared_bytes);
         self.constants.iter().for_each(|(arg, value)| arg.write(block, *value));
     }
 
     fn adapt(&self, packet: Packet) -> Packet {
-        self.module.context.fences.apply(packet.with_dimensions(DIMENSIONS))
+        let (context, mut dispatch) = (&self.module.context, packet.dispatch());
+        dispatch.dimensions = DIMENSIONS;
+        dispatch.workgroup = shrunk(dispatch.workgroup, dispatch.grid);
+        if self.info.dynamic_stack {
+            dispatch.private_bytes = dispatch.private_bytes.max(context.stack.bytes());
+        }
+        context.fences.apply(Packet::new(Body::KernelDispatch(dispatch), Scope::Agent))
     }
+}
+
+/// A workgroup that is no larger than its grid. Otherwise the kernel would count 0 whole ones.
+fn shrunk(group: [u16; 3], items: [u32; 3]) -> [u16; 3] {
+    std::array::from_fn(|axis| u32::from(group[axis]).min(items[axis]) as u16)
 }

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use super::gpu::Gpu;
-use super::rocr::Handle;
+use super::rocr::{Handle, Status};
 use crate::error::{Result, refuse};
 use crate::limits::MAX_STAGED_BYTES;
 use crate::pages::{Lender, Pages};
@@ -27,6 +27,8 @@ const MOST_STAGES_KEPT: usize = 64;
 pub(super) struct Pool {
     gpu: &'static Gpu,
     handle: Handle,
+    /// `hsa_amd_memory_pool_flag_t`.
+    flags: u32,
     /// Who needs access, if anyone does besides the pool's own agent.
     users: Vec<Handle>,
     /// Without them, each block is an allocation of its own.
@@ -42,14 +44,22 @@ struct Shelves {
 
 impl Pool {
     /// The GPU's own memory, which ROCr itself cuts from larger blocks.
-    pub fn on_device(gpu: &'static Gpu) -> Arc<Self> {
-        Arc::new(Self { gpu, handle: gpu.device_pool, users: Vec::new(), shelves: None })
+    pub fn on_device(gpu: &'static Gpu, handle: Handle) -> Arc<Self> {
+        Arc::new(Self { gpu, handle, flags: 0, users: Vec::new(), shelves: None })
     }
 
-    /// Memory that both the GPU and the host can use.
-    pub fn shared(gpu: &'static Gpu, handle: Handle) -> Arc<Self> {
+    /// The host's memory, for all these GPUs.
+    pub fn on_host(gpu: &'static Gpu, handle: Handle, gpus: &[Handle]) -> Arc<Self> {
+        let users = [gpus, &[gpu.host]].concat();
+        Arc::new(Self { gpu, handle, flags: 0, users, shelves: Some(Mutex::default()) })
+    }
+
+    /// Memory that the host writes and the GPU's command processor reads. Newer ones demand that it
+    /// be executable.
+    pub fn for_arguments(gpu: &'static Gpu, handle: Handle) -> Arc<Self> {
+        const EXECUTABLE: u32 = 4;
         let users = vec![gpu.agent, gpu.host];
-        Arc::new(Self { gpu, handle, users, shelves: Some(Mutex::default()) })
+        Arc::new(Self { gpu, handle, flags: EXECUTABLE, users, shelves: Some(Mutex::default()) })
     }
 
     /// At least `bytes`, with any contents.
@@ -83,8 +93,14 @@ impl Pool {
     fn obtain(&self, bytes: usize) -> Result<usize> {
         let (rocr, mut base) = (self.gpu.rocr, std::ptr::null_mut());
         // SAFETY: the pool is ROCr's.
-        let status =
-            unsafe { (rocr.hsa_amd_memory_pool_allocate)(self.handle, bytes, 0, &mut base) };
+        let mut allocate = |flags| unsafe {
+            (rocr.hsa_amd_memory_pool_allocate)(self.handle, bytes, flags, &mut base)
+        };
+        let status = match allocate(self.flags) {
+            // Before 6.2, ROCr refuses a flag that it does not know.
+            Status::INVALID_ARGUMENT => allocate(0),
+            status => status,
+        };
         rocr.check(status, format_args!("allocate {bytes} bytes"))?;
         if !self.users.is_empty() {
             let (count, users) = (self.users.len() as u32, self.users.as_ptr());

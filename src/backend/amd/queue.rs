@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{NonNull, with_exposed_provenance_mut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::gpu::Gpu;
 use super::rocr::{self, Handle, Status};
@@ -93,17 +93,13 @@ impl Queue {
 
     pub fn ring<O>(self: &Arc<Self>) -> Ring<O> {
         let raw = self.raw.as_ptr();
-        // SAFETY: the slots, a power of two of them, and the indices last as long as the queue, or
+        // SAFETY: the slots, a power of two of them, and the index last as long as the queue, or
         // until it is halted, after which the timeline does not touch the ring.
         unsafe {
             let start = NonNull::new_unchecked(with_exposed_provenance_mut(self.ring_address()));
-            let indices = [&raw mut (*raw).write_index, &raw mut (*raw).read_index];
             let slots = NonNull::slice_from_raw_parts(start, self.size());
-            Ring::lent(
-                Arc::clone(self) as _,
-                slots,
-                indices.map(|index| NonNull::new_unchecked(index)),
-            )
+            let read_index = NonNull::new_unchecked(&raw mut (*raw).read_index);
+            Ring::lent(Arc::clone(self) as _, slots, read_index)
         }
     }
 
@@ -126,9 +122,14 @@ impl Queue {
 }
 
 impl RingMemory for Queue {
-    fn ring_doorbell(&self, last_index: u64) {
-        // SAFETY: the doorbell lasts as long as the ring.
-        unsafe { (self.gpu.rocr.hsa_signal_store_screlease)(self.doorbell, last_index as i64) }
+    fn announce(&self, end: u64) {
+        // SAFETY: the index and the doorbell last as long as the ring, and ROCr moves neither.
+        unsafe {
+            // Release: pairs with the GPU's read of the index, and covers the packets.
+            AtomicU64::from_ptr(&raw mut (*self.raw.as_ptr()).write_index)
+                .store(end, Ordering::Release);
+            (self.gpu.rocr.hsa_signal_store_screlease)(self.doorbell, end as i64 - 1);
+        }
     }
 }
 

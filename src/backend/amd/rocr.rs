@@ -19,6 +19,7 @@ pub(super) struct Status(u32);
 
 impl Status {
     pub const SUCCESS: Self = Self(0);
+    pub const INVALID_ARGUMENT: Self = Self(0x1001);
     pub const INVALID_ALLOCATION: Self = Self(0x1003);
     pub const OUT_OF_RESOURCES: Self = Self(0x1008);
 }
@@ -105,6 +106,7 @@ functions! {
     hsa_amd_memory_pool_free(*mut u8) -> Status;
     hsa_amd_agents_allow_access(u32, *const Handle, *const u32, *const u8) -> Status;
     hsa_amd_memory_lock_to_pool(usize, usize, *const Handle, c_int, Handle, u32, *mut usize) -> Status;
+    hsa_amd_svm_attributes_set(usize, usize, *const [u64; 2], usize) -> Status;
     hsa_amd_memory_unlock(usize) -> Status;
     hsa_amd_memory_fill(usize, u32, usize) -> Status;
     hsa_amd_memory_async_copy(usize, Handle, usize, Handle, usize, u32, *const Handle, Handle) -> Status;
@@ -223,9 +225,14 @@ impl Rocr {
         self.system_info(3)
     }
 
+    /// Whether GPUs can be given any of the process's pages, at the host's own addresses.
+    pub fn has_shared_virtual_memory(&self) -> bool {
+        self.system_info(0x201) != 0
+    }
+
     fn system_info(&self, attribute: u32) -> u64 {
         let mut value = 0u64;
-        // SAFETY: both attributes have 64 bits. It fails only before `hsa_init`.
+        // SAFETY: no attribute above has more than 64 bits. It fails only before `hsa_init`.
         let _ = unsafe { (self.hsa_system_get_info)(attribute, (&raw mut value).cast()) };
         value
     }

@@ -1,15 +1,14 @@
 //! The process's one ROCr, which is never shut down, and its GPUs.
 
 use std::ffi::c_void;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use super::gpu::Gpu;
 use super::rocr::{Rocr, Status, SystemEvent};
 use crate::code_object::Target;
 use crate::discovery;
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::process::{self, PerProcess};
-use crate::sync::lock;
+use crate::process;
 
 /// With the generation of the process that opened them.
 static GPUS: OnceLock<(u32, Vec<Gpu>)> = OnceLock::new();
@@ -36,11 +35,9 @@ pub fn gpus() -> Result<Vec<GpuInfo>> {
 
 /// The `index`th of the GPUs that the process may use.
 pub(super) fn visible_gpu(index: usize) -> Result<&'static Gpu> {
-    let gpus = all()?;
-    let uuids: Vec<_> = gpus.iter().map(|gpu| gpu.info.uuid.clone()).collect();
-    let visible = discovery::visible(&uuids);
+    let (gpus, visible) = (all()?, visible_gpus());
     match visible.get(index) {
-        Some(&nth) => Ok(&gpus[nth]),
+        Some(&gpu) => Ok(gpu),
         None if visible.len() < gpus.len() => refuse!(
             NotFound,
             "there is no AMD GPU {index}: HIP_VISIBLE_DEVICES leaves {} of {}",
@@ -51,18 +48,24 @@ pub(super) fn visible_gpu(index: usize) -> Result<&'static Gpu> {
     }
 }
 
+/// The GPUs that the process may use, if ROCr is open.
+pub(super) fn visible_gpus() -> Vec<&'static Gpu> {
+    let uuids: Vec<_> = opened().iter().map(|gpu| gpu.info.uuid.clone()).collect();
+    discovery::visible(&uuids).into_iter().map(|nth| &opened()[nth]).collect()
+}
+
 /// The GPUs, if ROCr is open.
 pub(super) fn opened() -> &'static [Gpu] {
     GPUS.get().map_or(&[], |(_, gpus)| gpus)
 }
 
 fn all() -> Result<&'static [Gpu]> {
-    static OPENING: PerProcess<Mutex<()>> = PerProcess::new();
     process::watch_forks();
-    let _alone = lock(OPENING.get());
     let (generation, gpus) = match GPUS.get() {
         Some(opened) => opened,
         None => {
+            // Under no lock, since a library's constructor may come here while another thread waits
+            // for the loader. ROCr counts those who open it, and the first one's list is kept.
             let gpus = open()?;
             GPUS.get_or_init(|| (process::generation(), gpus))
         }

@@ -32,6 +32,8 @@ pub(super) struct Service {
     thread: OnceLock<Thread>,
     /// Falls by one each period. Relaxed: the timeline's lock orders what `idle` looks at.
     activity: AtomicU8,
+    /// Relaxed: whatever tells others that work has failed comes after, and orders it.
+    has_failed: AtomicBool,
     /// Relaxed: a kick follows the store, and orders it.
     is_stopping: AtomicBool,
 }
@@ -44,6 +46,7 @@ impl Service {
             error: Mutex::default(),
             thread: OnceLock::new(),
             activity: AtomicU8::new(IDLE),
+            has_failed: AtomicBool::new(false),
             is_stopping: AtomicBool::new(false),
         });
         gpu.report_faults_to(&service).map(|()| service)
@@ -77,8 +80,13 @@ impl Service {
     }
 
     pub fn fail(&self, error: Error) {
+        self.has_failed.store(true, Ordering::Relaxed);
         lock(&self.error).get_or_insert(error);
         self.kick();
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
     }
 
     pub fn stop(&self) {

@@ -10,6 +10,7 @@ pub(super) fn properties(workers: usize) -> Properties {
         name: "aqlgraph CPU".into(),
         target: "cpu".into(),
         compute_units: workers,
+        unit_items: 2048,
         wave_size: 64,
         shared_bytes: 64 << 10,
         clock_khz: CLOCK_KHZ,

@@ -123,4 +123,7 @@ CASE(module) {
     show("with short workgroups", [&] {
         CHECK_HIP(hipExtModuleLaunchKernel(kernel, 1000, 9, 1, 64, 4, 1, 0, 0, arguments, nullptr));
     });
+    show("with fewer items than a workgroup", [&] {
+        CHECK_HIP(hipExtModuleLaunchKernel(kernel, 100, 3, 1, 256, 4, 1, 0, 0, arguments, nullptr));
+    });
 }

@@ -6,6 +6,7 @@ mod simulated_driver;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod answers;
 mod selection;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ const GPUS: [&str; 3] = ["90010", "90402", "110000"];
 
 static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let libraries = format!("--rocm-device-lib-path={}", support::device_libraries()?.display());
-    let sources = ["beside_amd/launches.hip", "beside_amd/answers.hip"];
+    let sources = ["beside_amd/launches.hip", "beside_amd/answers.hip", "beside_amd/occupancy.hip"];
     Some(support::compile(&sources, &["-O1", "--offload-arch=gfx90a,gfx942,gfx1100", &libraries]))
 });
 
@@ -70,21 +71,29 @@ fn modules_of_each_version_have_amds_packets_and_kernargs() {
         let flags = ["--offload-arch=gfx90a", "-fno-offload-uniform-block", &version];
         std::fs::write(&file, compile_for_gpu(&test_file("beside_amd/module.hip"), &flags))
             .unwrap();
-        assert_same_output("module", &[("MODULE", file.path().to_str().unwrap())], 3 * 2);
+        assert_same_output("module", &[("MODULE", file.path().to_str().unwrap())], 4 * 2);
     }
 }
 
 #[test]
-fn error_codes_have_amds_names() {
-    assert_same_output("error_names", &[], 72);
+fn as_many_blocks_fit_a_gpu_as_amds_library_says() {
+    for gpu in &GPUS[..2] {
+        assert_same_output("occupancy", &[("MOCK_KFD_GFX", gpu)], 7);
+    }
 }
 
+/// AMD's library hands out gfx1100's registers 8 at a time, and so promises more than fits. The
+/// hardware's 24 give a SIMD 16, 12 and 5 of these waves, as LLVM's own remarks say.
 #[test]
-fn structs_and_enums_come_back_as_from_amds_library() {
-    assert_same_output("structs", &[], 41);
-}
-
-#[test]
-fn bad_calls_get_amds_error_codes() {
-    assert_same_output("bad_calls", &[], 54);
+fn a_pair_of_rdnas_compute_units_is_one_multiprocessor() {
+    let Some((driver, program)) = setup() else { return };
+    let said = succeed(driver.command(program).arg("occupancy").env("MOCK_KFD_GFX", "110000"));
+    for line in [
+        "4 units of 2048 threads",
+        "50 registers, at best 8 blocks of 1024; a unit holds 64 7 21 7 8 7",
+        "101 registers, at best 12 blocks of 512; a unit holds 48 7 16 7 6 6",
+        "251 registers, at best 8 blocks of 256; a unit holds 20 7 6 6 2 2",
+    ] {
+        assert!(said.contains(line), "{said}");
+    }
 }

@@ -100,6 +100,7 @@ impl Descriptor {
                 shared_bytes: kernel.shared_bytes,
                 private_bytes: kernel.private_bytes,
                 max_group_items: kernel.max_group_items,
+                ..KernelLayout::default()
             };
             (self.text(kernel.name), (kernel.entry, layout))
         })

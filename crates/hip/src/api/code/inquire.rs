@@ -7,7 +7,7 @@ use aqlgraph::raw::KernelLayout;
 use crate::call::call;
 use crate::code::binary::{self, Function};
 use crate::context::Context;
-use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
+use crate::device::MAX_BLOCK_ITEMS;
 use crate::error::{Code, Result, require};
 use crate::pointer::Out;
 
@@ -42,6 +42,7 @@ fn attributes_of(context: &'static Context, function: usize) -> Result<Attribute
         max_dynamic_shared_bytes: context.properties().shared_bytes - layout.shared_bytes,
         max_block_items: layout.max_group_items,
         shared_bytes: layout.shared_bytes as usize,
+        registers: layout.registers.map_or(0, |registers| registers.count as i32),
         ..Attributes::default()
     })
 }
@@ -64,20 +65,6 @@ extern "C" fn hipFuncSetAttribute(function: usize, attribute: u32, value: i32) -
     })
 }
 
-/// How many blocks fit a compute unit, by their threads and their shared memory.
-fn resident_blocks(
-    context: &'static Context,
-    layout: &KernelLayout,
-    items: u32,
-    dynamic: usize,
-) -> u32 {
-    let properties = context.properties();
-    let shared = dynamic.saturating_add(layout.shared_bytes as usize);
-    let by_memory = (properties.shared_bytes as usize).checked_div(shared).unwrap_or(usize::MAX);
-    let by_threads = MAX_UNIT_ITEMS / items.next_multiple_of(properties.wave_size);
-    if items > layout.max_group_items { 0 } else { by_memory.min(by_threads as usize) as u32 }
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
     blocks: Out<u32>,
@@ -88,12 +75,8 @@ extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
     call(|context| {
         require(items > 0)?;
         blocks.put(|| {
-            Ok(resident_blocks(
-                context,
-                &layout_of(context, function)?,
-                items as u32,
-                dynamic_bytes,
-            ))
+            let layout = layout_of(context, function)?;
+            Ok(layout.resident_groups(context.properties(), items as u32, dynamic_bytes))
         })
     })
 }
@@ -109,11 +92,13 @@ extern "C" fn hipOccupancyMaxPotentialBlockSize(
     call(|context| {
         require(!blocks.is_null() && limit >= 0)?;
         let layout = layout_of(context, function)?;
-        let items =
-            layout.max_group_items.min(if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
+        let (device, limit) =
+            (context.properties(), if limit == 0 { MAX_BLOCK_ITEMS } else { limit as u32 });
+        let items = layout.max_group_items.min(limit).min(layout.unit_items(device));
         block_items.write(items)?;
-        let units = context.properties().compute_units as u32;
-        blocks.write(units * resident_blocks(context, &layout, items, dynamic_bytes))
+        blocks.write(
+            device.compute_units as u32 * layout.resident_groups(device, items, dynamic_bytes),
+        )
     })
 }
 

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use crate::call::call;
 use crate::context::Context;
-use crate::device::{MAX_BLOCK_ITEMS, MAX_UNIT_ITEMS};
+use crate::device::MAX_BLOCK_ITEMS;
 use crate::error::Code;
 use crate::memory::ALIGNMENT;
 use crate::pointer::Out;
@@ -145,8 +145,8 @@ impl Properties {
             maxThreadsPerBlock: MAX_BLOCK_ITEMS as i32,
             maxThreadsDim: [MAX_BLOCK_ITEMS as i32; 3],
             maxGridSize: [i32::MAX, 1 << 16, 1 << 16],
-            maxThreadsPerMultiProcessor: MAX_UNIT_ITEMS as i32,
-            maxBlocksPerMultiProcessor: (MAX_UNIT_ITEMS / device.wave_size) as i32,
+            maxThreadsPerMultiProcessor: device.unit_items as i32,
+            maxBlocksPerMultiProcessor: (device.unit_items / device.wave_size) as i32,
             multiProcessorCount: device.compute_units as i32,
             clockRate: device.clock_khz as i32,
             clockInstructionRate: device.clock_khz as i32,
