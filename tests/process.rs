@@ -10,7 +10,7 @@ use std::sync::mpsc::channel;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use aqlgraph::{Buffer, Config, Device, ErrorKind, Exec, Graph, Grid, Result, Workgroup};
+use aqlgraph::{Buffer, Config, Device, ErrorKind, Exec, Graph, Grid, Result, Workgroup, raw};
 
 use common::Gate;
 
@@ -282,6 +282,58 @@ fn an_idle_device_sleeps_and_the_next_launch_wakes_it() {
         // A timed wait does not help, so a worker has to wake.
         stream.launch(&exec)?.wait_timeout(Duration::from_secs(30))?;
         assert_eq!(cells.to_vec()?, [4, 2]);
+        Ok(())
+    });
+}
+
+/// Leaves the process too little address space for a host thread's stack, until `allow_threads`.
+fn refuse_threads() -> libc::rlimit {
+    let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: libc::rlim_t = statm.split(' ').next().unwrap().parse().unwrap();
+    let mut before = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls only read and set the limit, through pointers to live structs.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_AS, &mut before);
+        let rlim_cur = pages * libc::sysconf(libc::_SC_PAGESIZE) as libc::rlim_t + (4 << 20);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, ..before }), 0);
+    }
+    before
+}
+
+fn allow_threads(limit: libc::rlimit) {
+    // SAFETY: it only sets the limit, from a live struct.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+}
+
+#[test]
+fn work_runs_or_fails_when_the_system_refuses_a_thread() {
+    in_children(2, |number| {
+        let device = device(number)?;
+        let (streams, (exec, cells)) = ([device.stream()?, device.stream()?], workload(&device)?);
+        // The workers have made their first allocations once they have gone to sleep.
+        thread::sleep(Duration::from_millis(100));
+        let limit = refuse_threads();
+        let (sender, released) = channel();
+        let ticket = streams[0].launch(&exec)?;
+        raw::release_after(&ticket, move |result| sender.send(result).unwrap());
+        for result in [ticket.wait(), released.recv().unwrap(), ticket.on_complete(drop)] {
+            let error = result.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::System);
+            assert!(error.to_string().contains("cannot start a thread"), "{error}");
+        }
+
+        // With one thread, two streams take turns on it.
+        allow_threads(limit);
+        cells.write(&[0, 0])?;
+        let gate = Gate::default();
+        let held = gate.clone();
+        streams[0].host("hold", move || held.wait(), ())?;
+        thread::sleep(Duration::from_millis(100));
+        refuse_threads();
+        streams[1].launch(&exec)?;
+        thread::sleep(Duration::from_millis(20));
+        gate.open();
+        assert_eq!(cells.to_vec()?[0], 2);
         Ok(())
     });
 }

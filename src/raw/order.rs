@@ -44,6 +44,11 @@ pub fn wake_ups(device: &Device) -> u64 {
     device.0.backend.host_executor().map_or(0, |executor| executor.wake_ups())
 }
 
+/// How often the device has looked at a stream's backlog.
+pub fn backlog_visits(device: &Device) -> u64 {
+    device.0.backlog_visits()
+}
+
 /// Refuses a thread that no wait would be allowed on.
 pub fn check_may_wait() -> Result<()> {
     timeline::check_may_wait(u64::MAX, "the call")

@@ -138,6 +138,7 @@ impl Locked<'_> {
 
     /// Publishes what it can of a stream's backlog, and arranges to be woken for the rest.
     fn advance(&mut self, index: StreamId) {
+        self.state.backlog_visits += 1;
         let before = self.state.streams[index].tickets.published;
         while self.state.streams[index].backlog > 0 {
             match self.advance_first(index) {

@@ -107,6 +107,8 @@ struct State {
     /// 0, and then the handles of the pool signals that were last taken.
     handles: Vec<u64>,
     packets_published: u64,
+    /// How often a stream's backlog has been looked at. Tests of growth read it.
+    backlog_visits: u64,
     /// Once the device has no handles, the streams that may still have work.
     closing: Option<Vec<StreamId>>,
     setup: Setup,
@@ -137,6 +139,7 @@ impl Timeline {
             )?,
             handles: vec![0],
             packets_published: 0,
+            backlog_visits: 0,
             closing: None,
             setup: Setup::Done,
         };

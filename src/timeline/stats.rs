@@ -34,6 +34,10 @@ pub struct Stats {
 }
 
 impl Timeline {
+    pub fn backlog_visits(&self) -> u64 {
+        self.locked(|locked| locked.state.backlog_visits)
+    }
+
     pub fn stats(&self) -> Result<Stats> {
         self.check_process()?;
         let host_threads = self.host_pool.threads();

@@ -277,3 +277,40 @@ fn the_embedded_kernels_are_those_of_their_source() {
         );
     }
 }
+
+gpu_test!(a_host_function_s_copy_is_aligned_as_its_elements_need, {
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    #[repr(C, align(262144))]
+    struct Wide([u8; 1 << 18]);
+    let device = Device::amd(0)?;
+    let (stream, buffer) = (device.stream()?, device.zeros::<Wide>(2)?);
+    let check = |one: &[Wide], both: &[Wide], none: &[Wide]| {
+        assert!([one, both, none].iter().all(|slice| slice.as_ptr().is_aligned()));
+    };
+    for _ in 0..4 {
+        stream.host("check", check, (&buffer.slice(1..)?, &buffer, &buffer.slice(1..1)?))?;
+    }
+    stream.synchronize()
+});
+
+gpu_test!(a_stream_waits_for_a_word_that_the_host_cannot_see, {
+    let device = Device::amd(0)?;
+    let (stream, memory) = (device.stream()?, Memory::new(&device, MemoryKind::Device, 4, 4)?);
+    let (kind, address) = (MemoryKind::Device, memory.address());
+    let store = |value: u32| {
+        let region = Region { address, pitch: [0; 2], kind: Some(kind) };
+        let writer = device.stream()?;
+        // SAFETY: the memory outlives the stream's work.
+        unsafe { Work::fill(region, [4, 1, 1], &value.to_ne_bytes()) }?.submit(&writer)?;
+        writer.synchronize()
+    };
+    store(1)?;
+    let test = raw::ValueTest::Equal;
+    let wait = raw::ValueWait { kind, address, bytes: 4, test, value: 2, mask: u64::MAX };
+    // SAFETY: as above.
+    unsafe { Work::wait_value(&device, wait, None) }?.submit(&stream)?;
+    let waited = stream.ticket()?.wait_timeout(std::time::Duration::from_millis(20));
+    assert_eq!(waited.unwrap_err().kind(), ErrorKind::TimedOut);
+    store(2)?;
+    stream.synchronize()
+});

@@ -1,8 +1,9 @@
 //! Many streams, joins and levels of nesting.
 
 use aqlgraph::ErrorKind::InvalidArgument;
-use aqlgraph::{Config, Graph, Result};
+use aqlgraph::{Buffer, Config, Event, Graph, Result, Stream, raw};
 
+use crate::common::within;
 use crate::heap::bytes_allocated_by;
 use crate::rig::*;
 
@@ -131,5 +132,109 @@ fn setting_a_child_costs_only_that_child() {
                 rig.stream.run(&exec)
             })
         })
+    });
+}
+
+/// Has each of many streams `submit`, and then all released. Checks that what that costs a stream
+/// in packets, in visits to its backlog and in bytes does not grow with their number.
+fn costs_each_stream_the_same(submit: fn(&Rig, &Stream, &Shared) -> Result<()>) {
+    let cost = move |count: usize, indirect: bool| {
+        let rig = Rig::new(Config::new().workers(2).indirect(indirect).queues(2).queue_size(64))?;
+        let streams = (0..count).map(|_| rig.device.stream()).collect::<Result<Vec<_>>>()?;
+        let ([cell], event, flag) = (rig.cells(), rig.device.event()?, rig.hold()?);
+        rig.stream.fill(&cell, 1)?;
+        rig.stream.record_event(&event)?;
+        let shared = Shared { cell, event };
+        let bytes = bytes_allocated_by(|| {
+            streams.iter().try_for_each(|stream| submit(&rig, stream, &shared))
+        })?;
+        flag.set(1)?;
+        streams.iter().try_for_each(Stream::synchronize)?;
+        Ok([rig.packets(), raw::backlog_visits(&rig.device), bytes as u64])
+    };
+    for indirect in [true, false] {
+        let costs: Result<_> = within(120, move || Ok((cost(50, indirect)?, cost(500, indirect)?)));
+        let ([.., few_bytes], [packets, visits, bytes]) = costs.unwrap();
+        assert!(bytes < 15 * few_bytes, "{bytes} bytes against {few_bytes}");
+        // At worst, each packet that completes has the first in line for each queue visited.
+        assert!(packets < 6 * 500 && visits < 20 * 500, "{packets} packets, {visits} visits");
+    }
+}
+
+struct Shared {
+    cell: Buffer<u32>,
+    event: Event,
+}
+
+#[test]
+fn many_streams_write_one_buffer() {
+    costs_each_stream_the_same(|_, stream, shared| stream.fill(&shared.cell, 2));
+}
+
+#[test]
+fn many_streams_read_one_buffer() {
+    costs_each_stream_the_same(|_, stream, it| stream.task("read", |_: &[u32]| (), (&it.cell,)));
+}
+
+#[test]
+fn many_streams_launch_execs_on_one_buffer() {
+    costs_each_stream_the_same(|rig, stream, shared| {
+        stream.launch(&rig.counting(&shared.cell)?.instantiate()?).map(drop)
+    });
+}
+
+#[test]
+fn many_streams_wait_for_one_event() {
+    costs_each_stream_the_same(|_, stream, shared| {
+        stream.wait_event(&shared.event)?;
+        stream.task("nothing", || (), ())
+    });
+}
+
+#[test]
+fn many_streams_each_have_a_host_function() {
+    costs_each_stream_the_same(|_, stream, shared| {
+        stream.wait_event(&shared.event)?;
+        stream.host("nothing", || (), ())
+    });
+}
+
+#[test]
+fn a_cancellation_costs_nothing_for_the_streams_that_it_does_not_reach() {
+    once(|rig| {
+        let (flag, mut tickets) = (rig.device.flag()?, Vec::new());
+        let mut cost_among = |count: usize| {
+            while tickets.len() < count {
+                let stream = rig.device.stream()?;
+                tickets.push(stream.wait_flag(&flag, 1).and_then(|()| stream.ticket())?);
+            }
+            bytes_allocated_by(|| tickets[count - 1].cancel())
+        };
+        let (few, many) = (cost_among(2)?, cost_among(500)?);
+        assert!(many < 2 * few, "{many} bytes against {few}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_record_after_each_of_many_joins_copies_no_frontier() {
+    once(|rig| {
+        let (side, event, [cell]) = (rig.device.stream()?, rig.device.event()?, rig.cells());
+        let cost = |joins: usize| {
+            let join_each = |stream: &Stream| {
+                stream.record_event(&event)?;
+                side.wait_event(&event)?;
+                (0..joins).try_for_each(|_| {
+                    side.fill(&cell, 1)?;
+                    side.record_event(&event)?;
+                    stream.wait_event(&event)?;
+                    stream.record_event(&event)
+                })
+            };
+            bytes_allocated_by(|| rig.stream.capture(join_each).map(drop))
+        };
+        let (few, many) = (cost(256)?, cost(2048)?);
+        assert!(many < 12 * few, "{many} bytes against {few}");
+        Ok(())
     });
 }

@@ -10,7 +10,10 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-thread_local!(static BYTES: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+    static FREED: Cell<usize> = const { Cell::new(0) };
+}
 
 // SAFETY: every request goes to `System` unchanged. The other methods default to these two.
 unsafe impl GlobalAlloc for Counting {
@@ -21,6 +24,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        FREED.set(FREED.get() + layout.size());
         // SAFETY: `System` allocated it, with this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -29,4 +33,10 @@ unsafe impl GlobalAlloc for Counting {
 pub fn bytes_allocated_by(work: impl FnOnce() -> Result<()>) -> Result<usize> {
     let before = BYTES.get();
     work().map(|()| BYTES.get() - before)
+}
+
+/// What `work` allocates, less what it frees.
+pub fn bytes_kept_by(work: impl FnOnce() -> Result<()>) -> Result<isize> {
+    let freed = FREED.get();
+    bytes_allocated_by(work).map(|bytes| bytes as isize - (FREED.get() - freed) as isize)
 }

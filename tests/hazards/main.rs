@@ -13,5 +13,8 @@ mod fills;
 mod growth;
 mod host_access;
 mod poison;
+mod ranges;
+mod raw;
 mod scratch;
 mod user_errors;
+mod values;
