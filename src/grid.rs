@@ -20,6 +20,7 @@ pub struct Grid {
     items: [usize; 3],
     group: [usize; 3],
     shared_bytes: usize,
+    is_cooperative: bool,
 }
 
 impl Grid {
@@ -40,7 +41,7 @@ impl Grid {
 
     /// [`Grid::items`] along x, y and z.
     pub const fn items_3d(items: [usize; 3], group_size: [usize; 3]) -> Self {
-        Self { items, group: group_size, shared_bytes: 0 }
+        Self { items, group: group_size, shared_bytes: 0, is_cooperative: false }
     }
 
     /// `groups` full workgroups of `group_size` items, as HIP counts.
@@ -72,6 +73,18 @@ impl Grid {
         self.shared_bytes
     }
 
+    /// This grid, with leave for a [`Module`](crate::Module)'s kernel to synchronise all of it, as
+    /// HIP's `grid.sync()` does. The device must be able to hold all its workgroups at once.
+    #[must_use]
+    pub const fn cooperative(self, is_cooperative: bool) -> Self {
+        Self { is_cooperative, ..self }
+    }
+
+    /// What [`Grid::cooperative`] set.
+    pub const fn is_cooperative(&self) -> bool {
+        self.is_cooperative
+    }
+
     /// Work-items along x, y and z.
     #[inline]
     pub const fn item_count(&self) -> [usize; 3] {
@@ -95,7 +108,7 @@ impl Grid {
     }
 
     pub(crate) fn check(self) -> Result<Extent> {
-        let Self { items, group, shared_bytes } = self;
+        let Self { items, group, shared_bytes, is_cooperative } = self;
         if items.contains(&0) || group.contains(&0) {
             refuse!(
                 InvalidArgument,
@@ -118,7 +131,8 @@ impl Grid {
         let Ok(shared_bytes) = u32::try_from(shared_bytes) else {
             refuse!(LimitExceeded, "no device has {shared_bytes} bytes of shared memory");
         };
-        Ok(Extent { items: items.map(|n| n as u32), group: group.map(|n| n as u16), shared_bytes })
+        let (items, group) = (items.map(|n| n as u32), group.map(|n| n as u16));
+        Ok(Extent { items, group, shared_bytes, is_cooperative })
     }
 }
 
@@ -129,10 +143,13 @@ pub(crate) struct Extent {
     pub group: [u16; 3],
     /// Dynamic shared memory, which a packet holds only in a sum with the static.
     pub shared_bytes: u32,
+    /// No packet holds this: it reaches a kernel by its hidden arguments.
+    pub is_cooperative: bool,
 }
 
 impl Extent {
-    pub const SINGLE: Self = Self { items: [1; 3], group: [1; 3], shared_bytes: 0 };
+    pub const SINGLE: Self =
+        Self { items: [1; 3], group: [1; 3], shared_bytes: 0, is_cooperative: false };
 
     #[inline]
     pub fn grid(self) -> Grid {
@@ -140,6 +157,7 @@ impl Extent {
             items: self.items.map(|n| n as usize),
             group: self.group.map(usize::from),
             shared_bytes: self.shared_bytes as usize,
+            is_cooperative: self.is_cooperative,
         }
     }
 

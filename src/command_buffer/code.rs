@@ -60,6 +60,8 @@ pub(crate) struct Code {
     pub id: u64,
     /// How fast its workgroups were when it last ran outside a graph.
     pub pace: Pace,
+    /// Whether its workgroups may wait for each other, so that they must start in order.
+    pub may_wait: bool,
 }
 
 impl Code {
@@ -75,6 +77,7 @@ impl Code {
             name: name.into(),
             id: unique_id(),
             pace: Pace::default(),
+            may_wait: false,
         }
     }
 
@@ -183,6 +186,6 @@ impl Extent {
     #[inline]
     pub fn of(packet: &Packet) -> Self {
         let dispatch = packet.dispatch();
-        Self { items: dispatch.grid, group: dispatch.workgroup, shared_bytes: 0 }
+        Self { items: dispatch.grid, group: dispatch.workgroup, ..Self::SINGLE }
     }
 }

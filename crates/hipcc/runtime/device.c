@@ -52,18 +52,6 @@ REDUCE_OVER_GROUP(add, 0)
 REDUCE_OVER_GROUP(and, -1)
 REDUCE_OVER_GROUP(or, 0)
 
-// Generic code over cooperative groups mentions these, and may never call them.
-int __ockl_grid_is_valid(void) { return 0; }
-int __ockl_multi_grid_is_valid(void) { return 0; }
-#define NO_GRID_GROUPS(result, name)                                                               \
-    result __ockl_##name(void) { aql_fail("groups that span blocks cannot work on the CPU"); }
-NO_GRID_GROUPS(void, grid_sync)
-NO_GRID_GROUPS(void, multi_grid_sync)
-NO_GRID_GROUPS(uint32_t, multi_grid_size)
-NO_GRID_GROUPS(uint32_t, multi_grid_thread_rank)
-NO_GRID_GROUPS(uint32_t, multi_grid_num_grids)
-NO_GRID_GROUPS(uint32_t, multi_grid_grid_rank)
-
 // Scheduling hints
 
 void llvm_amdgcn_s_sleep(uint32_t cycles) { (void)cycles, __builtin_ia32_pause(); }

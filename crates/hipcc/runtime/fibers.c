@@ -193,7 +193,10 @@ static void run_group(Fiber* all) {
             run_wave(&waves[wave], &all[wave * WAVE_LANES]);
             ready |= waves[wave].ready;
         }
-        if (ready) continue;
+        if (ready) {
+            aql_polled();
+            continue;
+        }
         for (uint32_t wave = 0; wave < count; wave++) {
             ready |= waves[wave].ready = waves[wave].at_barrier;
             waves[wave].at_barrier = 0;

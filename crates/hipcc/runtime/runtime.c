@@ -11,6 +11,7 @@
 #include "fibers.c"
 #include "integers.c"
 #include "print.c"
+#include "progress.c"
 #include "waves.c"
 
 // Most of the time that this unit takes to compile.

@@ -45,6 +45,14 @@ typedef struct {
     void* (*stack)(size_t bytes);
 } Batch;
 
+// What a kernel that may wait for other workgroups, streams or the host gets in place of a Batch.
+typedef struct {
+    Batch batch;
+    const char* (*wait)(void* waiter, bool is_for_grid);
+    void* waiter;
+    bool is_cooperative;
+} WaitingBatch;
+
 // A kernel, for a work-item or, if it has its own loops, a workgroup.
 typedef void Body(const Place* place, const void* arguments);
 
@@ -53,6 +61,10 @@ _Noreturn void aql_fail(const char* what);
 
 // Waits for all work-items of the workgroup that have not returned.
 void aql_barrier(void);
+
+// Only for a kernel that may wait. Each pass of a loop that polls calls this, so that what it waits
+// for gets a thread. It fails if another workgroup has.
+void aql_polled(void);
 
 // Offers a value to the lanes of the wave that are at the same point, and waits for theirs.
 void aql_exchange(uint64_t value);

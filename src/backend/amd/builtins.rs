@@ -95,7 +95,7 @@ fn dispatch(kernel: u64, tag: Tag, groups: u32, kernarg: u64) -> Packet {
     tag.dispatch(
         kernel,
         [0; 2],
-        Extent { items, group: [GROUP_ITEMS, 1, 1], shared_bytes: 0 },
+        Extent { items, group: [GROUP_ITEMS, 1, 1], ..Extent::SINGLE },
         kernarg,
     )
 }

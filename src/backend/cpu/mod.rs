@@ -13,6 +13,7 @@ mod slice;
 mod split;
 #[cfg(test)]
 mod tests;
+mod thread_state;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -24,6 +25,7 @@ use self::consumer::Consumer;
 pub(crate) use self::scheduler::HeldQueue;
 use self::scheduler::affinity::WakeAffinity;
 use self::scheduler::slots::Slots;
+use self::scheduler::stand_in::StandIns;
 use super::{
     Backend, Builtin, Client, HostExecutor, LoadedCode, MemoryKind, Properties, Queues, WaitTarget,
 };
@@ -56,6 +58,9 @@ pub(crate) struct Cpu {
     /// Relaxed, with no partner: it is only a statistic.
     wake_ups: CachePadded<AtomicU64>,
     joins: Mutex<Vec<JoinHandle<()>>>,
+    stand_ins: StandIns,
+    /// Relaxed: a module's kernels are published to the queues after this is set, which orders it.
+    has_modules: AtomicBool,
     builtins: [Code; 6],
     properties: Properties,
     indirect: bool,
@@ -72,6 +77,8 @@ impl Cpu {
             workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
             wake_ups: CachePadded::default(),
             joins: Mutex::default(),
+            stand_ins: StandIns::default(),
+            has_modules: AtomicBool::new(false),
             builtins: builtins::all(),
             properties: host::properties(settings.workers),
             indirect: settings.indirect,
@@ -123,7 +130,9 @@ impl Backend for Cpu {
     }
 
     fn load(&self, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
-        module::load(image)
+        self.has_modules.store(true, Ordering::Relaxed);
+        let (cpu, _) = self.stand_ins.owners.get().expect("the device has started");
+        module::load(cpu, image)
     }
 
     fn builtin(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {
@@ -146,6 +155,7 @@ impl Backend for Cpu {
     }
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
+        self.stand_ins.owners.get_or_init(|| (Arc::downgrade(&self), Arc::downgrade(&client)));
         for (slot, worker) in self.workers.iter().enumerate() {
             let (cpu, client) = (Arc::clone(&self), Arc::clone(&client));
             let builder = thread::Builder::new().name(format!("aql-worker-{slot}"));
@@ -163,6 +173,7 @@ impl Backend for Cpu {
     fn stop(&self, wait: bool) {
         self.workers.iter().filter_map(OnceLock::get).for_each(WakeAffinity::forget_thread);
         self.slots.stop();
+        self.stand_ins.dismiss();
         let joins = std::mem::take(&mut *lock(&self.joins));
         if wait {
             // A worker catches every panic of user code, so there is nothing to report.

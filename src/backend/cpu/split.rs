@@ -3,10 +3,14 @@
 //! Threads in even worker slots take batches from the front and the others from the back, so that from
 //! one dispatch to the next each tends to get the data that is already in its cache.
 
+mod ordered;
+
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use self::ordered::Ordered;
+pub(super) use self::ordered::Siblings;
 use super::Cpu;
 use super::processor::{Flow, Processor, report};
 use crate::aql::{BarrierValue, Packet};
@@ -39,6 +43,8 @@ pub(super) struct Split {
     packet: UnsafeCell<Packet>,
     /// Counts the workgroups that have not finished.
     unfinished: Signal,
+    /// In place of `untaken`, if the workgroups may wait for each other.
+    ordered: Ordered,
 }
 
 impl Default for Split {
@@ -49,6 +55,7 @@ impl Default for Split {
             helpers_wanted: AtomicU32::new(0),
             packet: UnsafeCell::new(Packet::NO_OP),
             unfinished: Signal::new(0),
+            ordered: Ordered::default(),
         }
     }
 }
@@ -88,7 +95,7 @@ impl Split {
     #[inline]
     pub fn has_groups(&self) -> bool {
         // Relaxed: a hint, which `take` confirms.
-        !unpack(self.untaken.load(Ordering::Relaxed)).is_empty()
+        !unpack(self.untaken.load(Ordering::Relaxed)).is_empty() || self.ordered.has_groups()
     }
 
     pub fn helpers_wanted(&self) -> usize {
@@ -109,8 +116,8 @@ impl Split {
             })
         };
         // Acquire: pairs with the store in `Processor::split`, and covers the packet.
-        self.untaken.fetch_update(Ordering::Acquire, Ordering::Relaxed, cut).ok()?;
-        Some(batch)
+        let taken = self.untaken.fetch_update(Ordering::Acquire, Ordering::Relaxed, cut);
+        if taken.is_ok() { Some(batch) } else { self.ordered.take() }
     }
 }
 
@@ -164,7 +171,10 @@ impl Processor<'_> {
                 }
             };
             let is_alone = groups == 1 || self.cpu.slots.len() == 1 || launch.is_failed();
-            if is_alone
+            // SAFETY: as above.
+            if groups > 1 && unsafe { (*Code::of(packet)).may_wait } && !launch.is_failed() {
+                self.split_in_order(packet, groups, pace);
+            } else if is_alone
                 || pace.get().is_some_and(|nanos| nanos * (groups as f32) < WORTH_SPLITTING_NANOS)
             {
                 let began = (!is_alone && self.cursor.splits.rolls_a_sample()).then(clock::ticks);
@@ -172,8 +182,9 @@ impl Processor<'_> {
                 unsafe { run_groups(self.client, launch, packet, 0..groups) };
                 began.inspect(|&began| pace.set(clock::nanos_since(began), groups));
                 return Ok(());
+            } else {
+                self.split(packet, groups, pace);
             }
-            self.split(packet, groups, pace);
         }
         self.cursor.is_split = true;
         self.wait(&BarrierValue::zero(self.consumer.split.unfinished.handle()))?;

@@ -1,33 +1,48 @@
-// Cooperative groups within a block: the block itself, tiles of a warp, and the active lanes.
+// Cooperative groups: the grid, a block, tiles of a warp, and the active lanes.
 #pragma once
 
 #include "hip_runtime.h"
 
 #ifdef __HIP__
+#include "detail/device_grid.h"
+
 namespace cooperative_groups {
 
-// A whole block, or some lanes of the calling thread's warp.
+// The grid, a whole block, or some lanes of the calling thread's warp.
 class thread_group {
  public:
-  __AQLGRAPH_DEVICE unsigned size() const { return lanes_ ? __popcll(lanes_) : blockSize(); }
+  __AQLGRAPH_DEVICE unsigned size() const {
+    return lanes_ ? __popcll(lanes_) : unsigned(isGrid_ ? blockCount() : 1) * blockSize();
+  }
   __AQLGRAPH_DEVICE unsigned num_threads() const { return size(); }
   __AQLGRAPH_DEVICE unsigned thread_rank() const {
-    return lanes_ ? __popcll(lanes_ & __lanemask_lt()) : rankInBlock();
+    if (lanes_) return __popcll(lanes_ & __lanemask_lt());
+    return unsigned(isGrid_ ? rankOfBlock() : 0) * blockSize() + rankInBlock();
   }
-  __AQLGRAPH_DEVICE bool is_valid() const { return true; }
-  __AQLGRAPH_DEVICE void sync() const { lanes_ ? __aqlgraph::syncLanes() : __syncthreads(); }
+  __AQLGRAPH_DEVICE bool is_valid() const { return !isGrid_ || __aqlgraph::isCooperative(); }
+  __AQLGRAPH_DEVICE void sync() const {
+    lanes_ ? __aqlgraph::syncLanes() : isGrid_ ? __aqlgraph::syncGrid() : __syncthreads();
+  }
 
  protected:
   static constexpr unsigned long long wholeBlock = 0;
 
-  __AQLGRAPH_DEVICE explicit thread_group(unsigned long long lanes) : lanes_(lanes) {}
+  __AQLGRAPH_DEVICE explicit thread_group(unsigned long long lanes, bool isGrid = false)
+      : lanes_(lanes), isGrid_(isGrid) {}
 
+  static __AQLGRAPH_DEVICE unsigned long long blockCount() {
+    return 1ull * gridDim.x * gridDim.y * gridDim.z;
+  }
+  static __AQLGRAPH_DEVICE unsigned long long rankOfBlock() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
   static __AQLGRAPH_DEVICE unsigned blockSize() { return blockDim.x * blockDim.y * blockDim.z; }
   static __AQLGRAPH_DEVICE unsigned rankInBlock() {
     return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   }
 
   unsigned long long lanes_;
+  bool isGrid_;
 
   friend class coalesced_group;
 };
@@ -197,36 +212,42 @@ __AQLGRAPH_DEVICE thread_block_tile<1> this_thread() {
   return tiled_partition<1>(this_thread_block());
 }
 
-#define __AQLGRAPH_NO_GRID_SYNC                                                                \
-  __attribute__((                                                                              \
-      unavailable("aqlgraph cannot synchronise a whole grid, as its blocks do not all run at " \
-                  "once: end the kernel here and launch another")))
-
-// The grid can be asked about, but not synchronised.
-class grid_group {
+// Only a cooperative launch makes it valid, which it must be to be synchronised.
+class grid_group : public thread_group {
  public:
-  static __AQLGRAPH_DEVICE unsigned long long num_blocks() {
-    return 1ull * gridDim.x * gridDim.y * gridDim.z;
-  }
-  static __AQLGRAPH_DEVICE unsigned long long block_rank() {
-    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  }
-  static __AQLGRAPH_DEVICE unsigned long long size() { return num_blocks() * thread_block::size(); }
+  static __AQLGRAPH_DEVICE unsigned long long num_blocks() { return blockCount(); }
+  static __AQLGRAPH_DEVICE unsigned long long block_rank() { return rankOfBlock(); }
+  static __AQLGRAPH_DEVICE unsigned long long size() { return blockCount() * blockSize(); }
   static __AQLGRAPH_DEVICE unsigned long long num_threads() { return size(); }
   static __AQLGRAPH_DEVICE unsigned long long thread_rank() {
-    return block_rank() * thread_block::size() + thread_block::thread_rank();
+    return rankOfBlock() * blockSize() + rankInBlock();
   }
   static __AQLGRAPH_DEVICE dim3 group_dim() { return gridDim; }
-  static __AQLGRAPH_DEVICE bool is_valid() { return false; }
-  __AQLGRAPH_NO_GRID_SYNC static __device__ void sync();
+  static __AQLGRAPH_DEVICE bool is_valid() { return __aqlgraph::isCooperative(); }
+  static __AQLGRAPH_DEVICE void sync() { __aqlgraph::syncGrid(); }
+
+ private:
+  __AQLGRAPH_DEVICE grid_group() : thread_group(wholeBlock, true) {}
+  friend __device__ grid_group this_grid();
 };
 
 __AQLGRAPH_DEVICE grid_group this_grid() { return grid_group(); }
 
-using multi_grid_group = grid_group;
-__AQLGRAPH_NO_GRID_SYNC __device__ multi_grid_group this_multi_grid();
+// No launch spans devices, so it is never valid, and synchronising it fails the launch. Programs
+// that ask hipDeviceAttributeCooperativeMultiDeviceLaunch first still compile.
+class multi_grid_group : public grid_group {
+ public:
+  static __AQLGRAPH_DEVICE unsigned num_grids() { return 1; }
+  static __AQLGRAPH_DEVICE unsigned grid_rank() { return 0; }
+  static __AQLGRAPH_DEVICE bool is_valid() { return false; }
+  static __AQLGRAPH_DEVICE void sync() { __builtin_trap(); }
 
-#undef __AQLGRAPH_NO_GRID_SYNC
+ private:
+  __AQLGRAPH_DEVICE multi_grid_group() : grid_group(this_grid()) {}
+  friend __device__ multi_grid_group this_multi_grid();
+};
+
+__AQLGRAPH_DEVICE multi_grid_group this_multi_grid() { return multi_grid_group(); }
 
 template <class Group>
 __AQLGRAPH_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {

@@ -4,6 +4,7 @@
 
 mod as_on_a_gpu;
 mod declared;
+mod progress;
 mod random;
 #[path = "../support/mod.rs"]
 mod support;
@@ -179,7 +180,7 @@ fn reads_version_1_of_the_descriptor() {
 fn code_for_another_release_or_processor_is_refused() {
     let (directory, device) = (tempfile::tempdir().unwrap(), Device::cpu().unwrap());
     for (symbol, version, features, kind, words) in [
-        ("aqlgraph_module", 2, "", ErrorKind::InvalidCode, "version 2"),
+        ("aqlgraph_module", 3, "", ErrorKind::InvalidCode, "version 3"),
         ("aqlgraph_module", 1, " avx9", ErrorKind::NotFound, "needs avx9"),
         ("other", 1, "", ErrorKind::InvalidCode, "aqlgraph-hipcc"),
     ] {

@@ -59,12 +59,10 @@ fn groups_and_masks_that_do_not_fit_the_device() {
     assert_refused(
         "#include <hip/hip_cooperative_groups.h>
         using namespace cooperative_groups;
-        __global__ void whole_grid() { this_grid().sync(); }
         __global__ void wide_tile() { tiled_partition<128>(this_thread_block()); }
         __global__ void short_mask(int* x) { *x = __shfl_sync(0xffffffff, *x, 0); }
         __global__ void unit(int* x) { *x = __smid(); }",
         &[
-            "aqlgraph cannot synchronise a whole grid",
             "a tile's size must be a power of two, and at most warpSize",
             "a mask must be a 64-bit integer",
             "aqlgraph does not number compute units",

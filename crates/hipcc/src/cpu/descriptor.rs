@@ -6,12 +6,15 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::exports::Exports;
-use super::ir::Module;
 use super::ir::lexer::{bare, unescaped};
+use super::ir::{Instruction, Module, ir};
 use super::retarget::host_symbol;
 use super::schedule::{Entry, Schedule};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// The primitives of `runtime/progress.c`.
+const WAITS: [&str; 3] = ["@aql_polled", "@aql_wait", "@aql_is_cooperative"];
 
 const MODULE: &str = "{ i32, i32, i32, i32, ptr, ptr, ptr }";
 const KERNEL: &str = "{ ptr, ptr, ptr, i32, i32, i32, i32, i32, i32 }";
@@ -48,6 +51,17 @@ impl Constants {
     }
 }
 
+/// Whether a workgroup may wait for another, or for another stream or the host.
+fn may_wait(module: &Module, entry: &Entry) -> bool {
+    let reach = module.reachable([entry.symbol.as_str()]);
+    let mut code = (reach.iter().filter_map(|&symbol| module.functions.get(symbol)))
+        .flat_map(|function| function.body.instructions());
+    let is_indirect = |it: &Instruction| it.callee().is_some_and(|it| it.starts_with('%'));
+    entry.schedule == Schedule::Fibers
+        || WAITS.iter().any(|wait| reach.contains(wait))
+        || WAITS.iter().any(|wait| module.has(wait)) && code.any(is_indirect)
+}
+
 pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<()> {
     let mut constants = Constants::default();
     let mut kernels = Vec::new();
@@ -62,6 +76,11 @@ pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<
             )
         });
         let (name, params) = (constants.name(&kernel.symbol), constants.table(PARAM, params));
+        let may_wait = may_wait(module, entry);
+        if may_wait {
+            let entry = module.functions.get_mut(&entry.symbol).expect("an entry is a function");
+            entry.body.blocks[0].insert_after_phis([ir!("call void @aql_note_batch(ptr %batch)")]);
+        }
         let numbers = [
             kernel.params.len() as u64,
             entry.shared_bytes,
@@ -72,7 +91,7 @@ pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<
                 Schedule::Loops { .. } => 1,
                 Schedule::Fibers => 2,
             },
-            0,
+            may_wait.into(),
         ];
         let numbers = numbers.map(|number| format!("i32 {number}")).join(", ");
         kernels.push(format!("{name}, ptr {}, {params}, {numbers}", entry.symbol));

@@ -24,6 +24,7 @@ const RUNTIME: &[(&str, &str)] = &runtime_files![
     "integers.c",
     "math.c",
     "print.c",
+    "progress.c",
     "waves.c"
 ];
 

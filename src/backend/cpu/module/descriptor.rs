@@ -8,7 +8,11 @@ use crate::backend::KernelLayout;
 use crate::error::{Result, refuse};
 
 pub(super) const SYMBOL: &CStr = c"aqlgraph_module";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// In a kernel's `flags`.
+const MAY_WAIT: u32 = 1;
+const FIBERS: u32 = 2;
 
 /// Workgroups to run.
 #[repr(C)]
@@ -20,8 +24,29 @@ pub(super) struct Batch<'a> {
     pub stack: extern "C" fn(bytes: usize) -> *mut c_void,
 }
 
+/// What a kernel that may wait gets in place of a [`Batch`].
+#[repr(C)]
+pub(super) struct WaitingBatch<'a> {
+    pub batch: Batch<'a>,
+    pub wait: Wait,
+    pub waiter: *mut c_void,
+    pub is_cooperative: bool,
+}
+
+/// Takes a batch's `waiter`, and what it waits for. Returns null, or why the kernel must fail.
+pub(super) type Wait =
+    unsafe extern "C" fn(waiter: *mut c_void, is_for_grid: bool) -> *const c_char;
+
+#[derive(Clone)]
+pub(super) struct Described {
+    pub entry: Entry,
+    pub layout: KernelLayout,
+    /// For another workgroup, another stream or the host.
+    pub may_wait: bool,
+}
+
 /// Returns null, or why the kernel failed.
-pub(super) type Entry = unsafe extern "C" fn(&Batch) -> *const c_char;
+pub(super) type Entry = unsafe extern "C" fn(*const Batch) -> *const c_char;
 
 /// A reference to one is only made by [`Descriptor::at`], so its pointers are good.
 #[repr(C)]
@@ -45,7 +70,7 @@ struct Kernel {
     private_bytes: u32,
     max_group_items: u32,
     schedule: u32,
-    reserved: u32,
+    flags: u32,
 }
 
 #[repr(C)]
@@ -68,14 +93,14 @@ impl Descriptor {
     pub unsafe fn at<'a>(address: *const c_void) -> Result<&'a Self> {
         // SAFETY: every version starts with its number.
         let version = unsafe { address.cast::<u32>().read() };
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             refuse!(
                 InvalidCode,
                 "the CPU code has a descriptor of version {version}, and this aqlgraph reads \
-                 version {VERSION}. Update aqlgraph, or rebuild the code with its `aqlgraph-hipcc`"
+                 up to {VERSION}. Update aqlgraph, or rebuild the code with its `aqlgraph-hipcc`"
             );
         }
-        // SAFETY: it has this version's layout.
+        // SAFETY: these versions have one layout.
         let descriptor = unsafe { &*address.cast::<Self>() };
         let features = descriptor.text(descriptor.cpu_features);
         if let Some(feature) = features.split_whitespace().find(|&it| !has_cpu_feature(it)) {
@@ -88,21 +113,26 @@ impl Descriptor {
         Ok(descriptor)
     }
 
-    pub fn kernels(&self) -> impl Iterator<Item = (String, (Entry, KernelLayout))> {
+    pub fn kernels(&self) -> impl Iterator<Item = (String, Described)> {
         self.table(self.kernels, self.kernel_count).iter().map(|kernel| {
             let params = self.table(kernel.params, kernel.param_count);
             let bytes = |param: &Param| param.offset as usize..(param.offset + param.size) as usize;
             let pointers = params.iter().filter(|param| param.is_pointer != 0);
+            let may_wait = match self.version {
+                1 => kernel.schedule == FIBERS,
+                _ => kernel.flags & MAY_WAIT != 0,
+            };
             let layout = KernelLayout {
                 params: params.iter().map(bytes).collect(),
                 pointers: pointers.map(|param| param.offset as usize).collect(),
-                kernarg_bytes: params.last().map_or(0, |param| bytes(param).end),
+                // The last byte then says whether the launch is cooperative.
+                kernarg_bytes: params.last().map_or(0, |it| bytes(it).end) + usize::from(may_wait),
                 shared_bytes: kernel.shared_bytes,
                 private_bytes: kernel.private_bytes,
                 max_group_items: kernel.max_group_items,
                 ..KernelLayout::default()
             };
-            (self.text(kernel.name), (kernel.entry, layout))
+            (self.text(kernel.name), Described { entry: kernel.entry, layout, may_wait })
         })
     }
 

@@ -3,23 +3,28 @@
 mod descriptor;
 mod object;
 mod stack;
+mod waiter;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
-use self::descriptor::{Batch, Descriptor, Entry};
+use self::descriptor::{Batch, Described, Descriptor, Entry, WaitingBatch};
 use self::object::SharedObject;
+use self::waiter::Waiter;
+use super::Cpu;
 use crate::aql::Packet;
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
 use crate::code_object::host_code;
 use crate::command_buffer::{Code, Failure, Verdict};
 use crate::error::{Result, refuse};
+use crate::grid::Extent;
 
 struct Module {
-    kernels: HashMap<String, (Entry, KernelLayout)>,
+    cpu: Weak<Cpu>,
+    kernels: HashMap<String, Described>,
     variables: HashMap<String, Range<usize>>,
     _object: SharedObject,
 }
@@ -46,29 +51,35 @@ struct Kernel {
     code: Code,
     entry: Entry,
     layout: KernelLayout,
-    _module: Arc<Module>,
+    module: Arc<Module>,
 }
 
 pub(super) fn check(image: &[u8]) -> Result<()> {
     host_code(image).map(drop)
 }
 
-pub(super) fn load(image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
+pub(super) fn load(cpu: &Weak<Cpu>, image: &[u8]) -> Result<Arc<dyn LoadedCode>> {
     object::close_unused();
     let object = SharedObject::open(host_code(image)?, descriptor::SYMBOL)?;
     // SAFETY: only `aqlgraph-hipcc` defines that symbol, and the object is loaded.
     let descriptor = unsafe { Descriptor::at(object.symbol()) }?;
     let (kernels, variables) = (descriptor.kernels().collect(), descriptor.variables().collect());
-    Ok(Arc::new(Owned(Some(Arc::new(Module { kernels, variables, _object: object })))))
+    let module = Module { cpu: cpu.clone(), kernels, variables, _object: object };
+    Ok(Arc::new(Owned(Some(Arc::new(module)))))
 }
 
 impl LoadedCode for Owned {
     fn kernel(self: Arc<Self>, name: &str) -> Result<Arc<dyn NativeKernel>> {
-        let Some((entry, layout)) = self.module().kernels.get(name).cloned() else {
+        let Some(Described { entry, layout, may_wait }) = self.module().kernels.get(name).cloned()
+        else {
             refuse!(NotFound, "the module has no kernel `{name}`")
         };
-        let code = Code { run_repeats, ..Code::new(name, run_only_group, run_groups) };
-        Ok(Arc::new(Kernel { code, entry, layout, _module: Arc::clone(self.module()) }))
+        let code = if may_wait {
+            Code { may_wait, ..Code::new(name, run_only_waiting_group, run_waiting_groups) }
+        } else {
+            Code { run_repeats, ..Code::new(name, run_only_group, run_groups) }
+        };
+        Ok(Arc::new(Kernel { code, entry, layout, module: Arc::clone(self.module()) }))
     }
 
     fn variable(&self, name: &str) -> Result<Range<usize>> {
@@ -91,6 +102,19 @@ impl NativeKernel for Kernel {
     fn layout(&self) -> &KernelLayout {
         &self.layout
     }
+
+    fn write_hidden(&self, block: &mut [u8], extent: Extent) {
+        if self.code.may_wait {
+            block[self.layout.explicit_bytes()] = extent.is_cooperative.into();
+        }
+    }
+}
+
+impl<'a> Batch<'a> {
+    #[inline(always)]
+    fn new(packet: &'a Packet, arguments: *const u8, groups: Range<u32>) -> Self {
+        Self { packet, arguments, first: groups.start, end: groups.end, stack: stack::top }
+    }
 }
 
 /// # Safety
@@ -102,8 +126,7 @@ unsafe fn run(
     arguments: *const u8,
     groups: Range<u32>,
 ) -> Verdict {
-    let batch =
-        Batch { packet, arguments, first: groups.start, end: groups.end, stack: stack::top };
+    let batch = Batch::new(packet, arguments, groups);
     // SAFETY: the caller's promise.
     unsafe { enter((*code.cast::<Kernel>()).entry, &batch) }
 }
@@ -111,7 +134,7 @@ unsafe fn run(
 /// # Safety
 /// `entry` is loaded, and `batch` was made for it.
 #[inline(always)]
-unsafe fn enter(entry: Entry, batch: &Batch) -> Verdict {
+unsafe fn enter(entry: Entry, batch: *const Batch) -> Verdict {
     // SAFETY: the caller's promise.
     let message = unsafe { entry(batch) };
     // SAFETY: an entry's message is a string that lasts until the thread's next call.
@@ -137,8 +160,7 @@ unsafe fn run_repeats(
 ) -> (usize, Verdict) {
     // SAFETY: the contract of `Code`'s entries.
     let entry = unsafe { (*code.cast::<Kernel>()).entry };
-    let (packet, arguments) = (&packets[0], std::ptr::null());
-    let mut batch = Batch { packet, arguments, first: 0, end: 1, stack: stack::top };
+    let mut batch = Batch::new(&packets[0], std::ptr::null(), 0..1);
     Code::repeat(code, packets, is_failed, |packet, arguments| {
         (batch.packet, batch.arguments) = (packet, arguments);
         // SAFETY: as above.
@@ -149,4 +171,22 @@ unsafe fn run_repeats(
 unsafe fn run_groups(code: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
     // SAFETY: the contract of `Code`'s entries.
     unsafe { run(code, packet, Code::args_of(packet), groups) }
+}
+
+unsafe fn run_only_waiting_group(code: *const Code, packet: &Packet, _: *const u8) -> Verdict {
+    // SAFETY: the contract of `Code`'s entries.
+    unsafe { run_waiting_groups(code, packet, 0..1) }
+}
+
+unsafe fn run_waiting_groups(code: *const Code, packet: &Packet, groups: Range<u32>) -> Verdict {
+    // SAFETY: by the contract of `Code`'s entries, it begins a live `Kernel`.
+    let (kernel, arguments) = (unsafe { &*code.cast::<Kernel>() }, Code::args_of(packet));
+    // SAFETY: by the same contract, `write_hidden` wrote this byte.
+    let is_cooperative = unsafe { arguments.add(kernel.layout.explicit_bytes()).read() } != 0;
+    let mut waiter = Waiter::new(&kernel.module.cpu, packet);
+    let waiter = (&raw mut waiter).cast();
+    let batch = Batch::new(packet, arguments, groups);
+    let batch = WaitingBatch { batch, wait: waiter::wait, waiter, is_cooperative };
+    // SAFETY: the kernel keeps its module loaded, and the batch was made for it.
+    unsafe { enter(kernel.entry, (&raw const batch).cast()) }
 }

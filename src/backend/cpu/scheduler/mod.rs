@@ -3,11 +3,13 @@
 pub(super) mod affinity;
 mod search;
 pub(super) mod slots;
+pub(super) mod stand_in;
 
 use std::sync::atomic::Ordering;
 
 use super::Cpu;
 use super::consumer::QueueGuard;
+use super::thread_state::{self, FloatState};
 use crate::backend::Client;
 
 /// A thread's worker slot. Dropping it frees the slot, and wakes a worker for any work left behind.
@@ -57,8 +59,20 @@ impl Cpu {
         self.slots.acquire().or_else(overflow).map(|index| SlotGuard { cpu: self, index })
     }
 
+    /// Compiled kernels were written for a GPU, where the waiting thread's stack is of no account.
+    #[inline]
+    fn may_help(&self) -> bool {
+        !self.has_modules.load(Ordering::Relaxed) || thread_state::has_room_for_kernels()
+    }
+
+    #[inline]
+    fn floats_for_helper(&self) -> Option<FloatState> {
+        self.has_modules.load(Ordering::Relaxed).then(FloatState::enter)
+    }
+
     #[inline]
     pub(super) fn hold_queue(&self, queue: usize) -> Option<HeldQueue<'_>> {
+        self.may_help().then_some(())?;
         let slot = match self.slots.acquire_free() {
             Some(index) => SlotGuard { cpu: self, index },
             None => self.acquire_slot().inspect(|_| self.notify())?,
@@ -68,6 +82,8 @@ impl Cpu {
 
     /// A worker thread's life.
     pub(super) fn run_worker(&self, client: &dyn Client, index: usize) {
+        // A thread starts with the state of the one that made it.
+        let _floats = FloatState::enter();
         let affinity = self.workers[index].wait();
         while affinity.while_parked(|| self.slots.park(index)) {
             self.serve(client, SlotGuard { cpu: self, index });

@@ -10,7 +10,7 @@ use crate::backoff::{Backoff, SPIN_NANOS};
 use crate::queue::Ring;
 
 /// How long to keep looking with empty queues: the gap between a user's launches.
-const IDLE_NANOS: u64 = 150_000;
+pub(super) const IDLE_NANOS: u64 = 150_000;
 /// How long to keep looking while a launch is running, since it will likely unblock a lane.
 const BUSY_NANOS: u64 = 1_500_000;
 /// How long a helping thread looks while every slot is taken, which may mean every core.
@@ -26,7 +26,7 @@ pub(in crate::backend::cpu) enum Work {
 impl Cpu {
     /// The work on the `nth` opened queue, and the launch that it probably belongs to.
     #[inline(always)]
-    fn work_on(&self, nth: usize) -> Option<(Work, &Launch)> {
+    pub(super) fn work_on(&self, nth: usize) -> Option<(Work, &Launch)> {
         let (queue, ring) = self.queues.nth_opened(nth);
         // SAFETY: launches last as long as the device, and a published packet has one.
         let launch = unsafe { &*ring.next_owner()? };
@@ -71,7 +71,7 @@ impl Cpu {
     }
 
     /// Takes `work` and runs it, unless another thread is quicker.
-    fn attempt(
+    pub(super) fn attempt(
         &self,
         client: &dyn Client,
         slot: usize,
@@ -135,8 +135,10 @@ impl Cpu {
 
     /// A helping thread's time awake, if it holds no queue.
     pub(in crate::backend::cpu) fn help_any(&self, client: &dyn Client, target: &WaitTarget<'_>) {
-        let _inside = UserCode::enter();
-        self.help_from(client, target, None, Ending::Stalled);
+        if self.may_help() {
+            let (_inside, _floats) = (UserCode::enter(), self.floats_for_helper());
+            self.help_from(client, target, None, Ending::Stalled);
+        }
     }
 
     /// Runs what `target` needs. `ending` is how the thread's last drain ended.
@@ -193,8 +195,8 @@ impl HeldQueue<'_> {
     /// better.
     #[inline(never)]
     pub fn help(self, client: &dyn Client, target: &WaitTarget<'_>) {
-        let _inside = UserCode::enter();
         let Self { slot, mut queue } = self;
+        let (_inside, _floats) = (UserCode::enter(), slot.cpu.floats_for_helper());
         let ending = slot.cpu.drain(client, slot.index, &mut queue, Some(target));
         drop(queue);
         if !target.is_reached() {

@@ -158,6 +158,11 @@ impl Slots {
         self.searching[slot].load(Ordering::Relaxed)
     }
 
+    /// Whether work that is runnable will get a worker, once somebody has called `notify`.
+    pub fn has_idle_worker(&self) -> bool {
+        self.spare() > 0 || (0..self.len()).any(|s| self.is(s, UNPARKING) || self.is_searching(s))
+    }
+
     pub fn all_searching(&self) -> bool {
         (0..self.len()).all(|slot| self.is_searching(slot))
     }

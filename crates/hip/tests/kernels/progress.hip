@@ -1,0 +1,195 @@
+// Blocks that wait, and threads that are no good place to run a block.
+#include "kernels.h"
+
+#include <hip/hip_cooperative_groups.h>
+
+#include <pthread.h>
+#include <ucontext.h>
+
+#include <cfenv>
+#include <thread>
+
+namespace cg = cooperative_groups;
+
+static hipStream_t new_stream() {
+    hipStream_t stream;
+    CHECK_HIP(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+    return stream;
+}
+
+// Waits without lending the device this thread.
+static void watch(hipStream_t stream) {
+    while (hipStreamQuery(stream) == hipErrorNotReady) std::this_thread::yield();
+    CHECK_HIP(hipStreamQuery(stream));
+}
+
+template <class Kernel> int resident_blocks(Kernel kernel, int threads) {
+    int units, each;
+    CHECK_HIP(hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0));
+    CHECK_HIP(hipOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0));
+    CHECK(each > 0);
+    return units * each;
+}
+
+KERNEL chain(volatile int* done, int round) {
+    const int block = blockIdx.y * gridDim.x + blockIdx.x;
+    while (block > 0 && done[block - 1] != round) {}
+    done[block] = round;
+}
+
+CASE(a_block_may_wait_for_an_earlier_one) {
+    hipStream_t stream = new_stream();
+    int* done = zeros<int>(200);
+    for (int round = 1; round <= 10; round++) {
+        chain<<<dim3(20, 10), 1, 0, stream>>>(done, round);
+        round % 2 ? watch(stream) : CHECK_HIP(hipStreamSynchronize(stream));
+        CHECK_EQ(done[199], round);
+    }
+}
+
+KERNEL meet(unsigned* arrived) {
+    if (threadIdx.x == 0) {
+        atomicAdd(arrived, 1);
+        while (atomicAdd(arrived, 0) < gridDim.x) {}
+    }
+    __syncthreads();
+}
+
+CASE(a_grid_that_the_occupancy_allows_is_resident) {
+    for (int threads : {1, 256, 1024}) {
+        unsigned* arrived = zeros<unsigned>(1);
+        meet<<<resident_blocks(meet, threads), threads>>>(arrived);
+        CHECK_HIP(hipDeviceSynchronize());
+        CHECK_EQ(*arrived, resident_blocks(meet, threads));
+    }
+}
+
+KERNEL serve(volatile int* stop, int* started) {
+    atomicAdd(started, 1);
+    while (!*stop) {}
+}
+
+KERNEL set(int* flag) { *flag = 1; }
+
+CASE(polling_kernels_starve_no_copy_fill_or_kernel) {
+    hipStream_t serving = new_stream(), other = new_stream();
+    const int* one = counting<int>(2) + 1;
+    for (int blocks : {1, 3, 500}) {
+        for (int how = 0; how < 3; how++) {
+            int *stop = zeros<int>(1), *started = zeros<int>(1);
+            serve<<<blocks, 1, 0, serving>>>(stop, started);
+            const int resident = blocks <= resident_blocks(serve, 1) ? blocks : 1;
+            while (__atomic_load_n(started, __ATOMIC_RELAXED) < resident) std::this_thread::yield();
+            if (how == 0) CHECK_HIP(hipMemcpyAsync(stop, one, 4, hipMemcpyDefault, other));
+            if (how == 1) CHECK_HIP(hipMemsetAsync(stop, 1, 4, other));
+            if (how == 2) set<<<8, 1, 0, other>>>(stop);
+            watch(serving);
+            CHECK_EQ(*started, blocks);
+        }
+    }
+}
+
+KERNEL take_turns(volatile int* turn, int first) {
+    for (int own = first; own < 40; own += 2) {
+        while (*turn != own) {}
+        *turn = own + 1;
+    }
+}
+
+CASE(kernels_on_two_streams_take_turns) {
+    int* turn = zeros<int>(1);
+    for (int first : {1, 0}) take_turns<<<1, 1, 0, new_stream()>>>(turn, first);
+    CHECK_HIP(hipDeviceSynchronize());
+    CHECK_EQ(*turn, 40);
+}
+
+KERNEL let_down(volatile int* never) {
+    assert(blockIdx.x != 3);
+    while (!*never) {}
+}
+
+CASE(a_failure_ends_the_blocks_that_wait_for_it) {
+    let_down<<<4, 1>>>(zeros<int>(1));
+    CHECK_ERROR(hipDeviceSynchronize(), hipErrorAssert);
+}
+
+KERNEL ask_grid(int* is_valid) { *is_valid = cg::this_grid().is_valid(); }
+KERNEL sync_grid() { cg::this_grid().sync(); }
+
+CASE(only_a_cooperative_launch_has_a_grid_barrier) {
+    int* is_valid = counting<int>(2) + 1;
+    ask_grid<<<1, 1>>>(is_valid);
+    CHECK_HIP(hipDeviceSynchronize());
+    CHECK_EQ(*is_valid, 0);
+    sync_grid<<<2, 64>>>();
+    CHECK_ERROR(hipDeviceSynchronize(), hipErrorLaunchFailure);
+}
+
+KERNEL arithmetic(float* out, float tiny, float zero, long double three) {
+    float* own = out + 4 * (blockIdx.x * blockDim.x + threadIdx.x);
+    own[0] = tiny * (zero + 1);
+    own[1] = 1 / float(three);
+    own[2] = 1 / zero;
+    own[3] = (1 / three * three == 1) + (three / zero > 0);
+}
+
+CASE(results_do_not_depend_on_the_threads_floating_point_state) {
+#ifndef __HIP_DEVICE_COMPILE__
+    // The workers start from this thread, with its state.
+    std::fesetround(FE_DOWNWARD);
+    feenableexcept(FE_DIVBYZERO);
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#endif
+    const int count = 1 << 16;
+    uint32_t* bits = zeros<uint32_t>(4 * count);
+    hipStream_t stream = new_stream();
+    for (int round = 0; round < 6; round++) {
+        std::memset(bits, 0, 16 * count);
+        std::fenv_t before, after;
+        std::fegetenv(&before);
+        arithmetic<<<count / 256, 256, 0, stream>>>((float*)bits, 0x1p-140f, 0, 3);
+        round % 2 ? watch(stream) : CHECK_HIP(hipStreamSynchronize(stream));
+        std::fegetenv(&after);
+        CHECK_EQ(after.__control_word, before.__control_word);
+        CHECK_EQ(after.__mxcsr & ~FE_INEXACT, before.__mxcsr & ~FE_INEXACT);
+        const uint32_t expected[] = {0x200, 0x3eaaaaab, 0x7f800000, 0x40000000};
+        for (int at = 0; at < 4 * count; at++) CHECK_EQ(bits[at], expected[at % 4]);
+    }
+}
+
+KERNEL deep(int* out, int at) {
+    int own[48];
+    for (int i = 0; i < 48; i++) own[i] = out[threadIdx.x] + i;
+    __syncthreads();
+    out[threadIdx.x] = own[at];
+}
+
+static void run_deep() {
+    int* out = zeros<int>(1024);
+    for (int round = 0; round < 50; round++) {
+        deep<<<1, 1024>>>(out, 2);
+        CHECK_HIP(hipDeviceSynchronize());
+    }
+    CHECK_EQ(out[1023], 100);
+}
+
+CASE(a_thread_with_a_small_stack_may_wait_for_a_kernel) {
+    const size_t bytes = 128 << 10;
+    run_deep();
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, bytes);
+    const auto run = [](void*) -> void* { return run_deep(), nullptr; };
+    CHECK(!pthread_create(&thread, &attributes, run, nullptr) && !pthread_join(thread, nullptr));
+
+    // Whatever lies below a coroutine's stack is overwritten without a fault.
+    std::vector<char> memory(4 * bytes, 1);
+    ucontext_t outer, coroutine;
+    getcontext(&coroutine);
+    coroutine.uc_stack = {&memory[3 * bytes], 0, bytes};
+    coroutine.uc_link = &outer;
+    makecontext(&coroutine, run_deep, 0);
+    swapcontext(&outer, &coroutine);
+    for (size_t at = 0; at < 3 * bytes; at++) CHECK_EQ(memory[at], 1);
+}
