@@ -227,6 +227,9 @@ impl<'a> Unit<'a> {
             Pass::Cpu => &[Scope::Device],
             Pass::Gpu(_) => &[Scope::Device, Scope::Gpu],
         }));
+        // Its hidden arguments lie elsewhere, and clang has no macro that says so.
+        let is_version_4 = request.has("-mcode-object-version=4");
+        command.args(is_version_4.then_some("-D__AQLGRAPH_CODE_OBJECT_V4__"));
         command.args(self.depfile.flags_for_pass());
         command.arg("-isystem").arg(headers).args(["-x", language.name(), &self.source.path]);
         Ok(command)

@@ -1,6 +1,6 @@
 //! The `_spt` functions, for programs whose default stream is each thread's own.
 
-use super::code::launch::hipLaunchKernel;
+use super::code::launch::{hipLaunchCooperativeKernel, hipLaunchKernel};
 use super::graph::exec::hipGraphLaunch;
 use super::memory::copy::{
     self, When, hipMemcpy2DAsync, hipMemcpy3DAsync, hipMemcpyAsync, hipMemcpyFromSymbolAsync,
@@ -41,6 +41,8 @@ forward! {
     hipEventRecord_spt = hipEventRecord([event: Handle] STREAM []);
     hipGraphLaunch_spt = hipGraphLaunch([exec: Handle] STREAM []);
     hipLaunchHostFunc_spt = hipLaunchHostFunc([] STREAM [function: Option<HostFn>, data: usize]);
+    hipLaunchCooperativeKernel_spt = hipLaunchCooperativeKernel(
+        [function: usize, grid: Dim3, block: Dim3, args: In<In<u8>>, shared: u32] STREAM []);
     hipLaunchKernel_spt = hipLaunchKernel(
         [function: usize, grid: Dim3, block: Dim3, args: In<In<u8>>, shared: usize] STREAM []);
     hipMemcpyAsync_spt = hipMemcpyAsync(

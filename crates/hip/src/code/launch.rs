@@ -58,6 +58,23 @@ impl Launch {
         Ok(Self { named: params.function, function, kernel, grid, args })
     }
 
+    /// A cooperative launch may synchronise its grid, so the device must hold all of that at once.
+    pub fn set_cooperative(&mut self, context: &Context, is_cooperative: bool) -> Result {
+        if is_cooperative {
+            let (device, grid) = (context.properties(), self.grid);
+            let items = grid.group_size().into_iter().product::<usize>() as u32;
+            let each = self.kernel.layout().resident_groups(device, items, grid.shared_bytes());
+            let most = device.compute_units * each as usize;
+            let blocks = grid.group_count().into_iter().fold(1, usize::saturating_mul);
+            if blocks > most {
+                let why = format_args!("the device holds {most} such blocks at once, not {blocks}");
+                return Err(Code::CooperativeLaunchTooLarge.because(why));
+            }
+        }
+        self.grid = self.grid.cooperative(is_cooperative);
+        Ok(())
+    }
+
     pub fn work(&self, context: &Context) -> Result<Work> {
         // SAFETY: HIP leaves a kernel's soundness to the program.
         Ok(unsafe { Work::kernel(&context.device, &self.kernel, self.grid, &self.args) }?)

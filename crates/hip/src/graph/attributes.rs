@@ -1,4 +1,4 @@
-//! Kernel nodes' attributes. They are kept and reported, and only hint at how to run.
+//! Kernel nodes' attributes. All but `cooperative` only hint at how to run.
 
 use super::{Node, Params, with_node};
 use crate::error::{Result, require};
@@ -29,6 +29,12 @@ pub fn with_attributes<R>(
     with_node(node, |state, id| {
         let Node { params, attributes, .. } = state.node_mut(id);
         require(matches!(**params, Params::Kernel(_)))?;
-        body(attributes.get_or_insert_default())
+        // A captured launch is cooperative from the start.
+        let cooperative = params.is_cooperative().into();
+        body(
+            attributes.get_or_insert_with(|| {
+                Box::new(Attributes { cooperative, ..Attributes::default() })
+            }),
+        )
     })
 }

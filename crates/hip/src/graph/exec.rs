@@ -251,7 +251,10 @@ impl Exec {
         let described = describe();
         let version = &mut *self.lock();
         let index = version.index_of(node)?;
-        let (entry, params) = (&mut version.entries[index], described?);
+        let (entry, mut params) = (&mut version.entries[index], described?);
+        if entry.params.is_cooperative() {
+            params.keep_cooperative(self.context)?;
+        }
         require(entry.params.may_become(&params))?;
         params.check_change()?;
         params

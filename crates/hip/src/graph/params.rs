@@ -130,6 +130,16 @@ impl Params {
         require(!matches!(self, Self::Copy(copy) if is_to_itself(copy)))
     }
 
+    pub fn is_cooperative(&self) -> bool {
+        matches!(self, Self::Kernel(launch) if launch.grid.is_cooperative())
+    }
+
+    /// For the new parameters of a cooperative node, which stays one.
+    pub fn keep_cooperative(&mut self, context: &Context) -> Result {
+        let Self::Kernel(launch) = self else { return Ok(()) };
+        launch.set_cooperative(context, true)
+    }
+
     /// Whether HIP lets an exec's node change from this to `new`.
     pub fn may_become(&self, new: &Self) -> bool {
         match (self, new) {

@@ -113,6 +113,69 @@ CASE(a_failure_ends_the_blocks_that_wait_for_it) {
     CHECK_ERROR(hipDeviceSynchronize(), hipErrorAssert);
 }
 
+// In each step, every thread takes what the next one had.
+KERNEL rotate(int* values, int steps) {
+    const cg::grid_group grid = cg::this_grid();
+    for (int step = 0; step < steps && grid.is_valid(); step++) {
+        const int next = values[(grid.thread_rank() + 1) % grid.size()];
+        grid.sync();
+        values[grid.thread_rank()] = next;
+        static_cast<const cg::thread_group&>(grid).sync();
+    }
+}
+
+static void check_rotated(const int* values, int count, int steps) {
+    CHECK_HIP(hipDeviceSynchronize());
+    for (int at = 0; at < count; at++) CHECK_EQ(values[at], (at + steps) % count);
+}
+
+CASE(a_cooperative_grid_passes_its_barriers_together) {
+    int steps = 5, is_supported = 0;
+    CHECK_HIP(hipDeviceGetAttribute(&is_supported, hipDeviceAttributeCooperativeLaunch, 0));
+    CHECK(is_supported);
+    const int most = resident_blocks(rotate, 200);
+    for (int blocks : {1, 2, most}) {
+        int* values = counting<int>(blocks * 200);
+        void* arguments[] = {&values, &steps};
+        CHECK_HIP(hipLaunchCooperativeKernel(rotate, dim3(1, blocks), {20, 10}, arguments, 0, 0));
+        check_rotated(values, blocks * 200, steps);
+        CHECK_ERROR(hipLaunchCooperativeKernel(rotate, most + 1, 200, arguments, 0, 0),
+                    hipErrorCooperativeLaunchTooLarge);
+    }
+}
+
+CASE(a_graph_keeps_its_cooperative_nodes_so) {
+    int *values = counting<int>(4 * 64), steps = 1;
+    void* arguments[] = {&values, &steps};
+    hipStream_t stream = new_stream();
+    hipGraph_t graph;
+    CHECK_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    CHECK_HIP(hipLaunchCooperativeKernel(rotate, 4, 64, arguments, 0, stream));
+    CHECK_HIP(hipStreamEndCapture(stream, &graph));
+
+    hipGraphNode_t captured, added;
+    size_t count = 1;
+    CHECK_HIP(hipGraphGetNodes(graph, &captured, &count));
+    hipKernelNodeAttrValue attribute = {};
+    CHECK_HIP(hipGraphKernelNodeGetAttribute(captured, hipKernelNodeAttributeCooperative, &attribute));
+    CHECK_EQ(attribute.cooperative, 1);
+    hipKernelNodeParams params = {64, nullptr, (void*)rotate, 4, arguments, 0};
+    CHECK_HIP(hipGraphAddKernelNode(&added, graph, &captured, 1, &params));
+    CHECK_HIP(hipGraphKernelNodeSetAttribute(added, hipKernelNodeAttributeCooperative, &attribute));
+    steps = 2;
+    CHECK_HIP(hipGraphKernelNodeSetParams(added, &params));
+
+    hipGraphExec_t exec;
+    CHECK_HIP(hipGraphInstantiateWithFlags(&exec, graph, 0));
+    for (int launch = 0; launch < 3; launch++) CHECK_HIP(hipGraphLaunch(exec, stream));
+    check_rotated(values, 4 * 64, 9);
+    CHECK_HIP(hipGraphExecKernelNodeSetParams(exec, captured, &params));
+    CHECK_HIP(hipGraphLaunch(exec, stream));
+    check_rotated(values, 4 * 64, 13);
+    params.gridDim = 100000;
+    CHECK_ERROR(hipGraphKernelNodeSetParams(added, &params), hipErrorCooperativeLaunchTooLarge);
+}
+
 KERNEL ask_grid(int* is_valid) { *is_valid = cg::this_grid().is_valid(); }
 KERNEL sync_grid() { cg::this_grid().sync(); }
 

@@ -29,6 +29,8 @@ with_any_number_of_workers!(
     polling_kernels_starve_no_copy_fill_or_kernel,
     kernels_on_two_streams_take_turns,
     a_failure_ends_the_blocks_that_wait_for_it,
+    a_cooperative_grid_passes_its_barriers_together,
+    a_graph_keeps_its_cooperative_nodes_so,
     only_a_cooperative_launch_has_a_grid_barrier,
     results_do_not_depend_on_the_threads_floating_point_state,
     a_thread_with_a_small_stack_may_wait_for_a_kernel,

@@ -41,13 +41,10 @@ fn host_functions_that_the_library_lacks() {
         struct Guard { ~Guard(); };
         int main() {
             Guard cleans_up_after_exceptions;
-            void (*kernel)(int) = nullptr;
-            hipLaunchCooperativeKernel(kernel, 1, 1, nullptr, 0, nullptr);
             return hipCreateTextureObject(0, 0, 0, 0) + hiprtcVersion(0, 0) + hipArrayDestroy(0);
         }",
         &[
             "aqlgraph does not support textures",
-            "it cannot synchronise a whole grid, so use hipLaunchKernel",
             "aqlgraph has no run-time compiler",
             "aqlgraph lacks this function: use hipFreeArray",
         ],

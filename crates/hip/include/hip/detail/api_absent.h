@@ -9,10 +9,6 @@
 
 __AQLGRAPH_BEGIN_C
 
-__AQLGRAPH_ABSENT("it cannot synchronise a whole grid, so use hipLaunchKernel")
-hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                                      unsigned sharedBytes, hipStream_t stream);
-
 __AQLGRAPH_ABSENT("use hipMalloc3DArray")
 hipError_t hipMallocArray(hipArray_t* array, const hipChannelFormatDesc* format, size_t width,
                           size_t height __AQLGRAPH_DEFAULT(0),
@@ -42,14 +38,5 @@ hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute attribute,
                                   hipDeviceptr_t address);
 
 __AQLGRAPH_END_C
-
-#ifdef __cplusplus
-template <class... Parameters>
-hipError_t hipLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
-                                      void** arguments, unsigned sharedBytes, hipStream_t stream) {
-  return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, sharedBytes,
-                                    stream);
-}
-#endif
 
 #undef __AQLGRAPH_ABSENT

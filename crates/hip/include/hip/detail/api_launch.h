@@ -104,6 +104,14 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridX, unsigne
                                  unsigned sharedBytes, hipStream_t stream, void** arguments,
                                  void** extra);
 
+/* These may synchronise their grid, which must be no larger than the occupancy allows. */
+hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                      unsigned sharedBytes, hipStream_t stream);
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned gridX, unsigned gridY,
+                                            unsigned gridZ, unsigned blockX, unsigned blockY,
+                                            unsigned blockZ, unsigned sharedBytes,
+                                            hipStream_t stream, void** arguments);
+
 /* The compiler turns kernel<<<...>>>() into these two and hipLaunchKernel. */
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block,
                                       size_t sharedBytes __AQLGRAPH_DEFAULT(0),

@@ -160,4 +160,11 @@ hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMem(int* blocks, int* threa
                                                                 sharedBytesFor, threadLimit);
 }
 
+template <class... Parameters>
+hipError_t hipLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                                      void** arguments, unsigned sharedBytes, hipStream_t stream) {
+  return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, sharedBytes,
+                                    stream);
+}
+
 }  // extern "C++"

@@ -18,6 +18,7 @@ __AQLGRAPH_BEGIN_C
 
 __AQLGRAPH_PER_THREAD(hipEventRecord);
 __AQLGRAPH_PER_THREAD(hipGraphLaunch);
+__AQLGRAPH_PER_THREAD(hipLaunchCooperativeKernel);
 __AQLGRAPH_PER_THREAD(hipLaunchHostFunc);
 __AQLGRAPH_PER_THREAD(hipLaunchKernel);
 __AQLGRAPH_PER_THREAD(hipMemcpy);

@@ -128,6 +128,24 @@ extern "C" fn hipExtLaunchKernel(
     call(|context| launch(context, |on| Launch::new(on, params), stream, [start, stop]))
 }
 
+fn cooperative(context: &Context, mut launch: Launch) -> Result<Launch> {
+    launch.set_cooperative(context, true).map(|()| launch)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipLaunchCooperativeKernel(
+    function: usize,
+    grid: Dim3,
+    block: Dim3,
+    args: In<In<u8>>,
+    shared_bytes: u32,
+    stream: Handle,
+) -> Code {
+    let params = KernelParams { block, extra: In::NULL, function, grid, args, shared_bytes };
+    let describe = |on| cooperative(on, Launch::new(on, params)?);
+    call(|context| launch(context, describe, stream, NO_EVENTS))
+}
+
 fn of_module(context: &'static Context, params: KernelParams, grid: Grid) -> Result<Launch> {
     Launch::over(context, params, grid).map_err(|why| match why.code {
         Code::InvalidDeviceFunction => why.as_code(Code::InvalidHandle),
@@ -154,6 +172,26 @@ extern "C" fn hipModuleLaunchKernel(
     let params = KernelParams { block, extra, function, grid, args, shared_bytes };
     let grid = Grid::groups_3d(grid.sizes(), block.sizes());
     call(|context| launch(context, |on| of_module(on, params, grid), stream, NO_EVENTS))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleLaunchCooperativeKernel(
+    function: usize,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    args: In<In<u8>>,
+) -> Code {
+    let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
+    let params = KernelParams { block, extra: In::NULL, function, grid, args, shared_bytes };
+    let grid = Grid::groups_3d(grid.sizes(), block.sizes());
+    let describe = |on| cooperative(on, of_module(on, params, grid)?);
+    call(|context| launch(context, describe, stream, NO_EVENTS))
 }
 
 /// Its grid counts threads rather than blocks.

@@ -23,6 +23,7 @@ fn attribute(context: &'static Context, number: u32) -> Result<i32> {
         5 => device.clockRate,
         8 => device.concurrentKernels,
         9 => device.concurrentManagedAccess,
+        10 => device.cooperativeLaunch,
         12 => device.deviceOverlap,
         13 => device.directManagedMemAccessFromHost,
         14 => device.globalL1CacheSupported,

@@ -156,6 +156,7 @@ impl Properties {
             canUseHostPointerForRegisteredMem: is_host,
             hostNativeAtomicSupported: is_host,
             isLargeBar: is_host,
+            cooperativeLaunch: 1,
             deviceOverlap: 1,
             asyncEngineCount: 1,
             concurrentKernels: 1,

@@ -25,8 +25,15 @@ fn set(
     node: Handle,
     describe: impl FnOnce() -> Result<Params>,
 ) -> Result {
-    graph_of(node)?;
-    let params = describe()?;
+    let is_cooperative = with_node(node, |state, id| Ok(state.node(id).params.is_cooperative()))?;
+    let mut params = describe()?;
+    if is_cooperative {
+        params.keep_cooperative(context)?;
+    }
+    replace(context, node, params)
+}
+
+pub(super) fn replace(context: &'static Context, node: Handle, params: Params) -> Result {
     params.check_change()?;
     let work = params.work(context)?.ok_or(Code::InvalidValue)?;
     with_node(node, |state, id| {
