@@ -36,6 +36,10 @@ pub const MAX_HOST_THREADS: usize = 256;
 /// exactly against other work. Past that, the narrowest gaps between them count as used too.
 pub const MAX_ORDERED_RANGES: usize = 256;
 
+/// Paths of record nodes in a graph that complete independently of each other. Past this, an event
+/// still notes its own time, but may be seen to complete only once an earlier record has.
+pub(crate) const MAX_UNORDERED_RECORDS: usize = 256;
+
 /// The largest [`Stream::upload`](crate::Stream::upload) that is staged. A larger one waits.
 pub const MAX_STAGED_BYTES: usize = 1 << 20;
 

@@ -1,4 +1,4 @@
-//! An action as arguments and packets. Capture, updates and plain launches all use this.
+//! An action as arguments and packets. Instantiation, updates and plain launches all use this.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Action, NodeKind, Subject};
 use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, PitchedTransfer, Transfer};
-use crate::command_buffer::{CommandBuffer, Tag};
+use crate::command_buffer::{Tag, condition_packet};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::kernel::{Access, Function};
@@ -283,7 +283,7 @@ impl Encoder<'_> {
                 emit(0, self.builtin(Tag { node, continues: false }, builtin, groups, kernarg));
             }
             (Subject::Awaited(awaited), _) => emit(0, awaited.packet()),
-            (&Subject::Condition(address), _) => emit(0, CommandBuffer::condition_packet(address)),
+            (&Subject::Condition(address), _) => emit(0, condition_packet(address)),
             (_, NodeKind::Fill | NodeKind::Copy) => {
                 let transfers = action.transfers();
                 let chosen = match transfers.len() {
@@ -302,7 +302,7 @@ impl Encoder<'_> {
                 }
             }
             (_, kind) if kind.is_conditional() => {
-                emit(0, CommandBuffer::condition_packet(self.address(&action.accesses()[0])))
+                emit(0, condition_packet(self.address(&action.accesses()[0])))
             }
             _ => {}
         }

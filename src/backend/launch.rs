@@ -1,8 +1,8 @@
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
 use super::WaitTarget;
 use crate::aql::{Packet, PacketType};
-use crate::command_buffer::{Code, CommandBuffer, Patch};
+use crate::command_buffer::{Code, CommandBuffer, Patch, Replay, Strand};
 use crate::profile::{LaunchTrace, Sample};
 use crate::signal::SignalRef;
 
@@ -14,8 +14,6 @@ use crate::signal::SignalRef;
 #[repr(align(64))]
 pub(crate) struct Launch {
     stream: u32,
-    /// Where a launch of several steps goes on.
-    step: AtomicU32,
     is_failed: AtomicBool,
     first_ticket: AtomicU64,
     patches: Borrowed<Patch>,
@@ -56,7 +54,6 @@ impl Launch {
     pub fn new(stream: u32, tickets: SignalRef) -> Self {
         Self {
             stream,
-            step: AtomicU32::new(0),
             is_failed: AtomicBool::new(false),
             first_ticket: AtomicU64::new(0),
             patches: Borrowed::new(),
@@ -100,10 +97,10 @@ impl Launch {
         self.last_ticket.load(Ordering::Relaxed)
     }
 
-    /// Whether `goal` cannot be reached without this launch.
+    /// Whether `target` cannot be reached without this launch.
     #[inline]
-    pub fn serves(&self, goal: &WaitTarget<'_>) -> bool {
-        self.stream == goal.stream && self.first_ticket.load(Ordering::Relaxed) <= goal.number
+    pub fn serves(&self, target: &WaitTarget<'_>) -> bool {
+        self.stream == target.stream && self.first_ticket.load(Ordering::Relaxed) <= target.number
     }
 
     /// Whether nodes that have not started are to be skipped.
@@ -125,15 +122,6 @@ impl Launch {
         self.is_failed.store(true, Ordering::Release);
     }
 
-    pub fn step(&self) -> u32 {
-        self.step.load(Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub fn set_step(&self, step: u32) {
-        self.step.store(step, Ordering::Relaxed);
-    }
-
     /// # Safety
     /// The launch has not completed.
     #[inline]
@@ -142,19 +130,22 @@ impl Launch {
         unsafe { self.commands.load(Ordering::Relaxed).as_ref() }
     }
 
-    /// Brings `commands` up to this launch's version. Later calls do nothing.
+    /// The guard of one of the launch's strands. The launch's first guard applies its patches, so
+    /// every launch takes one, even if it has failed.
     ///
     /// # Safety
-    /// The caller holds the launch's command buffer, and no lane is running.
-    #[inline]
-    pub unsafe fn apply_patches(&self, commands: &CommandBuffer) {
-        // SAFETY: the caller's promise.
+    /// As for [`Replay::of`]. The first guard is of the main strand, once nothing reads the command
+    /// buffer for an earlier launch.
+    #[inline(always)]
+    pub unsafe fn replay<'a>(&self, strand: &'a Strand) -> Replay<'a> {
+        // SAFETY: the launch has not completed, and no forked strand begins before the main one.
         unsafe {
             let patches = self.patches.get();
             if !patches.is_empty() {
-                commands.apply(patches);
+                Replay::patch(self.commands().expect("only a graph has patches"), patches);
                 self.patches.set(&[]);
             }
+            Replay::of(strand)
         }
     }
 

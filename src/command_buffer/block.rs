@@ -1,11 +1,12 @@
-//! A block is a run of device nodes that is planned as a whole and ends by joining its lanes.
+//! A block is a set of device nodes that is planned as a whole, and ends by joining its lanes.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
-use super::capture::{Captured, Wiring};
-use super::tuner::{Bench, Timing, Tuner};
+use super::StrandId;
+use super::lanes::FirstPlan;
+use super::tuner::{CandidatePlans, Timing, Tuner};
+use super::variant::{Variant, Wiring};
 use crate::aql::Packet;
 use crate::plan::{Dag, Placed, Plan};
 use crate::signal::SignalRef;
@@ -29,16 +30,31 @@ impl Shape {
     }
 }
 
+/// What anyone may know of a block.
 pub(crate) struct Block {
     pub shape: Shape,
-    /// The plan in use, for those who do not hold the command buffer.
-    plan: Mutex<Arc<Plan>>,
-    running: UnsafeCell<Running>,
+    /// The strand that runs it, and its number among that strand's blocks.
+    pub strand: StrandId,
+    pub index: u32,
+    /// The plan in use, once there is one.
+    plan: Mutex<Option<Arc<Plan>>>,
 }
 
-struct Running {
+impl Block {
+    pub fn new(shape: Shape, strand: StrandId, index: u32) -> Self {
+        Self { shape, strand, index, plan: Mutex::default() }
+    }
+
+    pub fn plan(&self) -> Arc<Plan> {
+        lock(&self.plan).clone().expect("a command buffer's blocks are planned")
+    }
+}
+
+/// A block's packets, which only its strand's [`Replay`](super::Replay) guard may touch.
+pub(super) struct BlockState {
+    block: Arc<Block>,
     /// The plans that have been tried. Updates reach them all, so that switching costs nothing.
-    variants: Vec<Captured>,
+    variants: Vec<Variant>,
     active: usize,
     tuner: Option<Box<Tuner>>,
     /// The active variant's packets, if it has one lane.
@@ -47,15 +63,15 @@ struct Running {
     is_simple: bool,
 }
 
-fn only_lane(captured: &Captured) -> Option<*const [Packet]> {
-    let packets = std::ptr::slice_from_raw_parts(captured.packets.as_ptr(), captured.packets.len());
-    (captured.plan.lanes == 1).then_some(packets)
+fn only_lane(variant: &Variant) -> Option<*const [Packet]> {
+    let packets = std::ptr::slice_from_raw_parts(variant.packets.as_ptr(), variant.packets.len());
+    (variant.plan.lanes == 1).then_some(packets)
 }
 
 /// One execution of a block.
 #[derive(Clone, Copy)]
 pub(crate) struct Pass {
-    pub captured: *const Captured,
+    pub variant: *const Variant,
     pub is_timed: bool,
     /// It is one lane, and all its packets are known to be dispatches of one workgroup.
     pub is_simple: bool,
@@ -63,114 +79,93 @@ pub(crate) struct Pass {
     pub times: *const AtomicU32,
 }
 
-impl Block {
-    pub fn new(shape: Shape, first: Captured, tuner: Option<Box<Tuner>>) -> Self {
-        let plan = Mutex::new(Arc::clone(&first.plan));
-        let slots = |placed: &Placed| first.slots(&shape, placed.vertex);
+impl BlockState {
+    /// `fill` writes a node's packets.
+    pub fn new(
+        block: &Arc<Block>,
+        FirstPlan { plan, tuner, .. }: FirstPlan,
+        wiring: Wiring<'_>,
+        mut fill: impl FnMut(u32, &mut [Packet]),
+    ) -> Self {
+        let (shape, plan) = (&block.shape, Arc::new(plan));
+        *lock(&block.plan) = Some(Arc::clone(&plan));
+        let fill = |vertex, slots: &mut _| fill(shape.nodes[vertex as usize], slots);
+        let first = Variant::new(shape, plan, wiring, fill);
+        let slots = |placed: &Placed| first.slots(shape, placed.vertex);
         let is_simple =
             first.plan.order.iter().flat_map(slots).all(Packet::is_dispatch_of_one_group);
         Self {
-            shape,
-            plan,
-            running: Running {
-                is_simple,
-                only_lane: only_lane(&first),
-                variants: vec![first],
-                active: 0,
-                tuner,
-            }
-            .into(),
+            block: Arc::clone(block),
+            is_simple,
+            only_lane: only_lane(&first),
+            variants: vec![first],
+            active: 0,
+            tuner,
         }
     }
 
-    pub fn plan(&self) -> Arc<Plan> {
-        Arc::clone(&lock(&self.plan))
+    pub fn is_tuned(&self) -> bool {
+        self.tuner.is_some()
     }
 
-    /// # Safety
-    /// The caller holds the command buffer.
     #[inline]
-    pub unsafe fn active(&self) -> &Captured {
-        // SAFETY: only the command buffer's holder changes it.
-        let running = unsafe { &*self.running.get() };
-        &running.variants[running.active]
+    pub fn active(&self) -> &Variant {
+        &self.variants[self.active]
     }
 
-    /// The packets of the next pass, if it is of one lane and nobody is timing it. With them,
-    /// whether all are known to be dispatches of one workgroup.
-    ///
-    /// # Safety
-    /// The caller holds the command buffer, and no lane is running.
+    /// See [`Replay::plain_pass`](super::Replay::plain_pass).
     #[inline(always)]
-    pub unsafe fn plain_pass(&self) -> Option<(&[Packet], bool)> {
-        // SAFETY: nobody else is looking.
-        let running = unsafe { &mut *self.running.get() };
-        let packets = running.only_lane?;
-        let is_untimed = running.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass());
+    pub fn plain_pass(&mut self) -> Option<(&[Packet], bool)> {
+        let packets = self.only_lane?;
+        let is_untimed = self.tuner.as_mut().is_none_or(|tuner| tuner.skips_pass());
         // SAFETY: `end` renews the pointer whenever the variants change.
-        is_untimed.then(|| (unsafe { &*packets }, running.is_simple))
+        is_untimed.then(|| (unsafe { &*packets }, self.is_simple))
     }
 
     /// Chooses the packets for a pass over at most `lanes` queues.
-    ///
-    /// # Safety
-    /// The caller holds the command buffer, and no lane is running.
     #[inline]
-    pub unsafe fn begin(&self, lanes: usize, counters: &[SignalRef], is_traced: bool) -> Pass {
-        // SAFETY: nobody else is looking.
-        let running = unsafe { &mut *self.running.get() };
-        let untimed = |captured: &Captured| Pass {
-            captured,
+    pub fn begin(&mut self, lanes: usize, counters: &[SignalRef], is_traced: bool) -> Pass {
+        let untimed = |variant: &Variant| Pass {
+            variant,
             is_timed: false,
-            is_simple: running.is_simple && captured.plan.lanes == 1,
+            is_simple: self.is_simple && variant.plan.lanes == 1,
             times: std::ptr::null(),
         };
-        let captured = &running.variants[running.active];
-        let Some(tuner) = &mut running.tuner else { return untimed(captured) };
-        if captured.plan.lanes > lanes {
-            let mut bench =
-                Variants { shape: &self.shape, variants: &mut running.variants, counters };
-            let fitting = bench.widest_within(lanes);
-            return untimed(&running.variants[fitting]);
+        let variant = &self.variants[self.active];
+        let Some(tuner) = &mut self.tuner else { return untimed(variant) };
+        if variant.plan.lanes > lanes {
+            let mut all =
+                Variants { shape: &self.block.shape, variants: &mut self.variants, counters };
+            let fitting = all.widest_within(lanes);
+            return untimed(&self.variants[fitting]);
         }
         match tuner.timing(is_traced) {
-            Timing::Off => untimed(captured),
-            Timing::Whole => Pass { is_timed: true, ..untimed(captured) },
+            Timing::Off => untimed(variant),
+            Timing::Whole => Pass { is_timed: true, ..untimed(variant) },
             Timing::EachNode => {
-                Pass { is_timed: true, times: tuner.times(captured), ..untimed(captured) }
+                Pass { is_timed: true, times: tuner.times(variant), ..untimed(variant) }
             }
         }
     }
 
     /// Learns from a timed pass. Returns the lanes of the plan before and after.
-    ///
-    /// # Safety
-    /// As for [`Block::begin`].
-    pub unsafe fn end(&self, nanos: u64, counters: &[SignalRef]) -> (usize, usize) {
-        // SAFETY: nobody else is looking.
-        let Running { variants, active, tuner, only_lane: lane, .. } =
-            unsafe { &mut *self.running.get() };
-        let lanes_before = variants[*active].plan.lanes;
-        let tuner = tuner.as_mut().expect("only a tuner asks for timing");
-        let mut bench = Variants { shape: &self.shape, variants, counters };
-        if let Some(next) = tuner.observe(nanos as f32, &mut bench) {
-            (*active, *lane) = (next, only_lane(&variants[next]));
-            *lock(&self.plan) = Arc::clone(&variants[next].plan);
+    pub fn end(&mut self, nanos: u64, counters: &[SignalRef]) -> (usize, usize) {
+        let lanes_before = self.active().plan.lanes;
+        let tuner = self.tuner.as_mut().expect("only a tuner asks for timing");
+        let mut all = Variants { shape: &self.block.shape, variants: &mut self.variants, counters };
+        if let Some(next) = tuner.observe(nanos as f32, &mut all) {
+            (self.active, self.only_lane) = (next, only_lane(&self.variants[next]));
+            *lock(&self.block.plan) = Some(Arc::clone(&self.variants[next].plan));
         }
-        (lanes_before, variants[*active].plan.lanes)
+        (lanes_before, self.active().plan.lanes)
     }
 
     /// Gives a vertex new packets, under the barrier bits and signals of the old.
-    ///
-    /// # Safety
-    /// As for [`Block::begin`].
-    pub unsafe fn patch(&self, vertex: u32, packets: &[[u64; 8]]) {
-        // SAFETY: nobody else is looking.
-        let Running { variants, is_simple, .. } = unsafe { &mut *self.running.get() };
-        for variant in variants {
-            for (nth, slot) in variant.slots_mut(&self.shape, vertex).iter_mut().enumerate() {
+    pub fn patch(&mut self, vertex: u32, packets: &[[u64; 8]]) {
+        for variant in &mut self.variants {
+            for (nth, slot) in variant.slots_mut(&self.block.shape, vertex).iter_mut().enumerate() {
                 let packet = packets.get(nth).copied().map_or(Packet::NO_OP, Packet::from_words);
-                *is_simple &= packet.is_dispatch_of_one_group();
+                self.is_simple &= packet.is_dispatch_of_one_group();
                 *slot =
                     packet.with_barrier(slot.header().barrier()).with_completion(slot.completion());
             }
@@ -180,7 +175,7 @@ impl Block {
 
 struct Variants<'a> {
     shape: &'a Shape,
-    variants: &'a mut Vec<Captured>,
+    variants: &'a mut Vec<Variant>,
     counters: &'a [SignalRef],
 }
 
@@ -194,12 +189,12 @@ impl Variants<'_> {
     }
 }
 
-impl Bench for Variants<'_> {
+impl CandidatePlans for Variants<'_> {
     fn shape(&self) -> &Shape {
         self.shape
     }
 
-    fn variant(&self, index: usize) -> &Captured {
+    fn variant(&self, index: usize) -> &Variant {
         &self.variants[index]
     }
 
@@ -209,11 +204,11 @@ impl Bench for Variants<'_> {
             let source = first.slots(self.shape, vertex);
             slots.iter_mut().zip(source).for_each(|(slot, from)| *slot = from.with_completion(0));
         };
-        let captured =
-            Captured::new(self.shape, Arc::new(plan), Wiring::Counters(self.counters), copy);
+        let variant =
+            Variant::new(self.shape, Arc::new(plan), Wiring::Counters(self.counters), copy);
         match replacing {
-            Some(index) => self.variants[index] = captured,
-            None => self.variants.push(captured),
+            Some(index) => self.variants[index] = variant,
+            None => self.variants.push(variant),
         }
         replacing.unwrap_or(self.variants.len() - 1)
     }

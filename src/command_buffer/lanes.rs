@@ -39,7 +39,7 @@ impl From<usize> for Lanes {
     }
 }
 
-/// What capture needs to know of a device.
+/// What planning needs to know of a device.
 pub(crate) struct Target {
     pub indirect: bool,
     pub cheap_waits: bool,
@@ -62,6 +62,15 @@ impl Target {
         match self.indirect {
             true => Wiring::Counters(counters),
             false => Wiring::Pool { ring_size: self.ring_size, max_signals: self.max_signals },
+        }
+    }
+
+    /// How many queues the strands of a fork may be spread over.
+    pub(super) fn fork_queues(&self, lanes: Lanes) -> usize {
+        match lanes {
+            Lanes::Auto | Lanes::AtMost(0) => self.queues,
+            Lanes::AtMost(lanes) => lanes.min(self.queues),
+            Lanes::Overlapped => 1,
         }
     }
 

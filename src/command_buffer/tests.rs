@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Block, Captured, Lanes, Shape, Target};
+use super::block::BlockState;
+use super::{Block, Lanes, Shape, StrandId, Target};
 use crate::plan::Dag;
 use crate::signal::SignalStore;
 
@@ -40,21 +41,18 @@ fn lanes_chosen_on(
     };
     let (first, counters) =
         (target.first_plan(&shape, Lanes::Auto), target.signals.lease(QUEUES).unwrap());
-    let captured = Captured::new(&shape, Arc::new(first.plan), target.wiring(&counters), |_, _| {});
-    let block = Block::new(shape, captured, first.tuner);
+    let block = Arc::new(Block::new(shape, StrandId::MAIN, 0));
+    let mut state = BlockState::new(&block, first, target.wiring(&counters), |_, _| {});
     let run = |nth| {
         let (lanes, each) = (block.plan().lanes, node_nanos(nth));
         let whole = NODES * each / lanes.min(free_cores(nth)) + (lanes - 1) * LANE_NANOS;
-        // SAFETY: nobody else has the block, and the pass has a time for each packet or none.
-        unsafe {
-            let pass = block.begin(QUEUES, &counters, false);
-            for &packet in (&*pass.captured).at.iter().filter(|_| !pass.times.is_null()) {
-                // Relaxed: there is one thread.
-                (*pass.times.add(packet as usize)).store(each as u32, Ordering::Relaxed);
-            }
-            if pass.is_timed {
-                block.end(whole as u64, &counters);
-            }
+        let pass = state.begin(QUEUES, &counters, false);
+        for &packet in state.active().at.iter().filter(|_| !pass.times.is_null()) {
+            // SAFETY: the pass has a time for each packet. Relaxed: there is one thread.
+            unsafe { &*pass.times.add(packet as usize) }.store(each as u32, Ordering::Relaxed);
+        }
+        if pass.is_timed {
+            state.end(whole as u64, &counters);
         }
         block.plan().lanes
     };
@@ -72,7 +70,7 @@ fn trivial_nodes_settle_on_one_lane() {
 }
 
 #[test]
-fn trivial_nodes_settle_on_one_lane_although_the_survey_was_disturbed() {
+fn trivial_nodes_settle_on_one_lane_although_profiling_was_disturbed() {
     assert_settles_on(1, &lanes_chosen(|pass| if (3..6).contains(&pass) { 5000 } else { 20 }));
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::events::Records;
 use super::lower::Lowered;
 use super::recheck::Recheck;
 use super::scratch::Scratch;
@@ -15,7 +16,7 @@ use crate::error::Result;
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
 use crate::kernarg::KernargBlock;
-use crate::timeline::ProgramId;
+use crate::timeline::{ProgramId, StreamSlot, Submission};
 
 /// What comparing a node's new action with its old one tells.
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ impl Instance {
     pub fn new(device: &Device, flat: Flat, lanes: Lanes) -> Result<Self> {
         flat.check_strays()?;
         let inferred = Inferred::within_regions(&flat);
-        let scratch = Scratch::new(&flat, &inferred, &*device.0.backend)?;
+        let scratch = Scratch::new(&flat, &inferred, device)?;
         let lowered = Lowered::new(device, (&flat, &scratch, lanes), inferred, None)?;
         let program = device.0.register(lowered.program(&flat, &scratch), None);
         let (pending, pending_at, replaced) = Default::default();
@@ -103,9 +104,7 @@ impl Instance {
         let old = self.flat.action(node);
         match (old.stands_alone(), new.stands_alone()) {
             (false, false) => new.fits(self.lowered.slots(node)),
-            (true, true) => {
-                old.as_event().map(|e| e.identity()) == new.as_event().map(|e| e.identity())
-            }
+            (true, true) => true,
             _ => false,
         }
     }
@@ -172,6 +171,9 @@ impl Instance {
             };
             let slots = || self.lowered.slots(node);
             encoder.append_words(action, Some(node), block.address(), slots, &mut patch.packets);
+            if action.as_event().is_some() {
+                self.lowered.events.note_change();
+            }
             if *moves {
                 self.recheck.note_move(node, self.flat.action(node), action);
             }
@@ -198,18 +200,39 @@ impl Instance {
         Ok(())
     }
 
-    /// Hands the changes so far, whose order has been checked, to the next launch.
+    /// Patches `nodes` with what they already do, so that their packets are made again.
+    fn encode_again(&mut self, device: &Device, nodes: impl Iterator<Item = u32>) -> Result<()> {
+        let same = |node: u32| {
+            let action = &self.flat.actions[node as usize];
+            (self.difference(node, action), Arc::clone(action))
+        };
+        let mut changes: Vec<Change> = nodes.map(same).collect();
+        self.patch(device, &mut changes)
+    }
+
+    /// What a stream needs to launch this version, whose order has been checked.
     #[inline]
-    pub fn stage(&mut self, device: &Device) -> Result<()> {
+    pub fn prepare(&mut self, device: &Device, slot: StreamSlot) -> Result<(Submission, Records)> {
+        let mut launch = Submission { program: Some(self.program), ..Submission::default() };
+        let Lowered { events, commands, .. } = &mut self.lowered;
+        let records = events.prepare(&self.flat, &commands.catalog.edges, &mut launch)?;
+        if events.chains > 0 {
+            device.0.reserve_record_streams(slot, events.chains)?;
+        }
+        if let Some((lease, base)) = self.scratch.lease(slot.stream)? {
+            launch.retained.get_or_insert_default().scratch = Some(lease);
+            let before = std::mem::replace(&mut self.scratch.base, base);
+            if base != before {
+                self.encode_again(device, self.flat.scratch_users.clone().into_iter())
+                    .inspect_err(|_| self.scratch.base = before)?;
+            }
+        }
         if !device.0.settings.packet_capture {
-            let again = (0..)
-                .zip(&self.flat.actions)
-                .map(|(node, same)| (self.difference(node, same), Arc::clone(same)));
-            self.patch(device, &mut again.collect::<Vec<_>>())?;
+            self.encode_again(device, 0..self.flat.len())?;
         }
         if !self.pending.is_empty() {
             device.0.stage(self.program, std::mem::take(&mut self.pending));
         }
-        Ok(())
+        Ok((launch, records))
     }
 }

@@ -1,10 +1,10 @@
-//! Captures a flattened graph: orders it, plans it, and writes its arguments and packets.
+//! Lowers a flattened graph: orders it, plans it, and writes its arguments and packets.
 
 use std::sync::Arc;
 
-use super::order;
-use super::partition::{self, EventNodes};
+use super::events::EventNodes;
 use super::scratch::Scratch;
+use super::{order, partition};
 use crate::action::encode::Encoder;
 use crate::command_buffer::{Catalog, CommandBuffer, Footprint, Lanes, PacketLocation};
 use crate::device::Device;
@@ -28,7 +28,7 @@ pub(super) struct Lowered {
 }
 
 impl Lowered {
-    /// Captures `flat`, whose inferred edges are `inferred`. The result also serves whatever
+    /// Lowers `flat`, whose inferred edges are `inferred`. The result also serves whatever
     /// `previous` did, unless the two contradict each other.
     pub fn new(
         device: &Device,
@@ -97,13 +97,13 @@ impl Lowered {
             PacketLocation::Block { block, vertex } => {
                 self.commands.blocks[block as usize].shape.slots_of(vertex)
             }
-            PacketLocation::Loose(_) | PacketLocation::Nowhere => 0,
+            PacketLocation::Loose { .. } | PacketLocation::Nowhere => 0,
         }
     }
 
     pub fn program(&self, flat: &Flat, scratch: &Scratch) -> Program {
         let actions = flat.actions.iter().map(|action| Arc::clone(action) as Arc<dyn Footprint>);
-        let memory = scratch.memory.clone().map(|memory| memory as Arc<dyn Footprint>);
+        let memory = scratch.own.clone().map(|memory| memory as Arc<dyn Footprint>);
         Program::new(Arc::clone(&self.commands), actions.chain(memory).collect())
     }
 }

@@ -2,12 +2,15 @@
 //! command buffers or patches.
 
 mod dot;
+mod events;
 mod instance;
 mod lower;
 mod order;
 mod pairing;
 mod partition;
+mod pieces;
 mod plan_view;
+mod precedence;
 mod reach;
 mod recheck;
 mod scratch;
@@ -20,6 +23,7 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 
+pub(crate) use events::Records;
 pub use plan_view::{Lane, Placement, Plan};
 pub(crate) use update::Prefer;
 
@@ -32,7 +36,7 @@ use crate::graph::Graph;
 use crate::graph::flatten::Flat;
 use crate::node_id::NodeId;
 use crate::sync::{get_mut, lock};
-use crate::timeline::{Event, Fence, Latest, Stamp, Submission, TimelinePoint};
+use crate::timeline::{StreamSlot, Submission};
 
 /// A graph's captured packets and arguments, ready to launch on any stream of its device.
 ///
@@ -59,23 +63,6 @@ pub struct Exec {
     instance: Mutex<Instance>,
     /// The numbers of nested nodes, once one is asked for. None where a node is nested twice.
     nested: Option<HashMap<NodeId, Option<u32>>>,
-}
-
-/// The events that a launch records, each with the cell for its time.
-#[derive(Default)]
-pub(crate) struct Records(Vec<(Event, Arc<Stamp>)>);
-
-impl Records {
-    /// Points the events at their tickets, which come just before the launch's own.
-    #[inline]
-    pub fn bind(&self, launch: &Fence) {
-        for (nth, (event, stamp)) in self.0.iter().enumerate() {
-            event.set_latest(Latest::Submitted(
-                launch.earlier(self.0.len() - nth),
-                Arc::clone(stamp),
-            ));
-        }
-    }
 }
 
 impl Graph {
@@ -127,31 +114,12 @@ impl Exec {
     }
 
     /// What a stream needs to launch this once.
-    pub(crate) fn prepare(&self) -> Result<(Submission, Records)> {
+    pub(crate) fn prepare(&self, slot: StreamSlot) -> Result<(Submission, Records)> {
         if let Some(submission) = self.as_it_is() {
             return Ok((submission, Records::default()));
         }
         self.with_instance(|instance| {
-            let (mut submission, mut records) = (Submission::default(), Records::default());
-            let event_of =
-                |&node: &u32| instance.flat.action(node).as_event().expect("it is an event node");
-            for event in instance.lowered.events.waits.iter().map(event_of) {
-                submission.retained.get_or_insert_default().waits.push(match event.latest() {
-                    Latest::Nothing => TimelinePoint::default(),
-                    Latest::Submitted(fence, _) => fence.point(),
-                    Latest::Captured(_) => refuse!(
-                        InvalidCapture,
-                        "a wait node's event was last recorded under capture"
-                    ),
-                });
-            }
-            for event in instance.lowered.events.records.iter().map(event_of) {
-                let stamp = Arc::<Stamp>::default();
-                submission.retained.get_or_insert_default().stamps.push(Arc::clone(&stamp));
-                records.0.push((event.clone(), stamp));
-            }
-            instance.stage(&self.device)?;
-            submission.program = Some(instance.program);
+            let (submission, records) = instance.prepare(&self.device, slot)?;
             self.program.store(instance.program.into(), Ordering::Relaxed);
             // Release: pairs with `as_it_is`.
             self.is_ready.store(

@@ -1,31 +1,25 @@
-//! Turns a flattened graph into steps: blocks of device nodes, and the nodes that end a block.
+//! Turns a flattened graph into strands of steps.
+//!
+//! Each region is cut into [pieces](super::pieces). Those that are ordered with all the others, at
+//! its start and at its end, are steps of the region's own strand. The rest are one fork, with a
+//! strand for each.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use hashbrown::HashMap;
-
+use super::events::EventNodes;
 use super::order::Sorter;
-use super::reach::Reach;
+use super::pieces::{Pieces, Role};
 use crate::action::{Action, NodeKind};
-use crate::command_buffer::{PacketLocation, Partition, Shape, Step};
+use crate::command_buffer::{
+    Block, Links, PacketLocation, Partition, Shape, Step, StrandId, StrandOutline,
+};
 use crate::error::Result;
 use crate::graph::flatten::Flat;
+use crate::limits::MAX_UNORDERED_RECORDS;
 use crate::plan::Dag;
 
 /// A node that costs nothing still has a packet, so it must not count as virtual.
 const LEAST_COST: f32 = 1e-12;
-
-/// How many of an event's latest records a wait is compared with.
-const RECORDS_TRIED: usize = 16;
-
-/// The event nodes that a launch must bind, in the order of their steps.
-#[derive(Default)]
-pub(super) struct EventNodes {
-    pub records: Vec<u32>,
-    pub waits: Vec<u32>,
-}
 
 struct Partitioner<'a> {
     flat: &'a Flat,
@@ -34,10 +28,8 @@ struct Partitioner<'a> {
     sorter: Sorter<'a>,
     partition: Partition,
     events: EventNodes,
-    records_by_event: HashMap<usize, Vec<u32>>,
-    /// Made when they are first needed.
-    successors: Option<Dag>,
-    reach: Option<Reach>,
+    /// Each vertex's position in its sorted region, if that has to be cut.
+    positions: Vec<u32>,
 }
 
 /// `slots` says how many packets a node may own.
@@ -52,179 +44,229 @@ pub(super) fn partition(
         slots,
         sorter: Sorter::new(flat, dag),
         partition: Partition {
-            steps: Vec::new(),
-            shapes: Vec::new(),
+            strands: vec![StrandOutline::default()],
+            blocks: Vec::new(),
             locations: vec![PacketLocation::Nowhere; dag.len()],
-            loose_nodes: Vec::new(),
         },
         events: EventNodes::default(),
-        records_by_event: HashMap::new(),
-        successors: None,
-        reach: None,
+        positions: Vec::new(),
     };
-    partitioner.region(0..flat.len())?;
-    if partitioner.partition.steps.is_empty() {
-        partitioner.push_block(Vec::new(), Vec::new());
+    partitioner.region(StrandId::MAIN, 0..flat.len())?;
+    if partitioner.next_step(StrandId::MAIN) == 0 {
+        partitioner.push_block(StrandId::MAIN, Vec::new(), Vec::new());
     }
     partitioner.partition.locations.truncate(flat.actions.len());
     Ok((partitioner.partition, partitioner.events))
 }
 
-/// Of the nodes that are ready, records go first and waits last, to hold others up least.
-fn urgency(action: Option<&Action>) -> u8 {
-    match action {
-        Some(action) if action.kind == NodeKind::RecordEvent => 3,
-        Some(action) if action.kind == NodeKind::WaitEvent => 0,
-        Some(action) if action.stands_alone() => 1,
-        _ => 2,
+/// Takes pieces off one end of a graph for as long as there is no choice of which comes next, and
+/// returns them in that order. `inwards` has the edges that point away from that end.
+///
+/// A piece that `is_instant` holds nothing up, so it is taken as soon as it can be.
+fn peel(
+    inwards: &Dag,
+    outwards: &Dag,
+    is_taken: &mut [bool],
+    is_instant: impl Fn(u32) -> bool,
+) -> Vec<u32> {
+    let left = |pieces: &[u32]| pieces.iter().filter(|&&piece| !is_taken[piece as usize]).count();
+    let pieces = 0..inwards.len() as u32;
+    let mut inputs: Vec<usize> = pieces.clone().map(|piece| left(inwards.of(piece))).collect();
+    let ready = pieces.filter(|&piece| inputs[piece as usize] == 0 && !is_taken[piece as usize]);
+    let (mut instant, mut others): (Vec<u32>, Vec<u32>) = ready.partition(|&p| is_instant(p));
+    instant.reverse();
+    let mut peeled = Vec::new();
+    while let Some(piece) = instant.pop().or_else(|| (others.len() == 1).then(|| others.remove(0)))
+    {
+        is_taken[piece as usize] = true;
+        peeled.push(piece);
+        for &next in outwards.of(piece).iter().filter(|&&next| !is_taken[next as usize]) {
+            inputs[next as usize] -= 1;
+            if inputs[next as usize] == 0 {
+                if is_instant(next) { &mut instant } else { &mut others }.push(next);
+            }
+        }
     }
+    peeled
 }
 
 impl<'a> Partitioner<'a> {
-    /// A vertex's action, unless it is a join.
-    fn action(&self, vertex: u32) -> Option<&'a Action> {
-        self.flat.actions.get(vertex as usize).map(|action| &**action)
+    /// The action of a vertex that is a step of its own.
+    fn lone(&self, vertex: u32) -> Option<&'a Action> {
+        self.flat.actions.get(vertex as usize).map(|action| &**action).filter(|a| a.stands_alone())
     }
 
-    fn next_step(&self) -> u32 {
-        self.partition.steps.len() as u32
+    fn slots_of(&self, vertex: u32) -> u8 {
+        if vertex < self.flat.len() { (self.slots)(vertex) as u8 } else { 0 }
+    }
+
+    fn steps(&mut self, strand: StrandId) -> &mut Vec<Step> {
+        &mut self.partition.strands[strand.index()].steps
+    }
+
+    fn next_step(&mut self, strand: StrandId) -> u32 {
+        self.steps(strand).len() as u32
     }
 
     /// Recurses, through `conditional`, only as deep as graphs may nest.
-    fn region(&mut self, region: Range<u32>) -> Result<()> {
+    fn region(&mut self, strand: StrandId, region: Range<u32>) -> Result<()> {
         let sorted = self.sorter.sort(self.flat.members(region))?;
-        if !sorted.iter().any(|&vertex| self.action(vertex).is_some_and(Action::stands_alone)) {
-            self.block(sorted);
-            return Ok(());
+        if sorted.iter().all(|&vertex| self.lone(vertex).is_none()) {
+            return self.piece(strand, sorted);
         }
-        let mut block = Vec::new();
-        for vertex in self.by_urgency(&sorted) {
-            match self.action(vertex).filter(|action| action.stands_alone()) {
-                None => block.push(vertex),
-                Some(action) => {
-                    self.block(std::mem::take(&mut block));
-                    self.lone_node(vertex, action)?;
-                }
-            }
+        let mut pieces = self.cut(&sorted);
+        let (successors, mut is_taken) = (pieces.dag.reversed(), vec![false; pieces.dag.len()]);
+        let is_record = |piece: u32| self.is_record(&pieces.vertices[piece as usize]);
+        let first = peel(&pieces.dag, &successors, &mut is_taken, is_record);
+        let last = peel(&successors, &pieces.dag, &mut is_taken, |_| false);
+        let forked: Vec<u32> = (0..).zip(is_taken).filter(|at| !at.1).map(|at| at.0).collect();
+
+        for piece in first {
+            self.piece(strand, std::mem::take(&mut pieces.vertices[piece as usize]))?;
         }
-        self.block(block);
+        if !forked.is_empty() {
+            self.fork(strand, &forked, &mut pieces, &successors)?;
+        }
+        for piece in last.into_iter().rev() {
+            self.piece(strand, std::mem::take(&mut pieces.vertices[piece as usize]))?;
+        }
         Ok(())
     }
 
-    fn by_urgency(&mut self, sorted: &[u32]) -> Vec<u32> {
-        let dag = self.dag;
-        let entry = |place: usize| (urgency(self.action(sorted[place])), Reverse(place));
-        let entries: Vec<_> = (0..sorted.len()).map(entry).collect();
-        let mut waiting: HashMap<u32, (usize, usize)> = sorted
-            .iter()
-            .enumerate()
-            .map(|(place, &vertex)| (vertex, (place, dag.of(vertex).len())))
-            .collect();
-        let mut ready: BinaryHeap<_> =
-            entries.iter().copied().filter(|e| dag.of(sorted[e.1.0]).is_empty()).collect();
-        let successors = self.successors.get_or_insert_with(|| dag.reversed());
-        let mut order = Vec::with_capacity(sorted.len());
-        while let Some((_, Reverse(place))) = ready.pop() {
-            order.push(sorted[place]);
-            for next in successors.of(sorted[place]) {
-                let (place, inputs) = waiting.get_mut(next).expect("no edge leaves a region");
-                *inputs -= 1;
-                if *inputs == 0 {
-                    ready.push(entries[*place]);
-                }
+    fn cut(&mut self, sorted: &[u32]) -> Pieces {
+        self.positions.resize(self.dag.len(), 0);
+        let mut dag = Dag::with_capacity(sorted.len());
+        for (position, &vertex) in (0..).zip(sorted) {
+            self.positions[vertex as usize] = position;
+            dag.push(self.dag.of(vertex).iter().map(|&before| self.positions[before as usize]));
+        }
+        let role = |&vertex: &u32| match self.lone(vertex) {
+            Some(_) => Role::Lone,
+            None if self.slots_of(vertex) > 0 => Role::Packets,
+            None => Role::Virtual,
+        };
+        let mut pieces = Pieces::of(&dag, &sorted.iter().map(role).collect::<Vec<_>>());
+        pieces.vertices.iter_mut().flatten().for_each(|vertex| *vertex = sorted[*vertex as usize]);
+        pieces
+    }
+
+    fn is_record(&self, piece: &[u32]) -> bool {
+        self.lone(piece[0]).is_some_and(|action| action.kind == NodeKind::RecordEvent)
+    }
+
+    /// Adds a fork of the pieces `forked`, which are sorted.
+    fn fork(
+        &mut self,
+        parent: StrandId,
+        forked: &[u32],
+        pieces: &mut Pieces,
+        successors: &Dag,
+    ) -> Result<()> {
+        let (first, step) = (self.partition.strands.len() as u32, self.next_step(parent));
+        self.steps(parent).push(Step::Fork(first..first + forked.len() as u32));
+        let position = |piece: &u32| forked.binary_search(piece).ok();
+        for &piece in forked {
+            let strand = |position: usize| StrandId(first + position as u32);
+            let links = Links {
+                parent: (parent, step),
+                inputs: pieces.dag.of(piece).iter().filter_map(position).count() as u32,
+                successors: successors.of(piece).iter().filter_map(position).map(strand).collect(),
+            };
+            self.partition.strands.push(StrandOutline { links, ..StrandOutline::default() });
+        }
+        // A stream's tickets complete in order, so only records on one path may share a stream.
+        // Each path of records is a chain, which a piece takes over from one that it follows.
+        let (mut chains, mut chains_begun) = (vec![None; forked.len()], 0);
+        for (at, &piece) in forked.iter().enumerate() {
+            let mut inputs = pieces.dag.of(piece).iter().filter_map(position);
+            chains[at] = inputs.find_map(|input| chains[input].take());
+            let strand = StrandId(first + at as u32);
+            let vertices = std::mem::take(&mut pieces.vertices[piece as usize]);
+            if self.is_record(&vertices) {
+                let chain = *chains[at].get_or_insert_with(|| {
+                    chains_begun += 1;
+                    (chains_begun - 1) % MAX_UNORDERED_RECORDS
+                });
+                let step = Step::ForkedRecord(self.events.add_forked_record(vertices[0], chain));
+                self.steps(strand).push(step);
+            } else {
+                self.piece(strand, vertices)?;
             }
         }
-        order
+        Ok(())
     }
 
-    fn block(&mut self, vertices: Vec<u32>) {
-        let slots_of =
-            |&vertex: &u32| if vertex < self.flat.len() { (self.slots)(vertex) as u8 } else { 0 };
-        let slots: Vec<u8> = vertices.iter().map(slots_of).collect();
-        if slots.iter().any(|&slots| slots > 0) {
-            self.push_block(vertices, slots);
-        }
+    fn piece(&mut self, strand: StrandId, vertices: Vec<u32>) -> Result<()> {
+        let Some(action) = vertices.first().and_then(|&first| self.lone(first)) else {
+            let slots: Vec<u8> = vertices.iter().map(|&vertex| self.slots_of(vertex)).collect();
+            if slots.iter().any(|&slots| slots > 0) {
+                self.push_block(strand, vertices, slots);
+            }
+            return Ok(());
+        };
+        let step = match action.kind {
+            NodeKind::RecordEvent => {
+                self.events.add_record(vertices[0]);
+                Step::Record
+            }
+            NodeKind::WaitEvent => Step::Wait(self.events.add_wait(vertices[0])),
+            kind if kind.is_conditional() => return self.conditional(strand, vertices[0], kind),
+            _ => Step::Host(self.loose(strand, vertices[0])),
+        };
+        self.steps(strand).push(step);
+        Ok(())
     }
 
-    fn push_block(&mut self, nodes: Vec<u32>, slots: Vec<u8>) {
-        let (this, locations) = (self.partition.shapes.len() as u32, &mut self.partition.locations);
-        let mut dag = Dag::with_capacity(nodes.len());
+    fn push_block(&mut self, strand: StrandId, nodes: Vec<u32>, slots: Vec<u8>) {
+        let Partition { strands, blocks, locations } = &mut self.partition;
+        let (this, mut dag) = (blocks.len() as u32, Dag::with_capacity(nodes.len()));
         for (vertex, &node) in (0..).zip(&nodes) {
-            dag.push(self.dag.of(node).iter().filter_map(|&before| {
-                match locations[before as usize] {
-                    PacketLocation::Block { block, vertex } if block == this => Some(vertex),
-                    _ => None,
-                }
-            }));
+            let inside = |&before: &u32| match locations[before as usize] {
+                PacketLocation::Block { block, vertex } if block == this => Some(vertex),
+                _ => None,
+            };
+            dag.push(self.dag.of(node).iter().filter_map(inside));
             locations[node as usize] = PacketLocation::Block { block: this, vertex };
         }
         let cost = |(&node, &slots): (&u32, &u8)| {
             if slots > 0 { self.flat.costs[node as usize].max(LEAST_COST) } else { 0.0 }
         };
         let costs = nodes.iter().zip(&slots).map(cost).collect();
-        self.partition.steps.push(Step::Block(this));
-        self.partition.shapes.push(Shape { dag, nodes, slots, costs });
+        let outline = &mut strands[strand.index()];
+        let index = outline.blocks.len() as u32;
+        outline.steps.push(Step::Block(index));
+        outline.blocks.push(this);
+        blocks.push(Block::new(Shape { dag, nodes, slots, costs }, strand, index));
     }
 
-    fn loose(&mut self, node: u32) -> u32 {
-        let index = self.partition.loose_nodes.len() as u32;
-        self.partition.loose_nodes.push(node);
-        self.partition.locations[node as usize] = PacketLocation::Loose(index);
+    fn loose(&mut self, strand: StrandId, node: u32) -> u32 {
+        let nodes = &mut self.partition.strands[strand.index()].loose_nodes;
+        let index = nodes.len() as u32;
+        nodes.push(node);
+        self.partition.locations[node as usize] = PacketLocation::Loose { strand, index };
         index
     }
 
-    fn lone_node(&mut self, node: u32, action: &Action) -> Result<()> {
-        let step = match (action.kind, action.as_event()) {
-            (NodeKind::RecordEvent, Some(event)) => {
-                self.records_by_event.entry(event.identity()).or_default().push(node);
-                self.events.records.push(node);
-                Step::Record
-            }
-            (_, Some(event)) if self.follows_a_record(node, event.identity())? => return Ok(()),
-            (_, Some(_)) => {
-                self.events.waits.push(node);
-                Step::Wait(self.events.waits.len() as u32 - 1)
-            }
-            (kind, None) if kind.is_conditional() => return self.conditional(node, kind),
-            (_, None) => Step::Host(self.loose(node)),
-        };
-        self.partition.steps.push(step);
-        Ok(())
-    }
-
-    fn follows_a_record(&mut self, wait: u32, event: usize) -> Result<bool> {
-        let Some(records) = self.records_by_event.get(&event) else { return Ok(false) };
-        let reach = match &mut self.reach {
-            Some(reach) => reach,
-            none => none.insert(Reach::new(self.flat, self.dag)?),
-        };
-        let mut latest = records.iter().rev().take(RECORDS_TRIED);
-        Ok(latest.any(|&record| reach.leads(self.dag, record, wait) == Some(true)))
-    }
-
-    fn conditional(&mut self, node: u32, kind: NodeKind) -> Result<()> {
-        let (condition, branch) = (self.loose(node), self.next_step());
-        self.partition.steps.push(Step::Jump(branch));
+    fn conditional(&mut self, strand: StrandId, node: u32, kind: NodeKind) -> Result<()> {
+        let (condition, branch) = (self.loose(strand, node), self.next_step(strand));
+        self.steps(strand).push(Step::Jump(branch));
         let (mut starts, mut jumps) = (Vec::new(), Vec::new());
         for body in &self.flat.nests[&node].bodies {
-            starts.push(self.next_step());
-            self.region(body.clone())?;
-            jumps.push(self.next_step());
-            self.partition.steps.push(Step::Jump(branch));
+            starts.push(self.next_step(strand));
+            self.region(strand, body.clone())?;
+            jumps.push(self.next_step(strand));
+            self.steps(strand).push(Step::Jump(branch));
         }
-        let end = self.next_step();
+        let (end, steps) = (self.next_step(strand), self.steps(strand));
         if kind != NodeKind::While {
-            jumps
-                .into_iter()
-                .for_each(|jump| self.partition.steps[jump as usize] = Step::Jump(end));
+            jumps.into_iter().for_each(|jump| steps[jump as usize] = Step::Jump(end));
         }
         let (arms, otherwise) = match kind {
             NodeKind::While => (vec![end], starts[0]),
             NodeKind::If => (vec![starts[1]], starts[0]),
             _ => (starts, end),
         };
-        self.partition.steps[branch as usize] =
-            Step::Branch { condition, arms: arms.into(), otherwise };
+        steps[branch as usize] = Step::Branch { condition, arms: arms.into(), otherwise };
         Ok(())
     }
 }

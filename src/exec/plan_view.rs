@@ -3,14 +3,15 @@
 use super::Exec;
 use crate::action::encode::Encoder;
 use crate::aql::{Packet, PacketType};
-use crate::command_buffer::Captured;
+use crate::command_buffer::Variant;
 use crate::error::Result;
 use crate::node_id::NodeId;
 
 /// An exec's lanes, waits and packets at one moment. An automatic plan changes as it is tuned.
 ///
-/// Host, event and conditional nodes have no lane: all lanes are joined before each. Empty nodes
-/// have none either, since waits go straight to the nodes behind them.
+/// Host, event and conditional nodes have no lane. They cut the others into blocks, whose lanes are
+/// listed one after another here, although a launch moves blocks that may overlap to queues of their
+/// own. Empty nodes have no lane either, since waits go straight to the nodes behind them.
 ///
 /// ```
 /// # use aqlgraph::{Device, Graph};
@@ -126,13 +127,15 @@ impl Exec {
             let mut view = Plan {
                 lanes: vec![Lane::default()],
                 segments: 0,
-                scratch_bytes: instance.scratch.bytes(),
+                scratch_bytes: instance.scratch.bytes,
             };
             for block in &commands.blocks {
                 // The command buffer's own packets may be running, so they are made again.
-                let (shape, wiring) =
-                    (&block.shape, self.device.0.target.wiring(commands.progress()));
-                let captured = Captured::new(shape, block.plan(), wiring, |vertex, slots| {
+                let (shape, wiring) = (
+                    &block.shape,
+                    self.device.0.target.wiring(commands.strand(block.strand).progress()),
+                );
+                let variant = Variant::new(shape, block.plan(), wiring, |vertex, slots| {
                     let node = shape.nodes[vertex as usize];
                     encoder.write_packets(
                         flat.action(node),
@@ -141,7 +144,7 @@ impl Exec {
                         slots,
                     );
                 });
-                let plan = &captured.plan;
+                let plan = &variant.plan;
                 view.lanes.resize_with(plan.lanes.max(view.lanes.len()), Lane::default);
                 let id = |vertex: u32| {
                     flat.ids[shape.nodes[vertex as usize] as usize].expect("it has packets")
@@ -153,9 +156,9 @@ impl Exec {
                         .nodes
                         .push(Placement { node: id(placed.vertex), waits });
                 }
-                for segment in &captured.segments {
+                for segment in &variant.segments {
                     (0..plan.lanes).for_each(|lane| {
-                        view.lanes[lane].packets.extend(captured.lane(segment, lane))
+                        view.lanes[lane].packets.extend(variant.lane(segment, lane))
                     });
                     view.lanes[0]
                         .packets

@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::lower::Lowered;
-use super::reach::Reach;
+use super::precedence::Precedence;
 use crate::action::Action;
-use crate::command_buffer::{CommandBuffer, PacketLocation, Step};
+use crate::command_buffer::CommandBuffer;
 use crate::error::Result;
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
@@ -39,56 +39,6 @@ fn entries(node: u32, action: &Action) -> impl Iterator<Item = Entry> {
         node,
         param: access.param,
     })
-}
-
-/// What a command buffer orders.
-struct Precedence {
-    reach: Reach,
-    block_steps: Vec<u32>,
-    loose_steps: Vec<u32>,
-    /// Every node runs after the one before it, so nothing needs checking.
-    is_total: bool,
-}
-
-impl Precedence {
-    fn new(flat: &Flat, commands: &CommandBuffer) -> Result<Self> {
-        let (mut block_steps, mut loose_steps) = (Vec::new(), Vec::new());
-        for (number, step) in (0..).zip(&commands.steps) {
-            match step {
-                Step::Block(_) => block_steps.push(number),
-                Step::Host(_) | Step::Branch { .. } => loose_steps.push(number),
-                _ => {}
-            }
-        }
-        let mut this = Self {
-            reach: Reach::new(flat, &commands.catalog.edges)?,
-            block_steps,
-            loose_steps,
-            is_total: false,
-        };
-        let placed: Vec<u32> =
-            (0..flat.len()).filter(|&node| this.step_of(commands, node).is_some()).collect();
-        this.is_total =
-            placed.windows(2).all(|pair| this.holds(commands, pair[0], pair[1]) == Some(true));
-        Ok(this)
-    }
-
-    fn step_of(&self, commands: &CommandBuffer, node: u32) -> Option<u32> {
-        match commands.locations[node as usize] {
-            PacketLocation::Block { block, .. } => Some(self.block_steps[block as usize]),
-            PacketLocation::Loose(index) => Some(self.loose_steps[index as usize]),
-            PacketLocation::Nowhere => None,
-        }
-    }
-
-    /// Whether `first` ends before `second` starts, or `None` once the budget is spent.
-    fn holds(&mut self, commands: &CommandBuffer, first: u32, second: u32) -> Option<bool> {
-        self.reach.spend()?;
-        match (self.step_of(commands, first), self.step_of(commands, second)) {
-            (Some(a), Some(b)) if a != b => Some(a < b),
-            _ => self.reach.leads(&commands.catalog.edges, first, second),
-        }
-    }
 }
 
 #[derive(Default)]

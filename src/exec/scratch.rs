@@ -10,41 +10,67 @@ use super::order;
 use super::reach::Reach;
 use crate::action::encode::ScratchAddresses;
 use crate::action::{Action, NodeKind};
-use crate::backend::{Backend, MemoryKind};
+use crate::backend::MemoryKind;
 use crate::command_buffer::{Footprint, Use};
+use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
 use crate::memory::Backing;
 use crate::pages::Pages;
 use crate::plan::Dag;
+use crate::timeline::{self, Lease, StreamId};
 
 /// How many of the most recently used backings a buffer tries to share.
 const CANDIDATES: usize = 32;
+
+/// Keeps backings on cache lines of their own, and fills aligned.
+const LEAST_ALIGN: usize = 128;
+
+/// An exec with less scratch keeps its own. Sharing costs each launch a lock, which is nothing beside
+/// zeroing this much.
+const LEAST_SHARED_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Scratch {
     /// By allocation id.
     homes: HashMap<u64, Home>,
-    /// From all users of each tenant to all users of its backing's next one. Every plan keeps
+    /// From all users of each buffer to all users of its backing's next one. Every plan keeps
     /// these, since an update can take away the edges that allowed the sharing.
     pub handovers: Inferred,
-    pub memory: Option<Arc<ScratchMemory>>,
+    /// How many bytes its backings take.
+    pub bytes: usize,
+    /// Where they all begin: in memory of its own, or in the arena of its last launch.
+    pub base: usize,
+    pub own: Option<Arc<OwnMemory>>,
+    shared: Option<Shared>,
 }
 
 #[derive(Clone, Copy)]
 struct Home {
     /// The first and the last node that use it.
     users: [u32; 2],
-    address: usize,
+    offset: usize,
     layout: Layout,
 }
 
-pub(super) struct ScratchMemory {
-    _backings: Vec<Pages>,
+/// The programs of an exec keep it.
+pub(super) struct OwnMemory {
+    _pages: Pages,
 }
 
-impl Footprint for ScratchMemory {
+struct Shared {
+    tenant: timeline::Tenant,
+    device: Device,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.device.0.remove_tenant(&self.tenant);
+    }
+}
+
+impl Footprint for OwnMemory {
     fn for_each_use(&self, _: &mut dyn FnMut(Use)) {}
 
     fn is_enabled(&self) -> bool {
@@ -52,7 +78,7 @@ impl Footprint for ScratchMemory {
     }
 }
 
-struct Tenant {
+struct Lifetime {
     allocation: u64,
     layout: Layout,
     /// Its users, each as the node that stands for it in the outermost region.
@@ -68,27 +94,27 @@ fn scratch_of(action: &Action) -> impl Iterator<Item = (u64, Layout)> {
     })
 }
 
-fn tenants(flat: &Flat) -> Vec<Tenant> {
+fn lifetimes(flat: &Flat) -> Vec<Lifetime> {
     let outermost: Vec<u32> = flat.members(0..flat.len()).collect();
-    let (mut tenants, mut numbers) = (Vec::new(), HashMap::new());
+    let (mut lifetimes, mut numbers) = (Vec::new(), HashMap::new());
     for &node in &flat.scratch_users {
         let user = outermost[outermost.partition_point(|&start| start <= node) - 1];
         for (allocation, layout) in scratch_of(flat.action(node)) {
             let number = *numbers.entry(allocation).or_insert_with(|| {
-                tenants.push(Tenant { allocation, layout, users: Vec::new(), span: [node; 2] });
-                tenants.len() - 1
+                lifetimes.push(Lifetime { allocation, layout, users: Vec::new(), span: [node; 2] });
+                lifetimes.len() - 1
             });
-            tenants[number].span[1] = node;
-            let users = &mut tenants[number].users;
+            lifetimes[number].span[1] = node;
+            let users = &mut lifetimes[number].users;
             if users.last() != Some(&user) {
                 users.push(user);
             }
         }
     }
-    tenants
+    lifetimes
 }
 
-impl Tenant {
+impl Lifetime {
     /// The fill that begins its life, which may be put off, and its other users.
     fn split(&self, flat: &Flat) -> (Option<u32>, &[u32]) {
         match self.users.split_first() {
@@ -116,73 +142,84 @@ impl Tenant {
 
 impl ScratchAddresses for Scratch {
     fn address(&self, allocation: u64) -> usize {
-        self.homes[&allocation].address
+        self.base + self.homes[&allocation].offset
     }
 }
 
 impl Scratch {
-    pub fn new(flat: &Flat, inferred: &Inferred, backend: &dyn Backend) -> Result<Self> {
+    pub fn new(flat: &Flat, inferred: &Inferred, device: &Device) -> Result<Self> {
         if flat.scratch_users.is_empty() {
             return Ok(Self::default());
         }
-        let (tenants, dag) = (tenants(flat), order::combine(flat, &[inferred]));
+        let (lifetimes, dag) = (lifetimes(flat), order::combine(flat, &[inferred]));
         let (successors, mut reach) = (dag.reversed(), Reach::new(flat, &dag)?);
         reach.refill(256);
-        let mut by_first_use: Vec<usize> = (0..tenants.len()).collect();
-        by_first_use.sort_by_key(|&tenant| tenants[tenant].split(flat).1[0]);
+        let mut by_first_use: Vec<usize> = (0..lifetimes.len()).collect();
+        by_first_use.sort_by_key(|&lifetime| lifetimes[lifetime].split(flat).1[0]);
 
-        // The tenants of each backing, with the most recently used backing last.
+        // The buffers of each backing, with the most recently used backing last.
         let (mut backings, mut handovers) = (Vec::<Vec<usize>>::new(), Inferred::default());
         for number in by_first_use {
-            let tenant = &tenants[number];
-            let (fill, later) = tenant.split(flat);
+            let lifetime = &lifetimes[number];
+            let (fill, later) = lifetime.split(flat);
             // If the fill leads only to the buffer's own users, putting it off makes no cycle.
             let is_free =
                 |fill| successors.of(fill).iter().all(|next| later.binary_search(next).is_ok());
-            let last_of = |backing: usize| &tenants[*backings[backing].last().expect("it has one")];
+            let last_of =
+                |backing: usize| &lifetimes[*backings[backing].last().expect("it has one")];
             let mut recent = (0..backings.len()).rev().take(if fill.is_none_or(is_free) {
                 CANDIDATES
             } else {
                 0
             });
             let shared = recent
-                .find(|&backing| last_of(backing).ends_before(tenant, flat, &dag, &mut reach));
+                .find(|&backing| last_of(backing).ends_before(lifetime, flat, &dag, &mut reach));
             if let Some(backing) = shared {
                 let join = flat.len() + handovers.joins;
                 handovers.joins += 1;
                 handovers.edges.extend(last_of(backing).users.iter().map(|&user| (user, join)));
-                handovers.edges.extend(tenant.users.iter().map(|&user| (join, user)));
+                handovers.edges.extend(lifetime.users.iter().map(|&user| (join, user)));
             }
             let mut backing = shared.map_or_else(Vec::new, |backing| backings.remove(backing));
             backing.push(number);
             backings.push(backing);
         }
 
-        let (mut homes, mut memory) = (HashMap::new(), Vec::new());
+        let (mut homes, mut bytes, mut whole) = (HashMap::new(), 0, Layout::new::<()>());
         for backing in backings {
             let most = |measure: fn(&Layout) -> usize| {
-                backing.iter().map(|&t| measure(&tenants[t].layout)).max().unwrap_or(1)
+                backing.iter().map(|&t| measure(&lifetimes[t].layout)).max().unwrap_or(1)
             };
-            let pages = backend
-                .allocate(MemoryKind::Device, most(Layout::size), most(Layout::align))
-                .map_err(|e| e.about("scratch"))?;
+            let (size, align) = (most(Layout::size), most(Layout::align).max(LEAST_ALIGN));
+            let Ok((extended, offset)) =
+                Layout::from_size_align(size, align).and_then(|own| whole.extend(own))
+            else {
+                refuse!(OutOfMemory, "scratch: the buffers do not fit the address space");
+            };
+            (whole, bytes) = (extended, bytes + size);
             for &number in &backing {
-                let Tenant { allocation, layout, span, .. } = tenants[number];
-                homes.insert(allocation, Home { users: span, address: pages.address(), layout });
+                let Lifetime { allocation, layout, span, .. } = lifetimes[number];
+                homes.insert(allocation, Home { users: span, offset, layout });
             }
-            memory.push(pages);
         }
-        Ok(Self { homes, handovers, memory: Some(Arc::new(ScratchMemory { _backings: memory })) })
+        let mut scratch = Self { homes, handovers, bytes, ..Self::default() };
+        if whole.size() >= LEAST_SHARED_BYTES {
+            let (tenant, address) = device.0.new_tenant(whole)?;
+            (scratch.shared, scratch.base) =
+                (Some(Shared { tenant, device: device.clone() }), address);
+        } else {
+            let pages = device.0.backend.allocate(MemoryKind::Device, whole.size(), whole.align());
+            let pages = pages.map_err(|error| error.about("scratch"))?;
+            scratch.base = pages.address();
+            scratch.own = Some(Arc::new(OwnMemory { _pages: pages }));
+        }
+        Ok(scratch)
     }
 
-    /// How many bytes it takes, after sharing.
-    pub fn bytes(&self) -> usize {
-        let mut sizes = HashMap::<usize, usize>::new();
-        for home in self.homes.values() {
-            let size = sizes.entry(home.address).or_default();
-            *size = home.layout.size().max(*size);
-        }
-        sizes.values().sum()
+    /// If it lies in a shared arena, the lease of one for a launch on `stream`, and its address.
+    pub fn lease(&mut self, stream: StreamId) -> Result<Option<(Arc<Lease>, usize)>> {
+        let lease = |it: &mut Shared| it.device.0.lease_arena(&mut it.tenant, stream, self.base);
+        self.shared.as_mut().map(lease).transpose()
     }
 
     /// Whether `new` uses the very scratch that `old` does.

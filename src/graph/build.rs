@@ -107,7 +107,7 @@ impl Graph {
     }
 
     /// Like [`Graph::task`], but on a host thread, where `function` may sleep or do I/O without
-    /// holding up a worker or a queue. The launch's other nodes do not run meanwhile.
+    /// holding up a worker or a queue. Nodes that it has no path to run meanwhile.
     pub fn host<S: Signature, R: TaskResult>(
         &mut self,
         name: &str,
@@ -154,8 +154,8 @@ impl Graph {
         self.add(Action::set_flag(&self.device, flag, value)?)
     }
 
-    /// A buffer that exists only while this graph runs, for its nodes and those nested in it. Each
-    /// exec has its own, and buffers that cannot be live together share memory.
+    /// A buffer that exists only while this graph runs, for its nodes and those nested in it. Buffers
+    /// that cannot be live together share memory, even those of different execs.
     ///
     /// This also adds the fill node, named `zero scratch`, that clears it at each launch. Without
     /// that node it starts with whatever an earlier use left.

@@ -52,6 +52,20 @@ impl Dag {
         Self::from_edges(self.len(), self.edges().map(|(from, to)| (to, from)))
     }
 
+    /// The vertices, each after its predecessors. There must be no cycle.
+    pub fn topological_order(&self) -> Vec<u32> {
+        let (successors, vertices) = (self.reversed(), 0..self.len() as u32);
+        let mut inputs: Vec<usize> = vertices.clone().map(|vertex| self.of(vertex).len()).collect();
+        let mut order: Vec<u32> = vertices.filter(|&vertex| self.of(vertex).is_empty()).collect();
+        for done in 0..self.len() {
+            for &next in successors.of(order[done]) {
+                inputs[next as usize] -= 1;
+                order.extend((inputs[next as usize] == 0).then_some(next));
+            }
+        }
+        order
+    }
+
     /// The cost of the longest path from each vertex on. Edges must lead to higher vertices.
     pub(super) fn ranks(&self, costs: &[f32]) -> Vec<f64> {
         let mut ranks = vec![0.0f64; self.len()];

@@ -136,7 +136,7 @@ impl Stream {
     ) -> Result<(Submission, Records)> {
         self.refuse_under_capture(call)?;
         self.device.0.check_own(exec.device().0.id, "exec")?;
-        let (mut submission, records) = exec.prepare()?;
+        let (mut submission, records) = exec.prepare(self.slot)?;
         self.trace(&mut submission, observer, || Some(exec.catalog()));
         Ok((submission, records))
     }

@@ -4,12 +4,14 @@
 //! holding no signal and no slot, and whoever releases it publishes it.
 
 use super::gpu::timestamps::Timing;
-use super::op::{Op, Stage};
+use super::op::{Op, ProgramRun, Stage};
+use super::steps::Walk;
 use super::stream_state::{Counter, Ending};
 use super::wait::stalls::Scarce;
 use super::wait::watch::Wake;
 use super::{DirectWork, Locked, State, StreamId, TimelinePoint};
 use crate::aql::{BarrierValue, Body, Packet, Scope};
+use crate::command_buffer::StrandId;
 use crate::error::Error;
 
 /// Why an operation cannot be published yet.
@@ -99,7 +101,7 @@ impl Locked<'_> {
     fn flush_woken(&mut self) {
         loop {
             if let Some(step) = self.state.values.take_released() {
-                self.host_returned(step.stream(), step.branch);
+                self.host_returned(step.stream(), step.strand);
             } else if let Some(stream) = self.state.stalls.take_woken() {
                 self.advance(stream);
             } else if self.state.stalls.any_lacks_room() && self.state.streams.any_is_unarmed() {
@@ -169,23 +171,22 @@ impl Locked<'_> {
             if self.is_timed(&launch) {
                 self.await_report(index, launch, matches!(stage, Stage::Closing))?;
             }
-            let next = match stage {
-                Stage::Entry(dealt_with) => self.enter(index, dealt_with)?,
-                Stage::Step { step, segment } => match replay {
-                    Some(replay) => {
-                        self.take_step(index, launch, &replay.commands, step, segment)?
-                    }
-                    None => self.take_direct_step(index, launch, step)?,
-                },
-                Stage::OnDevice => self.when_quiet(index).map(|()| Stage::at(launch.step()))?,
-                Stage::OnHost(_) => return Err(Stall::Host),
-                Stage::Closing => {
+            let next = match (stage, replay) {
+                (Stage::Entry(dealt_with), _) => self.enter(index, dealt_with)?,
+                (Stage::Closing, _) => {
                     while self.state.streams[index].tickets.published < launch.last_ticket() {
                         self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
                     }
                     self.state.streams[index].timing = Timing::UpToDate;
                     return Ok(());
                 }
+                (_, Some(ProgramRun { commands, .. })) => {
+                    let walk =
+                        Walk { stream: index, launch, commands: &commands, strand: StrandId::MAIN };
+                    self.take_stage(walk, index, stage)?
+                }
+                (Stage::Step { step, .. }, None) => self.take_direct_step(index, launch, step)?,
+                (_, None) => return Err(Stall::Host),
             };
             self.first_backlogged(index).stage = next;
         }
@@ -239,9 +240,10 @@ impl Locked<'_> {
         if let Some(replay) =
             replay.filter(|replay| !(replay.commands.is_indirect && needs_no_host))
         {
+            // Applies the patches, even if the launch has failed and will take no step.
             // SAFETY: the exec's earlier launches have completed or, if the device reads only
             // copies of their packets, have been published.
-            unsafe { launch.apply_patches(&replay.commands) };
+            unsafe { launch.replay(&replay.commands.main) };
         }
         Ok(Stage::at(0))
     }

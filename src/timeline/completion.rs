@@ -28,6 +28,16 @@ impl Locked<'_> {
         self.process_completions(id);
     }
 
+    /// Completes the next ticket of a stream that the device has no part in.
+    pub(super) fn complete_on_host(&mut self, id: StreamId) {
+        let tickets = &mut self.state.streams[id].tickets;
+        tickets.published += 1;
+        // A GPU's alarms are kept outside its signals.
+        if tickets.signal.subtract(1) || self.timeline.backend.is_hardware() {
+            self.on_progress(id);
+        }
+    }
+
     /// Asks for an interrupt once one of the stream's counters is at `count`. Returns false if it
     /// is there already.
     pub(super) fn arm(&mut self, id: StreamId, counter: Ending, count: u64) -> bool {
@@ -79,6 +89,7 @@ impl Locked<'_> {
             Wake::Thread(thread) => self.deferred.push(DeferredAction::Unpark(thread)),
             Wake::Task(waker) => self.deferred.push(DeferredAction::Wake(waker)),
             Wake::Stream(waiter) => self.wake(waiter),
+            Wake::Strand(stream, strand) => self.wake_strand(stream, strand),
             Wake::Callback(callback) => {
                 if self.state.streams[id].callbacks.make_ready(callback) {
                     self.deferred.push(DeferredAction::Start(Job::Callbacks(id)));

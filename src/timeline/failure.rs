@@ -36,7 +36,7 @@ impl Timeline {
         let error = Error::new(ErrorKind::Cancelled, "the launch was cancelled");
         self.locked(|locked| {
             if !locked.state.streams.is_done(point) {
-                locked.fail_from(point, &error);
+                locked.fail_from(locked.launch_of(point), &error);
             }
         });
         Ok(())
@@ -48,6 +48,13 @@ impl Timeline {
         self.locked(|locked| {
             let State { faults, streams, .. } = &mut *locked.state;
             faults.note_report(&mut streams[stream].faults, outcome);
+            // A stream and its record streams go on together.
+            let owner = streams[stream].records_for.unwrap_or(stream);
+            for id in streams[owner].record_streams.clone().into_iter().chain([owner]) {
+                let old =
+                    (id != stream).then(|| faults.resume_if_reported(&mut streams[id].faults));
+                old.flatten().into_iter().for_each(|outcome| locked.deferred.discard(outcome));
+            }
         });
     }
 }

@@ -7,7 +7,7 @@ use super::gpu::setup::Setup;
 use super::gpu::timestamps::{Report, Timed, Timing};
 use super::host_jobs::Job;
 use super::op::Kept;
-use super::stream_state::Ending;
+use super::stream_state::{Ending, Role};
 use super::{Locked, StreamId, Timeline};
 use crate::aql::{Packet, PacketType};
 use crate::backend::Launch;
@@ -115,6 +115,9 @@ impl Locked<'_> {
     pub(super) fn report_returned(&mut self, index: StreamId, was_last: bool) {
         self.state.streams[index].timing =
             if was_last { Timing::Finished } else { Timing::UpToDate };
-        self.wake(index);
+        self.wake(match self.state.streams[index].role {
+            Role::Side(stream) => stream,
+            _ => index,
+        });
     }
 }

@@ -112,13 +112,7 @@ impl Locked<'_> {
     }
 
     fn end_access(&mut self, stream: StreamId) {
-        let tickets = &mut self.state.streams[stream].tickets;
-        tickets.published += 1;
-        // A GPU's alarms are kept outside its signals.
-        let is_awaited = tickets.signal.subtract(1) || self.timeline.backend.is_hardware();
         self.state.streams.give_back(stream);
-        if is_awaited {
-            self.on_progress(stream);
-        }
+        self.complete_on_host(stream);
     }
 }

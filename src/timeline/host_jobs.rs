@@ -81,7 +81,7 @@ impl Timeline {
             Job::Step(step) => {
                 self.run_step(&step);
                 finish();
-                self.locked(|locked| locked.host_returned(step.stream(), step.branch));
+                self.locked(|locked| locked.host_returned(step.stream(), step.strand));
             }
             Job::Callbacks(stream) => {
                 self.run_callbacks(stream);

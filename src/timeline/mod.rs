@@ -8,12 +8,15 @@
 //! a *room* that answers one question, with private state: the core gives it the streams, and does
 //! what it returns. `tests/structure.rs` checks that.
 
+mod arenas;
 mod awaited;
 mod backlog;
 mod blocking;
 mod completion;
 mod deferred;
 mod failure;
+mod forked_records;
+mod forks;
 mod gpu_steps;
 mod host_access;
 mod host_jobs;
@@ -37,9 +40,11 @@ mod wait;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 
+pub(crate) use arenas::{Lease, Tenant};
 pub(crate) use awaited::Awaited;
 pub use awaited::{ValueTest, ValueWait};
 pub(crate) use fault::Intent;
+pub(crate) use forked_records::ForkedRecord;
 pub(crate) use gpu::staging::StagingCopy;
 pub(crate) use gpu::timestamps::Stamp;
 pub use handles::event::Event;
@@ -94,6 +99,7 @@ pub(crate) struct Timeline {
     /// How many unretired operations have retained resources. Written only under the lock.
     retaining_ops: AtomicUsize,
     host_pool: HostPool<Job>,
+    arenas: arenas::Arenas,
 }
 
 struct State {
@@ -167,6 +173,7 @@ impl Timeline {
             callback_returned: Condvar::new(),
             retaining_ops: AtomicUsize::new(0),
             host_pool: HostPool::new(),
+            arenas: arenas::Arenas::default(),
         }))
     }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{ProgramId, Stamp, StreamId, TimelinePoint};
+use super::{ForkedRecord, Lease, ProgramId, Stamp, StreamId, TimelinePoint};
 use crate::backend::Launch;
-use crate::command_buffer::{CommandBuffer, Footprint, Patch};
+use crate::command_buffer::{CommandBuffer, Footprint, Patch, StrandId};
 use crate::kernarg::{KernargPool, LoneKernarg};
 use crate::profile::Traces;
 use crate::signal::SignalRef;
@@ -91,13 +91,13 @@ pub(crate) struct Op {
     /// The [epoch](super::hazard::epoch) in which it was submitted.
     pub epoch: u64,
     pub after: After,
-    pub replay: Option<Replay>,
+    pub replay: Option<ProgramRun>,
     pub stage: Stage,
     pub retained: Option<Box<Retained>>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Replay {
+pub(crate) struct ProgramRun {
     pub program: ProgramId,
     /// Lasts until the program's last launch has completed.
     pub commands: Kept<CommandBuffer>,
@@ -118,6 +118,8 @@ pub(crate) enum Stage {
     OnDevice,
     /// A host thread is running this step.
     OnHost(u32),
+    /// This step is a fork, whose strands have not all ended.
+    Forked(u32),
     Closing,
 }
 
@@ -128,7 +130,7 @@ pub(crate) struct HostStep {
     /// The queue that profiles show it on.
     pub queue: usize,
     /// Tells apart the steps of one launch that are on the host together.
-    pub branch: u32,
+    pub strand: StrandId,
 }
 
 impl HostStep {
@@ -148,6 +150,9 @@ pub(crate) struct Retained {
     pub waits: Vec<TimelinePoint>,
     /// Where its event records note their time.
     pub stamps: Vec<Arc<Stamp>>,
+    /// Its records that take their tickets on other streams.
+    pub forked_records: Vec<Arc<ForkedRecord>>,
+    pub scratch: Option<Arc<Lease>>,
     pub(super) patches: Vec<Patch>,
     /// Where the patches' stale arguments go back to.
     pub(super) kernargs: Option<Arc<KernargPool>>,

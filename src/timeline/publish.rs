@@ -10,7 +10,7 @@ use super::wait::stalls::Scarce;
 use super::{Locked, State, StreamId};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
-use crate::command_buffer::{Block, CommandBuffer, EXIT, Segment, with_signals};
+use crate::command_buffer::{CommandBuffer, EXIT, Segment, Strand, Variant, with_signals};
 use crate::queue::Batch;
 
 impl<'a> Locked<'a> {
@@ -83,30 +83,31 @@ impl<'a> Locked<'a> {
         Ok(())
     }
 
-    /// Publishes an indirect packet for each lane, to run the command buffer from `step` on.
+    /// Publishes an indirect packet for each lane, to run `strand` from `step` on.
     #[inline(always)]
     pub(super) fn publish_indirect(
         &mut self,
         index: StreamId,
         launch: Kept<Launch>,
         commands: &CommandBuffer,
+        strand: &Strand,
         step: u32,
         ending: Ending,
     ) -> Progress {
-        let lanes = match commands.lanes_wanted() {
+        let lanes = match strand.lanes_wanted() {
             2.. if commands.may_narrow && self.others_fill_workers(index) => 1,
             lanes => lanes,
         };
         let (address, token) = (
-            std::ptr::from_ref(commands).expose_provenance() as u64,
+            std::ptr::from_ref(strand).expose_provenance() as u64,
             self.state.packets_published + 1,
         );
-        let leader = || Indirect { commands: address, lane: 0, lanes: lanes as u32, token, step };
+        let first = || Indirect { commands: address, lane: 0, lanes: lanes as u32, token, step };
         if lanes > 1 {
-            self.publish_followers(index, launch, leader())?;
+            self.publish_secondary_lanes(index, launch, first())?;
         }
         let mut batch = self.reserve(self.state.streams[index].primary_queue, 2, launch)?;
-        batch.publish(&Packet::new(Body::Indirect(leader()), Scope::Agent));
+        batch.publish(&Packet::new(Body::Indirect(first()), Scope::Agent));
         batch.publish(
             &Packet::CLOSING
                 .with_completion(self.state.streams.count_ending(index, ending).signal.handle()),
@@ -139,16 +140,16 @@ impl<'a> Locked<'a> {
     }
 
     #[inline(never)]
-    fn publish_followers(
+    fn publish_secondary_lanes(
         &mut self,
         index: StreamId,
         launch: Kept<Launch>,
-        leader: Indirect,
+        first: Indirect,
     ) -> Progress {
         let primary = self.state.streams[index].primary_queue;
-        self.check_room(primary, (0..leader.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
-        for lane in 1..leader.lanes {
-            let packet = Packet::new(Body::Indirect(Indirect { lane, ..leader }), Scope::Agent);
+        self.check_room(primary, (0..first.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
+        for lane in 1..first.lanes {
+            let packet = Packet::new(Body::Indirect(Indirect { lane, ..first }), Scope::Agent);
             self.reserve(self.timeline.queues.of_lane(primary, lane as usize), 1, launch)?
                 .publish(&packet);
         }
@@ -163,18 +164,14 @@ impl<'a> Locked<'a> {
         launch: Kept<Launch>,
         commands: &CommandBuffer,
     ) -> bool {
-        let block = &commands.blocks[0];
-        // SAFETY: the exec's earlier launches have been published, so this one holds the command
-        // buffer.
-        let is_plain = unsafe { block.active() }.segments.len() == 1
+        // SAFETY: the exec's earlier launches have been published, and the device reads only copies.
+        let replay = unsafe { launch.replay(&commands.main) };
+        let variant = replay.variant(0);
+        variant.segments.len() == 1
             && !(launch.is_failed() || launch.is_traced())
             && self.state.faults.loss().is_none()
-            && self.await_setup(index, launch).is_ok();
-        if is_plain {
-            // SAFETY: as above, and the device reads only copies of the packets.
-            unsafe { launch.apply_patches(commands) };
-        }
-        is_plain && self.publish_copy(index, launch, block, 0, Ending::Ticket).is_ok()
+            && self.await_setup(index, launch).is_ok()
+            && self.publish_copy(index, launch, variant, 0, Ending::Ticket).is_ok()
     }
 
     /// Copies the block's `nth` segment into the rings. Returns whether that was its last, which
@@ -183,23 +180,21 @@ impl<'a> Locked<'a> {
         &mut self,
         index: StreamId,
         launch: Kept<Launch>,
-        block: &Block,
+        variant: &Variant,
         nth: u32,
         ending: Ending,
     ) -> Progress<bool> {
-        // SAFETY: where packets are copied, the publisher holds the command buffer.
-        let captured = unsafe { block.active() };
-        let segment = &captured.segments[nth as usize];
-        let is_last = nth as usize + 1 == captured.segments.len();
+        let segment = &variant.segments[nth as usize];
+        let is_last = nth as usize + 1 == variant.segments.len();
         let primary = self.state.streams[index].primary_queue;
         let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
         let count = |lane: usize| {
-            let packets = captured.lane(segment, lane);
+            let packets = variant.lane(segment, lane);
             let extra = if is_timed { Timed::extra_slots(packets) } else { 0 };
             packets.len() + extra + usize::from(lane == 0)
         };
         self.check_room(primary, lanes.clone().map(count))?;
-        let packets = lanes.clone().flat_map(|lane| captured.lane(segment, lane));
+        let packets = lanes.clone().flat_map(|lane| variant.lane(segment, lane));
         let mut timed = self.begin_timing(&launch, packets)?;
         self.take_signals(index, segment)?;
         let Counter { signal: counter, published: reached } = self
@@ -214,7 +209,7 @@ impl<'a> Locked<'a> {
             batches.push((lane, queue, self.reserve(queue, count(lane), launch)?));
         }
         for (lane, queue, mut batch) in batches {
-            let packets = captured.lane(segment, lane);
+            let packets = variant.lane(segment, lane);
             let handles = &self.state.handles[..];
             match (&mut timed, segment.signals) {
                 (Some(timed), _) => copy_packets(packets, |packet| {

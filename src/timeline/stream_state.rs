@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use super::fault::StreamFaults;
+use super::forks::Forks;
 use super::gpu::read_back::ReadBack;
 use super::gpu::timestamps::Timing;
 use super::op::{Launches, Op};
@@ -94,6 +95,8 @@ pub(crate) enum Role {
     Closed,
     /// The sequence number of the host access that this stream stands for.
     HostAccess(u64),
+    /// A [side stream](super::forks) of this stream's launch.
+    Side(StreamId),
 }
 
 pub(crate) struct StreamState {
@@ -125,6 +128,10 @@ pub(crate) struct StreamState {
     pub timing: Timing,
     /// A stream has one if the host cannot see the device's memory.
     pub read_back: Option<ReadBack>,
+    pub forks: Option<Box<Forks>>,
+    /// Its [record streams](super::forked_records) or, if it is one, the stream that has it.
+    pub record_streams: Vec<StreamId>,
+    pub records_for: Option<StreamId>,
 }
 
 impl StreamState {
@@ -153,6 +160,9 @@ impl StreamState {
             pool_signals: VecDeque::new(),
             timing: Timing::default(),
             read_back: None,
+            forks: None,
+            record_streams: Vec::new(),
+            records_for: None,
         })
     }
 
@@ -341,8 +351,10 @@ impl Locked<'_> {
             // The user's error may hold a buffer, and with it the device.
             self.deferred.discard(stream.faults.take_outcome());
             let queue = stream.primary_queue;
-            streams.on_queue[queue] -= 1;
-            streams.open -= 1;
+            if stream.records_for.take().is_none() {
+                streams.on_queue[queue] -= 1;
+                streams.open -= 1;
+            }
             streams.give_back(id);
         }
     }
@@ -379,13 +391,17 @@ impl Timeline {
             return;
         }
         self.locked(|locked| {
-            let State { streams, faults, .. } = &mut *locked.state;
-            let stream = &mut streams[slot.stream];
-            stream.role = Role::Closed;
-            // No wait on the stream may ever come to report its fault.
-            faults.stop_skipping(&mut stream.faults);
-            let end = stream.latest();
-            locked.watch(end, Wake::Nobody);
+            let record_streams =
+                std::mem::take(&mut locked.state.streams[slot.stream].record_streams);
+            for id in record_streams.into_iter().chain([slot.stream]) {
+                let State { streams, faults, .. } = &mut *locked.state;
+                let stream = &mut streams[id];
+                stream.role = Role::Closed;
+                // No wait on the stream may ever come to report its fault.
+                faults.stop_skipping(&mut stream.faults);
+                let end = stream.latest();
+                locked.watch(end, Wake::Nobody);
+            }
         });
     }
 }

@@ -6,7 +6,7 @@ use std::sync::MutexGuard;
 
 use super::deferred::Deferred;
 use super::hazard::epoch;
-use super::op::{After, Kept, Op, Replay, Stage};
+use super::op::{After, Kept, Op, ProgramRun, Stage};
 use super::stream_state::{Ending, StreamState};
 use super::{
     Fence, Locked, Program, ProgramId, Retained, State, StreamId, StreamSlot, Timeline,
@@ -227,16 +227,19 @@ impl Locked<'_> {
         {
             program.take_patches(retained.get_or_insert_default());
         }
-        if retained.is_some() {
+        if let Some(retained) = &retained {
             self.timeline.count_retaining(1);
+            retained.scratch.iter().for_each(|lease| lease.note_submission());
         }
         let after = self.order(program, retained.as_deref(), point);
 
         let State { streams, programs, faults, .. } = &mut *self.state;
         let replay = program.map(|id| programs[id].count_run(id, point));
         let may_start = after.iter().all(|&point| streams.is_done(point));
+        let forked = retained.as_ref().map_or_else(Vec::new, |it| it.forked_records.clone());
         let launch = streams[index].push(number, replay, after, retained);
         faults.admit((streams, programs), index);
+        self.admit_records(point, &forked);
         match replay.filter(|replay| may_start && self.can_go_straight(index, &replay.commands)) {
             Some(replay) => self.go_straight(index, launch, &replay.commands),
             None => self.enqueue(index),
@@ -277,7 +280,9 @@ impl Locked<'_> {
     #[inline(always)]
     fn go_straight(&mut self, index: StreamId, launch: Kept<Launch>, commands: &CommandBuffer) {
         let is_published = match commands.is_indirect {
-            true => self.publish_indirect(index, launch, commands, 0, Ending::Ticket).is_ok(),
+            true => self
+                .publish_indirect(index, launch, commands, &commands.main, 0, Ending::Ticket)
+                .is_ok(),
             false => self.publish_whole(index, launch, commands),
         };
         if !is_published {
@@ -288,11 +293,11 @@ impl Locked<'_> {
 
 impl Program {
     #[inline(always)]
-    fn count_run(&mut self, id: ProgramId, point: TimelinePoint) -> Replay {
+    fn count_run(&mut self, id: ProgramId, point: TimelinePoint) -> ProgramRun {
         self.last = point;
         self.runs += 1;
         // SAFETY: a program is kept until its last launch has completed.
-        Replay { program: id, commands: unsafe { Kept::new(&*self.commands) }, run: self.runs }
+        ProgramRun { program: id, commands: unsafe { Kept::new(&*self.commands) }, run: self.runs }
     }
 }
 
@@ -301,7 +306,7 @@ impl StreamState {
     /// same command buffer and has finished. Asking costs a cache miss while another thread is
     /// running it.
     #[inline(always)]
-    fn renew(&mut self, replay: Replay) -> Option<Kept<Launch>> {
+    fn renew(&mut self, replay: ProgramRun) -> Option<Kept<Launch>> {
         let is_done = self.is_done(self.submitted);
         let op = self
             .ops
@@ -325,10 +330,10 @@ impl StreamState {
 
     /// Adds an operation that takes the tickets up to `last_ticket`.
     #[inline(always)]
-    fn push(
+    pub(super) fn push(
         &mut self,
         last_ticket: u64,
-        replay: Option<Replay>,
+        replay: Option<ProgramRun>,
         after: After,
         retained: Option<Box<Retained>>,
     ) -> Kept<Launch> {

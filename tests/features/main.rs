@@ -15,6 +15,7 @@ mod futures;
 mod host_access;
 mod limits;
 mod node_kinds;
+mod overlap;
 mod replay;
 mod scratch;
 mod streams;

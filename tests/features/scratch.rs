@@ -1,9 +1,12 @@
 //! Graph-owned memory.
 
-use aqlgraph::ErrorKind::{ForeignHandle, InvalidArgument, OutOfMemory, ShapeMismatch};
-use aqlgraph::{Buffer, Graph, Result};
+use std::cell::Cell;
+use std::sync::mpsc::{Sender, channel};
 
-use crate::common::Gate;
+use aqlgraph::ErrorKind::{ForeignHandle, InvalidArgument, OutOfMemory, ShapeMismatch};
+use aqlgraph::{Buffer, Exec, Graph, Result};
+
+use crate::common::{Gate, Rng};
 use crate::rig::*;
 
 const LEN: usize = 1024;
@@ -56,8 +59,7 @@ fn stages_that_may_overlap_do_not_share() {
 #[test]
 fn each_exec_has_its_own_at_an_address_that_stays() {
     both_ways(|rig| {
-        let (mut graph, gate, (sender, addresses)) =
-            (rig.graph(), Gate::new(), std::sync::mpsc::channel());
+        let (mut graph, gate, (sender, addresses)) = (rig.graph(), Gate::new(), channel());
         let scratch = graph.scratch::<u32>(LEN)?;
         let report = move |_: &aqlgraph::Workgroup, scratch: &[u32]| {
             sender.send(scratch.as_ptr().addr()).unwrap();
@@ -147,5 +149,85 @@ fn shared_backing_stays_ordered_however_often_the_exec_is_replanned() {
         rig.stream.run(&exec)?;
         assert!(exec.plan()?.scratch_bytes() > BYTES || log.entries() == [1, 2]);
         Ok(())
+    });
+}
+
+const LARGE: usize = 1 << 18;
+
+/// Reports where its scratch is, calls `meanwhile`, and checks that nobody else has written there.
+fn large_exec(
+    rig: &Rig,
+    (mark, len): (u32, usize),
+    addresses: &Sender<usize>,
+    meanwhile: impl Fn() + Send + 'static,
+) -> Result<Exec> {
+    let (mut graph, addresses) = (rig.graph(), addresses.clone());
+    let scratch = graph.scratch::<u32>(len)?;
+    let visit = move |scratch: &mut [u32]| {
+        let places = [0, scratch.len() / 2, scratch.len() - 1];
+        assert_eq!(places.map(|at| std::mem::replace(&mut scratch[at], mark)), [0; 3]);
+        addresses.send(scratch.as_ptr().addr()).unwrap();
+        meanwhile();
+        assert_eq!(places.map(|at| scratch[at]), [mark; 3]);
+    };
+    graph.host("visit", visit, (scratch.whole(),))?;
+    graph.instantiate()
+}
+
+#[test]
+fn execs_that_run_in_turn_share_large_scratch_at_one_address() {
+    both_ways(|rig| {
+        let (sender, addresses) = channel();
+        let exec = |n: u32| large_exec(rig, (n, LARGE + 1000 * n as usize), &sender, || {});
+        let mut execs = (1..=16).map(exec).collect::<Result<Vec<_>>>()?;
+        for _ in 0..2 {
+            execs.iter().chain(&execs).try_for_each(|exec| rig.stream.launch(exec).map(drop))?;
+            rig.stream.synchronize()?;
+            let seen: Vec<usize> = addresses.try_iter().collect();
+            assert_eq!(seen, vec![seen[0]; 2 * execs.len()]);
+            // The memory goes with the largest, and the others find more.
+            execs.pop();
+            execs.reverse();
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn execs_with_large_scratch_still_run_together() {
+    both_ways(|rig| {
+        let ((sender, _addresses), gate, other) = (channel(), Gate::new(), rig.device.stream()?);
+        let exec = |mark| {
+            let (gate, runs) = (gate.clone(), Cell::new(0));
+            let meet = move || gate.meet(2 * runs.replace(runs.get() + 1) + 2);
+            large_exec(rig, (mark, LARGE), &sender, meet)
+        };
+        let (first, second) = (exec(1)?, exec(2)?);
+        for (a, b) in [(&first, &second), (&second, &first), (&first, &second)] {
+            rig.stream.launch(a)?;
+            other.launch(b)?;
+        }
+        rig.stream.synchronize().and(other.synchronize())
+    });
+}
+
+#[test]
+fn threads_that_launch_the_same_execs_never_run_two_in_one_scratch() {
+    both_ways(|rig| {
+        let (sender, _addresses) = channel();
+        let exec = |mark| large_exec(rig, (mark, LARGE), &sender, std::thread::yield_now);
+        let execs = &(1..=3).map(exec).collect::<Result<Vec<_>>>()?;
+        let launch_some = |seed| {
+            let (stream, rng) = (rig.device.stream()?, &mut Rng::new(seed));
+            for _ in 0..60 {
+                let ticket = stream.launch(rng.pick(execs))?;
+                if rng.one_in(3) { ticket.wait() } else { Ok(()) }?;
+            }
+            stream.synchronize()
+        };
+        std::thread::scope(|scope| {
+            let threads = [1, 2, 3].map(|seed| scope.spawn(move || launch_some(seed)));
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        })
     });
 }

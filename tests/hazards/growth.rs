@@ -238,3 +238,43 @@ fn a_record_after_each_of_many_joins_copies_no_frontier() {
         Ok(())
     });
 }
+
+#[test]
+fn setting_the_event_of_every_node_plans_nothing_again() {
+    once(|rig| {
+        assert_linear(|count| {
+            let (mut graph, mut nodes, [cell]) = (rig.graph(), Vec::new(), rig.cells());
+            let mut last = graph.empty()?;
+            for _ in 0..count {
+                let (record, fill) =
+                    (graph.record_event(&rig.device.event()?)?, graph.fill(&cell, 1)?);
+                graph.add_edge(last, record).and(graph.add_edge(record, fill))?;
+                nodes.push(record);
+                last = fill;
+            }
+            let mut exec = graph.instantiate()?;
+            bytes_allocated_by(|| {
+                for &node in &nodes {
+                    let record = raw::Work::record_event(&rig.device, &rig.device.event()?)?;
+                    record.set_in_exec(&mut exec, node)?;
+                }
+                rig.stream.run(&exec)
+            })
+        })
+    });
+}
+
+#[test]
+fn a_graph_of_many_overlapping_host_nodes_is_planned_in_linear_space() {
+    once(|rig| {
+        assert_linear(|count| {
+            // Chains that are interleaved, so that no node's ancestors are neighbours.
+            let (cells, mut graph) = (rig.cells::<7>(), rig.graph());
+            for cell in cells.iter().cycle().take(5 * count) {
+                graph.host("host", |_: &mut [u32]| {}, (cell.whole(),))?;
+                graph.fill(cell, 1)?;
+            }
+            bytes_allocated_by(|| graph.instantiate().map(drop))
+        })
+    });
+}

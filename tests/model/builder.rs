@@ -5,7 +5,7 @@ use aqlgraph::{
 };
 
 use crate::common::Rng;
-use crate::recipe::{EVENTS, Kind, LEN, Leaf, MAX_DEPTH, Mix, Nesting, Node, Recipe, decide, mix};
+use crate::recipe::{EVENTS, Kind, LEN, Leaf, Mix, Nesting, Node, Recipe, decide, mix};
 
 const STREAMS: usize = 3;
 
@@ -15,8 +15,6 @@ pub struct Builder {
     pub events: Vec<Event>,
     mix: Kernel<Mix>,
     scatter: Kernel<(u32, &'static [u32], Shared<'static, u32>)>,
-    /// A condition for each depth of nesting.
-    conditions: Buffer<u32>,
 }
 
 fn mix_group(group: &Workgroup, salt: u32, source: &[u32], target: &mut [u32]) {
@@ -63,7 +61,6 @@ impl Builder {
             events: (0..EVENTS).map(|_| device.event()).collect::<Result<_>>()?,
             mix: device.kernel("mix", mix_group)?,
             scatter: device.kernel("scatter", scatter)?,
-            conditions: device.zeros(MAX_DEPTH)?,
         })
     }
 
@@ -98,7 +95,7 @@ impl Builder {
     }
 
     /// Every build of a recipe has the same shape. Its nodes keep their handles from the first.
-    pub fn build(&self, recipe: &mut Recipe, outer: &[Buffer<u32>], depth: usize) -> Result<Graph> {
+    pub fn build(&self, recipe: &mut Recipe, outer: &[Buffer<u32>]) -> Result<Graph> {
         let (mut graph, rng) = (Graph::new(&self.device), &mut Rng::new(recipe.shape_seed));
         let scratch = (0..recipe.scratch_count).map(|_| graph.scratch(LEN));
         recipe.scratch = scratch.collect::<Result<_>>()?;
@@ -110,7 +107,7 @@ impl Builder {
         let mut ids = Vec::new();
         for node in &mut recipe.nodes[..by_hand] {
             let decoy = rng.one_in(8).then(|| graph.fill(&buffers[0], 0)).transpose()?;
-            let id = self.add(&mut graph, node, &buffers, depth)?;
+            let id = self.add(&mut graph, node, &buffers)?;
             if !ids.is_empty() && rng.one_in(3) {
                 graph.add_edge(*rng.pick(&ids), id)?;
             }
@@ -163,13 +160,7 @@ impl Builder {
         Ok(ids)
     }
 
-    fn add(
-        &self,
-        graph: &mut Graph,
-        node: &mut Node,
-        buffers: &[Buffer<u32>],
-        depth: usize,
-    ) -> Result<NodeId> {
+    fn add(&self, graph: &mut Graph, node: &mut Node, buffers: &[Buffer<u32>]) -> Result<NodeId> {
         let (nesting, decider, bodies) = match node {
             Node::Leaf(leaf) => return add_leaf!(self, graph, leaf, buffers, NodeId::from),
             Node::Record(event) => return graph.record_event(&self.events[*event]),
@@ -177,9 +168,10 @@ impl Builder {
             Node::Empty => return graph.empty(),
             Node::Nest { nesting, decider, bodies, .. } => (*nesting, decider.of(buffers), bodies),
         };
-        let bodies = bodies.iter_mut().map(|body| self.build(body, buffers, depth + 1));
+        let bodies = bodies.iter_mut().map(|body| self.build(body, buffers));
         let mut bodies = bodies.collect::<Result<Vec<_>>>()?;
-        let condition = self.conditions.slice(depth..=depth)?;
+        // Its own, so that conditionals may overlap each other.
+        let condition = self.device.zeros(1)?;
         if nesting != Nesting::Child {
             let store = |source: &[u32], condition: &mut [u32]| condition[0] = decide(source);
             graph.task("decide", store, (&decider, condition.whole()))?;

@@ -23,7 +23,7 @@ impl World {
         let fate = *rng.pick(&[Fate::Panic, Fate::HostError, Fate::CancelledInALoop]);
         let (mut before, mut after) = (Recipe::random(rng), Recipe::random(rng));
         let (mut graph, (looping, has_looped)) = (Graph::new(device), channel());
-        let first = graph.child(&builder.build(&mut before, &self.buffers, 0)?)?;
+        let first = graph.child(&builder.build(&mut before, &self.buffers)?)?;
         let doomed: NodeId = match fate {
             // Unlike `panic!`, this prints nothing.
             Fate::Panic => {
@@ -36,7 +36,7 @@ impl World {
                 graph.while_loop(&device.upload(&[1])?, &body)?
             }
         };
-        let last = graph.child(&builder.build(&mut after, &self.buffers, 0)?)?;
+        let last = graph.child(&builder.build(&mut after, &self.buffers)?)?;
         graph.add_edge(first, doomed)?;
         graph.add_edge(doomed, last)?;
 

@@ -12,6 +12,7 @@ mod common;
 mod builder;
 mod census;
 mod faults;
+mod overlap;
 mod program;
 mod recipe;
 mod updates;

@@ -94,6 +94,7 @@ fn step(mut world: MutexGuard<'_, World>, rng: &mut Rng) -> Result<()> {
         24..30 => world.update_nodes(exec, rng),
         30..32 => world.update_whole(exec, rng)?,
         32..34 => world.update_children(exec, rng)?,
+        34 => return world.hold_one_node(rng),
         _ => {}
     }
     // Updates sometimes pile up before a launch takes them.

@@ -11,7 +11,7 @@ pub const BUFFERS: usize = 6;
 /// Elements in each buffer: enough for a fill to take three packets.
 pub const LEN: usize = 96;
 pub const EVENTS: usize = 2;
-pub const MAX_DEPTH: usize = 3;
+const MAX_DEPTH: usize = 3;
 
 pub type Memory = Vec<Vec<u32>>;
 pub type Mix = (u32, &'static [u32], &'static mut [u32]);
@@ -89,7 +89,7 @@ impl Leaf {
         use Kind::*;
         let kind = *rng.pick(&[Kernel, Kernel, Kernel, Kernel, Kernel, Scatter, Task, Fill, Copy]);
         let mut leaf = Self {
-            kind: if rng.one_in(20) { Host } else { kind },
+            kind: if rng.one_in(10) { Host } else { kind },
             salt: 0,
             source: Span::random(rng, buffers),
             target: Span::random(rng, buffers),

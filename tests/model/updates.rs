@@ -79,7 +79,7 @@ impl World {
         let (recipe, exec) = &mut self.execs[exec];
         let mut changed = recipe.clone();
         rebind_some(&mut changed, rng);
-        let mut graph = self.builder.build(&mut changed, &self.buffers, 0)?;
+        let mut graph = self.builder.build(&mut changed, &self.buffers)?;
         if rng.one_in(4) {
             graph.empty()?;
             assert_eq!(exec.update(&graph).unwrap_err().kind(), ErrorKind::ShapeMismatch);
@@ -95,7 +95,7 @@ impl World {
         for node in &mut recipe.nodes {
             if let Node::Nest { nesting: Nesting::Child, bodies, id: Some(id), .. } = node {
                 rebind_some(&mut bodies[0], rng);
-                exec.set_child(*id, &self.builder.build(&mut bodies[0], &buffers, 1)?)?;
+                exec.set_child(*id, &self.builder.build(&mut bodies[0], &buffers)?)?;
             }
         }
         Ok(())

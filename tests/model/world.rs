@@ -60,7 +60,7 @@ impl World {
     /// Makes room by dropping execs, whose launches may be in flight.
     pub fn instantiate(&mut self, rng: &mut Rng) -> Result<()> {
         let mut recipe = Recipe::random(rng);
-        let graph = self.builder.build(&mut recipe, &self.buffers, 0)?;
+        let graph = self.builder.build(&mut recipe, &self.buffers)?;
         for _ in 0..rng.range(1..3) {
             if self.execs.len() == MAX_EXECS {
                 self.execs.swap_remove(rng.below(MAX_EXECS));

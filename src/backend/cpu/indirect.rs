@@ -1,8 +1,8 @@
-//! Indirect packets: running a command buffer's packets where they lie.
+//! Indirect packets: running a strand's packets where they lie.
 //!
-//! Lane 0 *leads*. It holds the command buffer, walks its steps, decides its branches, and for each
-//! block calls the other lanes, which *follow*, and joins them again. A call is the launch's token
-//! in the follower's call signal. The follower answers by setting that back to 0.
+//! Lane 0 is the *primary* lane. It has the strand's [`Replay`] guard, walks its steps, decides its
+//! branches, and for each block starts the *secondary* lanes and joins them again. It starts one by
+//! storing the launch's token in that lane's start signal, which the lane sets back to 0 when done.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -12,27 +12,28 @@ use super::simple_lane;
 use super::slice::Slice;
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
-use crate::command_buffer::{Block, CommandBuffer, Pass, Step};
+use crate::command_buffer::{Pass, Replay, Step, Strand};
 use crate::signal::SignalRef;
 
-/// The bits of a call, below its token.
+/// The bits of a start signal, below its token.
 const RUN: i64 = 1;
 const LEAVE: i64 = 2;
 const TOKEN_SHIFT: u32 = 2;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
+enum Phase {
     #[default]
     Start,
     Lane,
     Join,
+    /// Waiting for the secondary lanes to leave their queues.
     Dismiss,
 }
 
 /// How far a queue is into an indirect packet.
 #[derive(Default)]
 pub(super) struct Walk {
-    stage: Stage,
+    phase: Phase,
     step: u32,
     /// The rest of the lane that is running.
     lane: Range<*const Packet>,
@@ -40,16 +41,16 @@ pub(super) struct Walk {
     time: Option<*const AtomicU32>,
     /// When a timed pass began.
     began: Option<u64>,
-    /// Followers that have been called, and have not been seen to answer.
-    unanswered: Range<usize>,
-    /// Whether the followers have been told to leave.
+    /// Secondary lanes that have been started, and have not been seen to finish.
+    unjoined: Range<usize>,
+    /// Whether the secondary lanes have been told to leave.
     is_leaving: bool,
     slice: Slice,
 }
 
-/// The queues that run one indirect packet each for a launch.
-struct Team<'a> {
-    commands: &'a CommandBuffer,
+/// The queues that each run an indirect packet for one strand.
+#[derive(Clone, Copy)]
+struct Team {
     lanes: usize,
     token: u64,
 }
@@ -57,68 +58,70 @@ struct Team<'a> {
 /// # Safety
 /// The packet has not completed.
 #[inline]
-unsafe fn commands_of<'a>(indirect: &Indirect) -> &'a CommandBuffer {
+unsafe fn strand_of<'a>(indirect: &Indirect) -> &'a Strand {
     // SAFETY: a launch keeps its command buffer.
     unsafe { &*std::ptr::with_exposed_provenance(indirect.commands as usize) }
 }
 
 impl Processor<'_> {
+    /// Runs the strand up to its end, or to the first step that is the host's.
     #[inline(always)]
-    pub fn lead(&mut self, indirect: Indirect) -> Flow {
+    pub fn run_primary(&mut self, indirect: Indirect) -> Flow {
         // SAFETY: the packet is still in the ring.
-        let commands = unsafe { commands_of(&indirect) };
+        let strand = unsafe { strand_of(&indirect) };
+        // SAFETY: what came before in the strand, and the exec's earlier launches, have completed.
+        // The host leaves the strand alone until this packet has too, and `resume` joins any lanes.
+        let replay = &mut unsafe { self.launch.replay(strand) };
         let Indirect { lanes, token, mut step, .. } = indirect;
-        let team = &Team { commands, lanes: lanes as usize, token };
-        if self.cursor.walk.stage == Stage::Start {
-            // SAFETY: earlier launches of the exec have completed, so this one holds the command
-            // buffer.
-            unsafe { self.launch.apply_patches(commands) };
+        let team = Team { lanes: lanes as usize, token };
+        if self.cursor.walk.phase == Phase::Start {
             self.cursor.walk.is_leaving = lanes == 1;
             self.cursor.walk.slice = Slice::default();
         } else {
-            step = self.resume(commands)?;
+            step = self.resume(replay)?;
         }
-        while self.cursor.walk.stage != Stage::Dismiss && !self.launch.is_failed() {
+        while self.cursor.walk.phase != Phase::Dismiss && !self.launch.is_failed() {
             // One trip round this loop is a whole pass of a simple `while`.
-            if let Some(&Step::Block(block)) = commands.steps.get(step as usize) {
-                step = self.run_block(team, &commands.blocks[block as usize], step)?;
+            if let Some(&Step::Block(block)) = strand.steps.get(step as usize) {
+                step = self.run_block(replay, team, block, step)?;
             }
-            if let Some(&Step::Jump(target)) = commands.steps.get(step as usize) {
+            if let Some(&Step::Jump(target)) = strand.steps.get(step as usize) {
                 let loops = target < std::mem::replace(&mut step, target);
-                if loops && self.should_yield(team) {
+                if loops && self.should_yield(strand, team) {
                     self.cursor.has_yielded = true;
                     break;
                 }
             }
-            match commands.steps.get(step as usize) {
+            match strand.steps.get(step as usize) {
                 Some(Step::Branch { condition, arms, otherwise }) => {
-                    // SAFETY: the leader holds the command buffer, and has joined its lanes.
-                    step = unsafe { commands.decide(*condition, arms, *otherwise) };
+                    // SAFETY: this device's memory is the host's, and the lanes are joined.
+                    step = unsafe { replay.decide(*condition, arms, *otherwise) };
                 }
                 Some(Step::Block(_) | Step::Jump(_)) => {}
                 _ => break,
             }
         }
         if !self.cursor.walk.is_leaving {
-            (self.cursor.walk.stage, self.cursor.walk.step) = (Stage::Dismiss, step);
-            self.call(team, 1, true);
-            self.resume(commands)?;
+            (self.cursor.walk.phase, self.cursor.walk.step) = (Phase::Dismiss, step);
+            self.start_lanes(strand, team, 1, true);
+            self.resume(replay)?;
         }
-        self.cursor.walk.stage = Stage::Start;
-        self.launch.set_step(step);
+        self.cursor.walk.phase = Phase::Start;
+        // Most launches write nothing here, which leaves the line in the submitter's cache.
+        if (step as usize) < strand.steps.len() {
+            replay.stop_at(step);
+        }
         Ok(())
     }
 
     /// Returns the next step.
     #[inline(always)]
-    fn run_block(&mut self, team: &Team<'_>, block: &Block, step: u32) -> Flow<u32> {
-        // SAFETY: the leader holds the command buffer, and has joined its lanes. The packets stay
-        // in place until it has joined them again.
+    fn run_block(&mut self, replay: &mut Replay, team: Team, block: u32, step: u32) -> Flow<u32> {
         let Some((packets, is_simple)) =
-            (unsafe { block.plain_pass() }).filter(|_| !self.launch.is_traced())
+            replay.plain_pass(block).filter(|_| !self.launch.is_traced())
         else {
-            self.begin_pass(team, block, step);
-            return self.resume(team.commands);
+            self.begin_pass(replay, team, block, step);
+            return self.resume(replay);
         };
         if is_simple {
             // SAFETY: the block says what the packets are, and the indirect one has not completed.
@@ -126,78 +129,77 @@ impl Processor<'_> {
             return Ok(step + 1);
         }
         let walk = &mut self.cursor.walk;
-        (walk.stage, walk.step, walk.lane, walk.time) =
-            (Stage::Lane, step, packets.as_ptr_range(), None);
-        self.resume(team.commands)
+        walk.phase = Phase::Lane;
+        walk.step = step;
+        walk.lane = packets.as_ptr_range();
+        walk.time = None;
+        self.resume(replay)
     }
 
     #[inline(never)]
-    fn begin_pass(&mut self, team: &Team<'_>, block: &Block, step: u32) {
-        let commands = team.commands;
-        // SAFETY: as in `run_block`.
-        let (pass, width) = unsafe {
-            let pass = block.begin(team.lanes, commands.progress(), self.launch.is_traced());
-            (pass, (&*pass.captured).plan.lanes)
-        };
+    fn begin_pass(&mut self, replay: &mut Replay, team: Team, block: u32, step: u32) {
+        let (strand, is_traced) = (replay.strand(), self.launch.is_traced());
+        let pass = replay.begin_pass(block, team.lanes, is_traced);
+        // SAFETY: a pass's variant stays in place until its lanes are joined.
+        let variant = unsafe { &*pass.variant };
         self.cursor.walk.step = step;
         self.cursor.walk.began = pass.is_timed.then(clock::ticks);
-        if pass.is_simple && pass.times.is_null() && !self.launch.is_traced() {
+        if pass.is_simple && pass.times.is_null() && !is_traced {
             // The loop of untimed passes, or a trial would make one lane look slower than it is.
             // SAFETY: as in `run_block`.
-            unsafe { simple_lane::run(self.client, self.launch, &(*pass.captured).packets) };
-            self.cursor.walk.stage = Stage::Join;
+            unsafe { simple_lane::run(self.client, self.launch, &variant.packets) };
+            self.cursor.walk.phase = Phase::Join;
             return;
         }
+        let width = variant.plan.lanes;
         if width > 1 {
-            commands.progress()[..width].iter().for_each(|counter| counter.store(0));
-            // SAFETY: no follower reads it until it is called.
-            unsafe { *commands.called_for.get() = Some(pass) };
-            self.call(team, width, step as usize + 1 == commands.steps.len());
+            strand.progress()[..width].iter().for_each(|counter| counter.store(0));
+            // SAFETY: no secondary lane reads it until it is started.
+            unsafe { *strand.started.get() = Some(pass) };
+            let is_last = !strand.steps.get(step as usize + 1).is_some_and(Step::is_for_device);
+            self.start_lanes(strand, team, width, is_last);
         }
         self.enter_lane(pass, 0);
     }
 
     /// Finishes the pass, or the dismissal, that the walk is in. Returns the next step.
     #[inline(never)]
-    fn resume(&mut self, commands: &CommandBuffer) -> Flow<u32> {
-        if self.cursor.walk.stage == Stage::Lane {
+    fn resume(&mut self, replay: &mut Replay) -> Flow<u32> {
+        let strand = replay.strand();
+        if self.cursor.walk.phase == Phase::Lane {
             self.run_lane()?;
-            self.cursor.walk.stage = Stage::Join;
+            self.cursor.walk.phase = Phase::Join;
         }
-        while self.cursor.walk.unanswered.start < self.cursor.walk.unanswered.end {
-            let call = commands.calls()[self.cursor.walk.unanswered.start];
-            self.wait(&BarrierValue::zero(call.handle()))?;
-            self.cursor.walk.unanswered.start += 1;
+        while self.cursor.walk.unjoined.start < self.cursor.walk.unjoined.end {
+            let start = strand.starts()[self.cursor.walk.unjoined.start];
+            self.wait(&BarrierValue::zero(start.handle()))?;
+            self.cursor.walk.unjoined.start += 1;
         }
         let walk = &mut self.cursor.walk;
         if let Some(began) = walk.began.take().filter(|_| !self.launch.is_failed())
-            && let Step::Block(block) = commands.steps[walk.step as usize]
+            && let Step::Block(block) = strand.steps[walk.step as usize]
         {
-            // SAFETY: the leader holds the command buffer, and has joined its lanes.
-            unsafe {
-                commands.end_timed_pass(&commands.blocks[block as usize], clock::nanos_since(began))
-            };
+            replay.end_timed_pass(block, clock::nanos_since(began));
         }
-        Ok(walk.step + u32::from(walk.stage != Stage::Dismiss))
+        Ok(walk.step + u32::from(walk.phase != Phase::Dismiss))
     }
 
-    /// Calls the followers below `width` to run and, if this is the last call, all to leave.
+    /// Tells the secondary lanes below `width` to run and, if this is the last time, all to leave.
     #[inline(never)]
-    fn call(&mut self, &Team { commands, lanes, token }: &Team<'_>, width: usize, is_last: bool) {
-        let called = 1..if is_last { lanes } else { width };
-        for lane in called.clone() {
+    fn start_lanes(&mut self, strand: &Strand, team: Team, width: usize, is_last: bool) {
+        let started = 1..if is_last { team.lanes } else { width };
+        for lane in started.clone() {
             let orders = if lane < width { RUN } else { 0 } | if is_last { LEAVE } else { 0 };
-            commands.calls()[lane].store((token as i64) << TOKEN_SHIFT | orders);
+            strand.starts()[lane].store((team.token as i64) << TOKEN_SHIFT | orders);
         }
-        (self.cursor.walk.unanswered, self.cursor.walk.is_leaving) = (called, is_last);
+        (self.cursor.walk.unjoined, self.cursor.walk.is_leaving) = (started, is_last);
         self.cpu.notify();
     }
 
     /// Whether a loop should go back to the host, to let others run or to get more lanes.
     #[inline]
-    fn should_yield(&mut self, &Team { commands, lanes, .. }: &Team<'_>) -> bool {
-        commands.lanes_wanted() > lanes
-            || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
+    fn should_yield(&mut self, strand: &Strand, Team { lanes, .. }: Team) -> bool {
+        strand.lanes_wanted() > lanes || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
     }
 
     #[cold]
@@ -209,58 +211,59 @@ impl Processor<'_> {
             let ring = queues.get(queues.of_lane(self.queue, lane));
             ring.is_some_and(|ring| ring.write_index() > ring.read_index() + own)
         };
-        (0..lanes).any(has_more) || self.cpu.find(0, |l| !std::ptr::eq(l, self.launch)).is_some()
+        // Between passes the strand's own lanes are blocked, so what is runnable is another's.
+        (0..lanes).any(has_more) || self.cpu.find(0, |_| true).is_some()
     }
 
-    /// Runs what the leader calls for, and removes the packet once told to leave.
+    /// Runs what the primary lane starts it for, and removes the packet once told to leave.
     #[inline(never)]
-    pub fn follow(&mut self) -> Flow {
+    pub fn run_secondary(&mut self) -> Flow {
         let packet = &self.first_packet();
         let indirect = &packet.indirect();
         // SAFETY: the packet is still in the ring.
-        let commands = unsafe { commands_of(indirect) };
-        let call = commands.calls()[indirect.lane as usize];
+        let strand = unsafe { strand_of(indirect) };
+        let start = strand.starts()[indirect.lane as usize];
         loop {
-            if self.cursor.walk.stage == Stage::Start {
+            if self.cursor.walk.phase == Phase::Start {
                 self.wait(&BarrierValue {
-                    signal: call.handle(),
+                    signal: start.handle(),
                     value: (indirect.token as i64) << TOKEN_SHIFT,
                     mask: -1 << TOKEN_SHIFT,
                     condition: Condition::Equal,
                 })?;
-                let orders = call.load();
+                let orders = start.load();
                 self.cursor.walk.is_leaving = orders & LEAVE != 0;
                 if orders & RUN != 0 {
-                    // SAFETY: the leader wrote it before the call, and leaves it until the answer.
-                    let pass =
-                        unsafe { *commands.called_for.get() }.expect("a call to run has a pass");
+                    // SAFETY: the primary lane wrote it before the start, and leaves it until the
+                    // join.
+                    let pass = unsafe { *strand.started.get() }.expect("a start has a pass");
                     self.enter_lane(pass, indirect.lane as usize);
                 }
             }
-            if self.cursor.walk.stage == Stage::Lane {
+            if self.cursor.walk.phase == Phase::Lane {
                 self.run_lane()?;
-                self.cursor.walk.stage = Stage::Start;
+                self.cursor.walk.phase = Phase::Start;
             }
             if self.cursor.walk.is_leaving {
                 self.show_promptly(packet);
                 self.hand_over_samples();
                 self.ring.pop();
                 // From here on the command buffer and the launch may be gone.
-                call.store(0);
+                start.store(0);
                 return Ok(());
             }
-            self.report(call, 0);
+            self.report(start, 0);
         }
     }
 
     #[inline]
     fn enter_lane(&mut self, pass: Pass, lane: usize) {
-        // SAFETY: the leader keeps the pass's packets in place until it has joined this lane.
-        let captured = unsafe { &*pass.captured };
-        let segment = &captured.segments[0];
+        // SAFETY: the primary lane keeps the pass's packets in place until it has joined this one.
+        let variant = unsafe { &*pass.variant };
+        let segment = &variant.segments[0];
         let walk = &mut self.cursor.walk;
-        walk.stage = Stage::Lane;
-        walk.lane = captured.lane(segment, lane).as_ptr_range();
+        walk.phase = Phase::Lane;
+        walk.lane = variant.lane(segment, lane).as_ptr_range();
         walk.time = (!pass.times.is_null())
             .then(|| pass.times.wrapping_add(segment.lanes[lane].start as usize));
     }

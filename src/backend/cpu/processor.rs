@@ -117,9 +117,9 @@ impl Processor<'_> {
         let completion = packet.completion();
         if packet.is_indirect() {
             if packet.indirect().lane > 0 {
-                return self.follow().map(|()| true);
+                return self.run_secondary().map(|()| true);
             }
-            self.lead(packet.indirect())?;
+            self.run_primary(packet.indirect())?;
         } else if !packet.is_no_op() {
             self.run_copied()?;
         }

@@ -1,6 +1,6 @@
 //! Chooses a block's plan by the time of the user's own launches.
 //!
-//! A *survey* times each node under the first plan. What it finds picks the plans worth a *trial*.
+//! A *profiling phase* times each node under the first plan. What it finds picks the plans worth a *trial*.
 //! The best of those is kept until launch time drifts.
 
 #[cfg(test)]
@@ -9,10 +9,10 @@ mod tests;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Shape;
-use super::capture::Captured;
+use super::variant::Variant;
 use crate::plan::{Plan, WaitCost};
 
-/// Passes in a survey or a trial. The first of each warms up, and is not scored.
+/// Passes in a profiling phase or a trial. The first of each warms up, and is not scored.
 const PASSES: usize = 6;
 
 /// What a wait costs on the CPU device, in nanoseconds.
@@ -67,16 +67,16 @@ pub(super) enum Timing {
 }
 
 /// The block that is being tuned.
-pub(super) trait Bench {
+pub(super) trait CandidatePlans {
     fn shape(&self) -> &Shape;
-    fn variant(&self, index: usize) -> &Captured;
-    /// Captures `plan`, and returns its variant.
+    fn variant(&self, index: usize) -> &Variant;
+    /// Lays `plan` out, and returns its variant.
     fn adopt(&mut self, plan: Plan, replacing: Option<usize>) -> usize;
 }
 
 #[derive(Clone, Copy)]
 enum Phase {
-    Survey,
+    Profiling,
     /// Of `KINDS[_]`.
     Trial(usize),
     Settled {
@@ -117,7 +117,7 @@ pub(crate) struct Tuner {
     retry_after: u32,
     /// By packet, for the pass that is running.
     times: Vec<AtomicU32>,
-    /// By vertex: in the last pass, the least in this survey, and when the plans were made.
+    /// By vertex: in the last pass, the least in this profiling phase, and when the plans were made.
     latest: Vec<f32>,
     least: Vec<f32>,
     planned: Vec<f32>,
@@ -137,7 +137,7 @@ impl Tuner {
         Self {
             workers,
             max_lanes,
-            phase: Phase::Survey,
+            phase: Phase::Profiling,
             candidates,
             samples: [Sample::default(); PASSES],
             passes: 0,
@@ -167,31 +167,31 @@ impl Tuner {
             return Timing::Off;
         }
         match self.phase {
-            Phase::Survey => Timing::EachNode,
+            Phase::Profiling => Timing::EachNode,
             // Passes differ in their work, so each is judged against its own.
             Phase::Trial(_) if self.varies => Timing::EachNode,
             Phase::Trial(_) | Phase::Settled { .. } => Timing::Whole,
         }
     }
 
-    pub(super) fn times(&mut self, captured: &Captured) -> *const AtomicU32 {
+    pub(super) fn times(&mut self, variant: &Variant) -> *const AtomicU32 {
         self.times.clear();
-        self.times.resize_with(captured.packets.len(), AtomicU32::default);
+        self.times.resize_with(variant.packets.len(), AtomicU32::default);
         self.times.as_ptr()
     }
 
     /// Takes a timed pass. Returns the variant to use from now on, if that may have changed.
-    pub(super) fn observe(&mut self, nanos: f32, bench: &mut impl Bench) -> Option<usize> {
+    pub(super) fn observe(&mut self, nanos: f32, plans: &mut impl CandidatePlans) -> Option<usize> {
         let trial = match self.phase {
             Phase::Settled { .. } => return self.watch(nanos),
-            Phase::Survey => None,
+            Phase::Profiling => None,
             Phase::Trial(trial) => Some(trial),
         };
         let kind = trial.map_or(Kind::Spread, |trial| KINDS[trial]);
         let variant = self.candidates[kind as usize].variant.expect("it has just run");
         let mut sample = Sample { nanos, work: 1.0, moved: 0.0 };
         if trial.is_none() || self.varies {
-            self.read_times(bench.shape(), bench.variant(variant), &mut sample);
+            self.read_times(plans.shape(), plans.variant(variant), &mut sample);
         }
         self.samples[self.passes] = sample;
         self.passes = (self.passes + 1) % PASSES;
@@ -199,11 +199,11 @@ impl Tuner {
             return None;
         }
         let Some(trial) = trial else {
-            self.enter_candidates(bench);
+            self.enter_candidates(plans);
             return Some(self.next_trial(0));
         };
-        let lanes_nanos = LANE_NANOS * (bench.variant(variant).plan.lanes - 1) as f32;
-        let score = self.median(|s| (s.nanos + lanes_nanos) / s.work) * self.handicap(kind);
+        let lanes_nanos = LANE_NANOS * (plans.variant(variant).plan.lanes - 1) as f32;
+        let score = self.median(|s| (s.nanos + lanes_nanos) / s.work) * self.bias(kind);
         let nanos = self.median(|s| s.nanos);
         let candidate = &mut self.candidates[kind as usize];
         (candidate.score, candidate.nanos) = (score, nanos);
@@ -211,7 +211,7 @@ impl Tuner {
     }
 
     /// A few passes cannot tell close plans apart, so theory decides those.
-    fn handicap(&self, kind: Kind) -> f32 {
+    fn bias(&self, kind: Kind) -> f32 {
         match (self.varies, kind) {
             (true, Kind::Spread) => 1.15,
             (true, Kind::Wide) | (false, Kind::Wide) => 1.04,
@@ -227,14 +227,13 @@ impl Tuner {
         values[values.len() / 2]
     }
 
-    fn read_times(&mut self, shape: &Shape, captured: &Captured, sample: &mut Sample) {
+    fn read_times(&mut self, shape: &Shape, variant: &Variant, sample: &mut Sample) {
         self.latest.resize(shape.slots.len(), 0.0);
         self.least.resize(shape.slots.len(), 0.0);
         let (mut work, mut moved, mut sum) = (0.0f64, 0.0f64, 1.0f64);
-        for placed in &captured.plan.order {
+        for placed in &variant.plan.order {
             let vertex = placed.vertex as usize;
-            let times =
-                &self.times[captured.at[vertex] as usize..][..shape.slots_of(placed.vertex)];
+            let times = &self.times[variant.at[vertex] as usize..][..shape.slots_of(placed.vertex)];
             // Relaxed: the lanes were joined after they stored these.
             let nanos =
                 times.iter().map(|t| t.load(Ordering::Relaxed) as f32).sum::<f32>().max(1.0);
@@ -248,15 +247,15 @@ impl Tuner {
         (sample.work, sample.moved) = (work as f32, (moved / sum) as f32);
     }
 
-    fn enter_candidates(&mut self, bench: &mut impl Bench) {
-        let nodes = bench.variant(0).plan.order.len() as f32;
+    fn enter_candidates(&mut self, plans: &mut impl CandidatePlans) {
+        let nodes = plans.variant(0).plan.order.len() as f32;
         let work = self.median(|s| s.work);
         let cheap_nanos = CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS * nodes);
         let is_cheap = work < cheap_nanos;
-        // A busy machine can slow most of a survey's passes, and no drift would ever tell.
+        // A busy machine can slow most of a profiling phase's passes, and no drift would ever tell.
         let may_be_cheap = is_cheap || self.least.iter().sum::<f32>() < cheap_nanos;
         let is_gainless = self.median(|s| s.nanos / s.work) > GAINLESS_SHARE;
-        self.enter(Kind::Serial, may_be_cheap || is_gainless, bench);
+        self.enter(Kind::Serial, may_be_cheap || is_gainless, plans);
         let varies = !is_cheap && self.median(|s| s.moved) > MOVED_SHARE;
         let is_same = !self.planned.is_empty() && moved_share(&self.least, &self.planned) < 0.4;
         if is_same && varies == self.varies {
@@ -266,18 +265,18 @@ impl Tuner {
         self.planned.clone_from(&self.least);
         self.varies = varies;
         self.doubts_serial = work > CHEAP_BLOCK_NANOS.max(CHEAP_NODE_NANOS / 4.0 * nodes);
-        let is_uneven = self.doubts_serial && self.differs_from(&bench.shape().costs);
-        self.enter(Kind::Spread, true, bench);
-        self.enter(Kind::Measured, !varies && is_uneven, bench);
-        self.enter(Kind::Wide, !is_cheap && self.max_lanes > self.workers, bench);
-        self.enter(Kind::Wider, varies && self.max_lanes > 4 * self.workers, bench);
+        let is_uneven = self.doubts_serial && self.differs_from(&plans.shape().costs);
+        self.enter(Kind::Spread, true, plans);
+        self.enter(Kind::Measured, !varies && is_uneven, plans);
+        self.enter(Kind::Wide, !is_cheap && self.max_lanes > self.workers, plans);
+        self.enter(Kind::Wider, varies && self.max_lanes > 4 * self.workers, plans);
     }
 
-    fn enter(&mut self, kind: Kind, is_entered: bool, bench: &mut impl Bench) {
+    fn enter(&mut self, kind: Kind, is_entered: bool, plans: &mut impl CandidatePlans) {
         let known = self.candidates[kind as usize].variant;
         let is_stale = is_entered && (known.is_none() || kind == Kind::Measured);
-        let plan = is_stale.then(|| self.plan(kind, bench.shape()));
-        let variant = plan.map(|plan| bench.adopt(plan, known)).or(known);
+        let plan = is_stale.then(|| self.plan(kind, plans.shape()));
+        let variant = plan.map(|plan| plans.adopt(plan, known)).or(known);
         self.candidates[kind as usize] = Candidate { variant, is_entered, ..Candidate::default() };
     }
 
@@ -329,7 +328,7 @@ impl Tuner {
                 (best, Phase::Settled { nanos, strikes: 0, unsampled: 0, retry_in })
             }
         };
-        let variant = candidate(trial).variant.expect("an entered plan is captured");
+        let variant = candidate(trial).variant.expect("an entered plan is laid out");
         self.phase = phase;
         variant
     }
@@ -342,7 +341,7 @@ impl Tuner {
         *strikes =
             if high > (low * DRIFT_FACTOR).max(low + DRIFT_NANOS) { *strikes + 1 } else { 0 };
         if *strikes == DRIFT_SAMPLES {
-            self.phase = Phase::Survey;
+            self.phase = Phase::Profiling;
             return Some(0);
         }
         if *strikes == 0 {

@@ -13,21 +13,21 @@ const FORK_NANOS: f32 = 500.0;
 /// A block of independent nodes with equal hints.
 struct Block {
     shape: Shape,
-    variants: Vec<Captured>,
+    variants: Vec<Variant>,
 }
 
-impl Bench for Block {
+impl CandidatePlans for Block {
     fn shape(&self) -> &Shape {
         &self.shape
     }
 
-    fn variant(&self, index: usize) -> &Captured {
+    fn variant(&self, index: usize) -> &Variant {
         &self.variants[index]
     }
 
     fn adopt(&mut self, plan: Plan, _: Option<usize>) -> usize {
         let (packets, at) = (vec![Packet::NO_OP; NODES], (0..NODES as u32).collect());
-        self.variants.push(Captured { plan: Arc::new(plan), packets, at, segments: Vec::new() });
+        self.variants.push(Variant { plan: Arc::new(plan), packets, at, segments: Vec::new() });
         self.variants.len() - 1
     }
 }

@@ -182,6 +182,14 @@ impl Faults {
         }
     }
 
+    /// Like `note_report`, if a wait on another stream has returned this one's fault. Returns the old
+    /// outcome, which may hold the user's error.
+    pub fn resume_if_reported(&mut self, stream: &mut StreamFaults) -> Option<Arc<Outcome>> {
+        stream.unreported.as_ref().filter(|fault| fault.root.is_reported())?;
+        self.stop_skipping(stream);
+        Some(stream.take_outcome())
+    }
+
     /// Forgets the stream's unreported fault, which the poison still stands for.
     pub fn stop_skipping(&mut self, stream: &mut StreamFaults) {
         self.unreported -= usize::from(stream.unreported.take().is_some());

@@ -6,6 +6,7 @@ use std::task::Waker;
 use std::thread::Thread;
 
 use super::callbacks::Callback;
+use crate::command_buffer::StrandId;
 use crate::timeline::StreamId;
 
 pub(crate) enum Wake {
@@ -16,6 +17,8 @@ pub(crate) enum Wake {
     Callback(Callback),
     /// A stream whose backlog may then go on.
     Stream(StreamId),
+    /// A strand of the launch that is first in a stream's backlog.
+    Strand(StreamId, StrandId),
 }
 
 /// Names a watch, and orders the watches of one counter.

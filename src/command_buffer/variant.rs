@@ -19,9 +19,9 @@ pub(crate) enum Wiring<'a> {
     Pool { ring_size: usize, max_signals: usize },
 }
 
-/// The signal that side lanes wait on for the stream's earlier work.
+/// The signal that secondary lanes wait on for the stream's earlier work.
 const ENTRY: u64 = 1;
-/// The signal that counts side lanes as they end.
+/// The signal that counts secondary lanes as they end.
 pub(crate) const EXIT: u64 = 2;
 
 /// Packets that are published all at once, and joined by one barrier.
@@ -36,7 +36,7 @@ pub(crate) struct Segment {
 }
 
 /// One plan of a block, as packets.
-pub(crate) struct Captured {
+pub(crate) struct Variant {
     pub plan: Arc<Plan>,
     pub packets: Vec<Packet>,
     /// Where each vertex's first packet is.
@@ -44,9 +44,10 @@ pub(crate) struct Captured {
     pub segments: Vec<Segment>,
 }
 
-type Step<'a> = (Placed, &'a [(u32, u32)]);
+/// A vertex in its lane, with its waits.
+type Entry<'a> = (Placed, &'a [(u32, u32)]);
 
-impl Captured {
+impl Variant {
     /// `fill` writes a vertex's packets into its slots, and leaves alone any it does not need.
     pub fn new(
         shape: &Shape,
@@ -69,7 +70,7 @@ impl Captured {
                 vec![with_counters(shape, &plan, counters, &mut packets, &mut place)]
             }
             Wiring::Pool { ring_size, max_signals } => {
-                let steps: Vec<Step<'_>> = plan.steps().collect();
+                let steps: Vec<Entry<'_>> = plan.steps().collect();
                 // Half of each, so that one segment can be published while another runs.
                 let cuts = cut(shape, &steps, plan.lanes, ring_size / 2, (max_signals / 2).max(4));
                 let segment =
@@ -151,7 +152,7 @@ fn within(waits: &[(u32, u32)], start: usize) -> impl Iterator<Item = usize> + C
 /// Cuts the steps wherever a lane would outgrow `max_packets`, or the signals `max_signals`.
 fn cut(
     shape: &Shape,
-    steps: &[Step<'_>],
+    steps: &[Entry<'_>],
     lanes: usize,
     max_packets: usize,
     max_signals: usize,
@@ -184,7 +185,7 @@ fn barrier_on(signals: &[u64], scope: Scope) -> Packet {
 
 fn with_pool(
     shape: &Shape,
-    steps: &[Step<'_>],
+    steps: &[Entry<'_>],
     cut: Range<usize>,
     lane_count: usize,
     packets: &mut Vec<Packet>,
