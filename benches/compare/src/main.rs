@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::sections::{amd, build, cg, hip, idle, profile, shapes, strain, while_loop};
+use crate::sections::{amd, build, cg, hip, idle, pipeline, profile, shapes, strain, while_loop};
 use crate::shape::Shape;
 use crate::work::Body;
 
@@ -58,6 +58,8 @@ enum Section {
     While,
     /// One iteration of conjugate gradients
     Cg,
+    /// Read, compute and write over three buffers in rotation
+    Pipeline,
     /// CPU use with nothing to do
     Idle,
     /// What profiling adds to a kernel
@@ -88,6 +90,7 @@ fn main() -> Result<()> {
             Section::Build => build::run(quick),
             Section::While => while_loop::run(quick),
             Section::Cg => cg::run(quick),
+            Section::Pipeline => pipeline::run(quick),
             Section::Idle => idle::run(quick),
             Section::Profile => profile::run(quick),
             Section::Amd => amd::run(chosen_or_all(&shape), quick),

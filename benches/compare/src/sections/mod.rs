@@ -5,6 +5,7 @@ pub mod build;
 pub mod cg;
 pub mod hip;
 pub mod idle;
+pub mod pipeline;
 pub mod profile;
 pub mod shapes;
 pub mod strain;
