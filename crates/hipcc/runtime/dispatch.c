@@ -13,6 +13,7 @@ static _Thread_local struct {
     void* heap;
     // Only the `assert` of AMD's headers writes to stderr, and it then traps.
     bool has_complained;
+    bool is_on_fibers;
     char message[1024];
 } guard;
 
@@ -80,6 +81,13 @@ static inline INLINE void measure_group(Place* place) {
     place->at[EXTENT + 2] = least(place->at[SIZE + 2], items_left(place, 2));
 }
 
+// Along the axes of `idle`, only the first work-item runs. See `Hazard::None`.
+static inline INLINE void skip_idle(Place* place, uint32_t idle) {
+    for (int axis = 0; axis < 3; axis++)
+        if (idle >> axis & 1) place->at[EXTENT + axis] = 1;
+    if (idle & 1) place->at[ROW] = 1;
+}
+
 static inline INLINE void advance(Place* place, uint32_t groups) {
     if ((place->at[GROUP] += groups) == place->at[GROUPS]) {
         place->at[GROUP] = 0;
@@ -91,34 +99,40 @@ static inline INLINE void advance(Place* place, uint32_t groups) {
 }
 
 // For a kernel with its own loops. Neighbours along x run as one wide workgroup if their size is
-// `joinable`, or that is UINT32_MAX.
-OUTLINE void aql_run_groups(const Batch* batch, Body* body, uint64_t joinable) {
+// the low half of `setting`, or that is UINT32_MAX. The high half has the idle axes.
+OUTLINE void aql_run_groups(const Batch* batch, Body* body, uint64_t setting) {
+    uint32_t joinable = setting, idle = setting >> 32;
     Place place;
     start(&place, batch);
-    bool joins = joinable == UINT32_MAX || joinable == place.at[SIZE];
+    bool joins = !(idle & 1) && (joinable == UINT32_MAX || joinable == place.at[SIZE]);
     // This keeps a row under 2^30 work-items.
     uint32_t most = joins ? 1 << 20 : 1;
     for (uint32_t left = batch->end - batch->first; left > 0;) {
         uint32_t groups = least(least(left, most), place.at[GROUPS] - place.at[GROUP]);
         measure_group(&place);
         place.at[ROW] = least(groups * place.at[SIZE], items_left(&place, 0));
+        skip_idle(&place, idle);
         body(&place, batch->arguments);
         advance(&place, groups);
         left -= groups;
     }
 }
 
-// For a kernel whose work-items never wait for each other.
-OUTLINE void aql_run_items(const Batch* batch, Body* body, uint64_t needs_place) {
+// For a kernel whose work-items never wait for each other. The low half of `setting` says whether it
+// asks where it is, and the high half has the idle axes.
+OUTLINE void aql_run_items(const Batch* batch, Body* body, uint64_t setting) {
+    uint32_t needs_place = setting, idle = setting >> 32;
     const uint32_t* grid = batch->packet->grid_items;
     const uint16_t* size = batch->packet->group_size;
     if (!needs_place && grid[0] <= size[0] && grid[1] <= size[1] && grid[2] <= size[2]) {
-        for (uint32_t left = grid[0] * grid[1] * grid[2]; left > 0; left--) body(NULL, batch->arguments);
+        for (uint32_t left = idle ? 1 : grid[0] * grid[1] * grid[2]; left > 0; left--)
+            body(NULL, batch->arguments);
         return;
     }
     start(&here, batch);
     for (uint32_t left = batch->end - batch->first; left > 0; left--, advance(&here, 1)) {
         measure_group(&here);
+        skip_idle(&here, idle);
         for (here.at[ITEM + 2] = 0; here.at[ITEM + 2] < here.at[EXTENT + 2]; here.at[ITEM + 2]++)
             for (here.at[ITEM + 1] = 0; here.at[ITEM + 1] < here.at[EXTENT + 1];
                  here.at[ITEM + 1]++)
@@ -135,6 +149,7 @@ OUTLINE const char* aql_run_guarded(const Batch* batch, Body* body, uint64_t set
     if (!__builtin_setjmp(guard.escape)) run(batch, body, setting);
     free(guard.heap);
     guard.heap = NULL;
+    guard.is_on_fibers = false;
     return guard.message[0] ? guard.message : NULL;
 }
 
@@ -177,6 +192,7 @@ INLINE void aql_copy(void* to, const void* from, size_t bytes) {
 }
 
 INLINE uint32_t aql_place(uint32_t index) { return here.at[index]; }
+INLINE uint32_t aql_lane(void) { return flat_item() % WAVE_LANES; }
 INLINE const void* aql_packet(void) { return here.packet; }
 INLINE const void* aql_arguments(void) { return here.arguments; }
 

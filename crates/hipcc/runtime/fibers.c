@@ -1,4 +1,4 @@
-// Runs each work-item as a fiber, for kernels that wait in ways that loops cannot express.
+// Runs each work-item as a fiber, for kernels that wait in ways that vector code cannot express.
 //
 // All fibers of a thread take turns on one stack, and a waiting fiber's frames are copied aside.
 // As on a GPU, a local variable has the same address in every work-item. A stack and guard page
@@ -214,6 +214,7 @@ OUTLINE void aql_run_fibers(const Batch* batch, Body* body, uint64_t stack_bytes
     fibers.stack_top = (char*)all;
     fibers.body = body;
     fibers.heap_size = 0;
+    guard.is_on_fibers = true;
     for (uint32_t left = batch->end - batch->first; left > 0; left--, advance(&here, 1)) {
         measure_group(&here);
         run_group(all);
@@ -227,21 +228,30 @@ INLINE void aql_barrier(void) {
     fibers.running->site = site;
 }
 
+// A function that is on fibers in one kernel may run without them in another.
+#define ON_FIBERS(statement) do { if (guard.is_on_fibers) statement; } while (0)
+
 // Says at which site the next wait is.
 INLINE void aql_at_site(uint32_t site) {
-    fibers.running->site = (fibers.running->site & -ONE_CALL) | site;
+    ON_FIBERS(fibers.running->site = (fibers.running->site & -ONE_CALL) | site);
 }
 
-INLINE void aql_converge(void) { yield(); }
+INLINE void aql_converge(void) { ON_FIBERS(yield()); }
 INLINE void aql_spin_until(uint32_t site) { fibers.running->spun_at = site; }
-INLINE void aql_descend(void) { fibers.running->site -= ONE_CALL; }
-INLINE void aql_ascend(void) { fibers.running->site += ONE_CALL; }
+INLINE void aql_descend(void) { ON_FIBERS(fibers.running->site -= ONE_CALL); }
+INLINE void aql_ascend(void) { ON_FIBERS(fibers.running->site += ONE_CALL); }
 
-INLINE void aql_exchange(uint64_t value) {
+// Offers a value to the lanes of the wave that are at the same site, and waits for theirs.
+static inline INLINE void exchange(uint32_t value) {
     fibers.running->offer = value;
     yield();
 }
 
-INLINE uint64_t aql_active_lanes(void) { return fibers.active; }
-INLINE uint64_t aql_votes(void) { return fibers.votes; }
-INLINE uint64_t aql_offer_of(uint32_t lane) { return fibers.offers[lane]; }
+INLINE void aql_wave_barrier(void) { exchange(0); }
+INLINE uint64_t aql_ballot(bool vote) { return exchange(vote), fibers.votes; }
+
+INLINE uint32_t aql_shuffle(uint32_t value, uint32_t from) {
+    exchange(value);
+    from %= WAVE_LANES;
+    return fibers.active >> from & 1 ? fibers.offers[from] : 0;
+}

@@ -12,6 +12,7 @@
 #include "integers.c"
 #include "print.c"
 #include "progress.c"
+#include "wave_loop.c"
 #include "waves.c"
 
 // Most of the time that this unit takes to compile.

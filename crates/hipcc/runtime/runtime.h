@@ -57,6 +57,7 @@ typedef struct {
 typedef void Body(const Place* place, const void* arguments);
 
 uint32_t aql_place(uint32_t index);
+uint32_t aql_lane(void);
 _Noreturn void aql_fail(const char* what);
 
 // Waits for all work-items of the workgroup that have not returned.
@@ -66,16 +67,15 @@ void aql_barrier(void);
 // for gets a thread. It fails if another workgroup has.
 void aql_polled(void);
 
-// Offers a value to the lanes of the wave that are at the same point, and waits for theirs.
-void aql_exchange(uint64_t value);
-// Of the last exchange: who took part, who offered other than 0, and what one lane offered.
-uint64_t aql_active_lanes(void);
-uint64_t aql_votes(void);
-uint64_t aql_offer_of(uint32_t lane);
+// The active lanes of a wave do each of these together. A shuffle gives the `value` of the lane
+// `from`, modulo the wave's lanes, or 0 if that is not active.
+uint32_t aql_shuffle(uint32_t value, uint32_t from);
+uint64_t aql_ballot(bool vote);
+void aql_wave_barrier(void);
 
 static inline INLINE uint32_t flat_item(void) {
     uint32_t row = aql_place(ITEM + 2) * aql_place(EXTENT + 1) + aql_place(ITEM + 1);
     return row * aql_place(EXTENT) + aql_place(ITEM);
 }
 
-static inline INLINE uint32_t lane(void) { return flat_item() % WAVE_LANES; }
+static inline INLINE uint32_t lane(void) { return aql_lane(); }

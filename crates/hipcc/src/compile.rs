@@ -180,6 +180,7 @@ impl<'a> Unit<'a> {
             ir: &ir,
             output: &library,
             scratch: &self.scratch,
+            reports_schedules: self.request.reports_schedules,
             flags: &tuning.map(OsString::from).collect::<Vec<_>>(),
         };
         cpu::build(&job).with_context(|| self.source.path.clone())?;

@@ -63,6 +63,7 @@ pub struct Request {
     pub unit_id: Option<String>,
     pub without_bundle: bool,
     pub verbose: bool,
+    pub reports_schedules: bool,
     /// The whole command line.
     pub words: Vec<String>,
     flags: Vec<(Scope, String)>,
@@ -129,6 +130,7 @@ impl Request {
         match flag {
             "--help" | "-help" | "-h" => self.stop_after(Goal::Help),
             "--version" => self.stop_after(Goal::Version),
+            "--report-schedules" => self.reports_schedules = true,
             "-E" => self.stop_after(Goal::Preprocess),
             "-fsyntax-only" => self.stop_after(Goal::CheckSyntax),
             "-S" => self.stop_after(Goal::Assembly),

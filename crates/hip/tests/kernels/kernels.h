@@ -12,7 +12,7 @@
 #include <vector>
 
 // The descriptor, as docs/hip-kernels.md gives it.
-enum Schedule : uint32_t { CALLS, LOOPS, FIBERS };
+enum Schedule : uint32_t { CALLS, LOOPS, FIBERS, WAVES };
 
 struct ParamInfo {
     uint32_t offset, size, is_pointer;

@@ -72,7 +72,7 @@ CASE(joined_workgroups_keep_their_ids) {
     const int width = 7 * 5, height = 3 * 4, depth = 2 * 3;
     int* out = zeros<int>(width * height * depth);
     by_global_ids<<<dim3(7, 3, 2), dim3(5, 4, 3)>>>(out, width, height);
-    FINISH(by_global_ids, LOOPS);
+    FINISH(by_global_ids, WAVES);
     for (int i = 0; i < width * height * depth; i++) {
         CHECK_EQ(out[i], 1 + i % width + 100 * (i / width % height) + 10000 * (i / width / height));
     }
@@ -274,12 +274,12 @@ KERNEL waits_in_a_callee(int* out) {
     out[threadIdx.x] = values[255 - threadIdx.x];
 }
 
-CASE(barriers_that_cannot_be_proved_use_fibers) {
+CASE(a_barrier_may_follow_a_return_or_be_in_a_callee) {
     int* out = zeros<int>(256);
     leaves_early<<<1, 256>>>(out, 100);
-    FINISH(leaves_early, FIBERS);
+    FINISH(leaves_early, WAVES);
     for (int t = 0; t < 256; t++) CHECK_EQ(out[t], t < 100 ? 100099 - t : 0);
     waits_in_a_callee<<<1, 256>>>(out);
-    FINISH(waits_in_a_callee, FIBERS);
+    FINISH(waits_in_a_callee, WAVES);
     for (int t = 0; t < 256; t++) CHECK_EQ(out[t], 255 - t);
 }

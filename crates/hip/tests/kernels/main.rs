@@ -4,6 +4,7 @@
 
 mod as_on_a_gpu;
 mod declared;
+mod lockstep;
 mod progress;
 mod random;
 #[path = "../support/mod.rs"]
@@ -33,7 +34,7 @@ support::cases!(PROGRAM:
     a_threads_own_accesses_keep_their_order,
     what_no_thread_runs_cannot_trap,
     atomics_and_retries_need_no_fibers,
-    barriers_that_cannot_be_proved_use_fibers,
+    a_barrier_may_follow_a_return_or_be_in_a_callee,
     lanes_part_at_a_branch_and_meet_after_it,
     no_lane_starts_a_loops_next_pass_early,
     lanes_meet_in_calls_and_recursion,
@@ -149,6 +150,26 @@ fn loops_change_no_result() {
         output.lines().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect()
     };
     assert_eq!(results(&looped), results(&plain));
+}
+
+/// `AQLGRAPH_TEST_SEED` chooses other kernels, and `AQLGRAPH_TEST_KERNELS` more.
+#[test]
+fn lanes_compute_what_a_masked_interpreter_does() {
+    let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (seed, count) = (number("AQLGRAPH_TEST_SEED", 1), number("AQLGRAPH_TEST_KERNELS", 42));
+    let suite = lockstep::Suite::new(seed, count as usize, &lockstep::Theme::ALL);
+    let directory = tempfile::tempdir().unwrap();
+    let [source, program] = ["random.hip", "random"].map(|name| directory.path().join(name));
+    fs::write(&source, suite.source()).unwrap();
+    let expected = suite.output();
+    for (level, schedules) in [("-O3", &["loops", "waves", "fibers"][..]), ("-O0", &["fibers"])] {
+        let mut build = hipcc();
+        build.args([level, "-w", "--report-schedules", "-I"]).arg(test_file(""));
+        let built = build.arg(&source).arg("-o").arg(&program).assert().success();
+        let report = String::from_utf8_lossy(&built.get_output().stderr);
+        assert!(schedules.iter().all(|it| report.contains(&format!("`: {it}"))), "{report}");
+        assert_eq!(stdout(&mut command(&program)), expected, "{level}:\n{report}");
+    }
 }
 
 /// Builds `version1.c` with these values for its macros.

@@ -18,7 +18,7 @@ KERNEL branches(Mask* inside, Mask* after) {
 CASE(lanes_part_at_a_branch_and_meet_after_it) {
     Mask *inside = zeros<Mask>(100), *after = zeros<Mask>(100);
     branches<<<1, 100>>>(inside, after);
-    FINISH(branches, FIBERS);
+    FINISH(branches, WAVES);
     for (int t = 0; t < 100; t++) {
         Mask present = t < 64 ? ALL : (1ull << 36) - 1;
         CHECK_EQ(inside[t], ((t % 2 ? ~EVEN : EVEN) & present) ^ (t % 64 < 4 ? 0xf00 : 0));
@@ -39,7 +39,7 @@ KERNEL passes(int* counts, int skip) {
 CASE(no_lane_starts_a_loops_next_pass_early) {
     int* counts = zeros<int>(64);
     passes<<<1, 64>>>(counts, 0);
-    FINISH(passes, FIBERS);
+    FINISH(passes, WAVES);
     const int expected[] = {64, 112 + 64000, 144, 160 + 96000};
     for (int t = 0; t < 64; t++) CHECK_EQ(counts[t], expected[t % 4] + 64000000);
 }
@@ -85,7 +85,7 @@ KERNEL builtins(int (*out)[8]) {
 CASE(the_wave_builtins_work) {
     auto out = reinterpret_cast<int(*)[8]>(zeros<int>(64 * 8));
     builtins<<<1, 64>>>(out);
-    FINISH(builtins, FIBERS);
+    FINISH(builtins, WAVES);
     for (int t = 0; t < 64; t++) {
         int below = std::min(t, 8) + std::min(std::max(t - 32, 0), 4);
         const int expected[] = {15, 64 - t, t ^ 1,         below,
@@ -119,10 +119,10 @@ KERNEL swap_past_a_fence(int* out) {
 CASE(volatile_accesses_and_fences_keep_a_wave_in_step) {
     int* out = zeros<int>(64);
     sum_in_lockstep<<<5, 128>>>(out);
-    FINISH(sum_in_lockstep, FIBERS);
+    FINISH(sum_in_lockstep, WAVES);
     for (int block = 0; block < 5; block++) CHECK_EQ(out[block], 8128 + 128 * block);
     swap_past_a_fence<<<1, 64>>>(out);
-    FINISH(swap_past_a_fence, FIBERS);
+    FINISH(swap_past_a_fence, WAVES);
     for (int t = 0; t < 64; t++) CHECK_EQ(out[t], 63 - t);
 }
 
@@ -218,12 +218,12 @@ KERNEL probe_then_read(int* table, int* out) {
 CASE(lanes_that_leave_a_loop_early_wait_for_the_rest) {
     int* out = zeros<int>(64);
     count_down<<<1, 64>>>(out);
-    FINISH(count_down, FIBERS);
+    FINISH(count_down, WAVES);
     for (int t = 0; t < 64; t++) CHECK_EQ(out[t], 1);
     // With few free slots, a lane that ran ahead would get far.
     int* table = filled<int>(512, [](int slot) { return -(slot % 8); });
     probe_then_read<<<1, 64>>>(table, out);
-    FINISH(probe_then_read, FIBERS);
+    FINISH(probe_then_read, WAVES);
     for (int t = 0; t < 64; t++) CHECK(out[t] >= 0 && table[out[t]] == 64 - t);
 }
 
@@ -244,7 +244,7 @@ KERNEL one_lane_waits(int* flag, int* values, int* out) {
 CASE(lanes_that_skip_a_wait_are_held_up_by_it) {
     int* out = zeros<int>(64);
     one_lane_waits<<<1, 65>>>(zeros<int>(1), zeros<int>(64), out);
-    FINISH(one_lane_waits, FIBERS);
+    FINISH(one_lane_waits, WAVES);
     for (int t = 0; t < 64; t++) CHECK_EQ(out[t], t + 1);
 }
 
@@ -257,7 +257,7 @@ KERNEL delay(long long* starts, long long* ends) {
 CASE(threads_of_a_block_wait_out_a_delay_together) {
     long long *starts = zeros<long long>(64), *ends = zeros<long long>(64);
     delay<<<1, 64>>>(starts, ends);
-    FINISH(delay, FIBERS);
+    FINISH(delay, WAVES);
     CHECK(ends[0] - starts[0] >= 1000000);
     CHECK(starts[63] <= ends[0]);
 }
@@ -275,7 +275,7 @@ KERNEL huge_locals(int* out, int step) { out[threadIdx.x] = own_sum<1000000>(ste
 CASE(stacks_fit_the_kernels_variables) {
     int* out = zeros<int>(256);
     large_locals<<<2, 256>>>(out, 7);
-    FINISH(large_locals, FIBERS);
+    FINISH(large_locals, WAVES);
     for (int t = 0; t < 256; t++) CHECK_EQ(out[t], 2 * t + 1999);
     huge_locals<<<1, 2>>>(out, 7);
     FINISH(huge_locals, FIBERS);

@@ -5,11 +5,12 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
+use super::choice::Schedule;
 use super::exports::Exports;
 use super::ir::lexer::{bare, unescaped};
 use super::ir::{Instruction, Module, ir};
 use super::retarget::host_symbol;
-use super::schedule::{Entry, Schedule};
+use super::schedule::Entry;
 
 const VERSION: u32 = 2;
 
@@ -88,8 +89,9 @@ pub fn add(module: &mut Module, exports: &Exports, entries: &[Entry]) -> Result<
             kernel.max_items,
             match entry.schedule {
                 Schedule::Calls => 0,
-                Schedule::Loops { .. } => 1,
-                Schedule::Fibers => 2,
+                Schedule::Loops => 1,
+                Schedule::Fibers(_) => 2,
+                Schedule::Waves(_) => 3,
             },
             may_wait.into(),
         ];

@@ -3,14 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::ir::{Instruction, Module};
-use super::lockstep;
+use super::place::{LANE, PLACE};
+use super::{lockstep, spins};
 
 pub const BARRIER: &str = "@aql_barrier";
-pub const EXCHANGE: &str = "@aql_exchange";
+pub const SHUFFLE: &str = "@aql_shuffle";
+pub const BALLOT: &str = "@aql_ballot";
+pub const WAVE_BARRIER: &str = "@aql_wave_barrier";
+const EXCHANGES: [&str; 3] = [SHUFFLE, BALLOT, WAVE_BARRIER];
 pub const CLOCK: &str = "@aql_clock";
 const FAILURES: [&str; 3] = ["@aql_fail", "@aql_trap", "@aql_fail_assertion"];
-const ABOUT_PLACE: [&str; 4] =
-    [super::place::PLACE, "@aql_packet", "@aql_arguments", "@aql_hidden_arguments"];
+pub const ABOUT_DISPATCH: [&str; 3] = ["@aql_packet", "@aql_arguments", "@aql_hidden_arguments"];
 
 /// The call graph of a module after inlining.
 pub struct Effects {
@@ -28,6 +31,11 @@ pub struct Effects {
 
 fn is_indirect(instruction: &Instruction) -> bool {
     instruction.callee().is_some_and(|callee| !callee.starts_with(['@', '"']))
+}
+
+/// Whether the lanes of a wave do it together.
+pub fn is_exchange(instruction: &Instruction) -> bool {
+    instruction.callee().is_some_and(|callee| EXCHANGES.contains(&callee))
 }
 
 impl Effects {
@@ -54,14 +62,24 @@ impl Effects {
         let mut effects = Self {
             reach: reach.collect(),
             indirect,
-            polling: those(&lockstep::is_poll),
-            swapping: those(&lockstep::is_swap),
-            waiting: BTreeSet::from([EXCHANGE.to_owned()]),
+            polling: those(&spins::is_poll),
+            swapping: those(&spins::is_swap),
+            waiting: EXCHANGES.map(String::from).into(),
         };
         let waiting = module.functions.iter().filter(|(_, it)| lockstep::waits(&it.body, &effects));
         let waiting: Vec<_> = waiting.map(|(symbol, _)| symbol.clone()).collect();
         effects.waiting.extend(waiting);
         effects
+    }
+
+    /// Notes that the lanes of a wave will wait for each other in these functions.
+    pub fn keep_in_step(&mut self, functions: impl IntoIterator<Item = String>) {
+        self.waiting.extend(functions);
+    }
+
+    /// Whether an indirect call may reach `symbol`.
+    pub fn is_address_taken(&self, symbol: &str) -> bool {
+        self.indirect.contains(symbol)
     }
 
     pub fn of_function(&self, symbol: &str) -> Reach<'_> {
@@ -99,7 +117,7 @@ impl Reach<'_> {
 
     /// A failure's message says where it happened.
     pub fn needs_place(self) -> bool {
-        self.has_any(&ABOUT_PLACE) || self.may_fail()
+        self.has_any(&[PLACE, LANE]) || self.has_any(&ABOUT_DISPATCH) || self.may_fail()
     }
 
     pub fn polls(self) -> bool {

@@ -73,6 +73,11 @@ impl Exports {
 }
 
 impl Kernel {
+    /// For each parameter, whether the kernel takes the argument's address.
+    pub fn by_reference(&self) -> Vec<bool> {
+        self.params.iter().map(|param| param.by_value.is_none()).collect()
+    }
+
     fn new(symbol: &str, function: &Function, types: &Types) -> Option<Self> {
         let mut end = 0_u64;
         let params = function.params.iter().map(|param| {

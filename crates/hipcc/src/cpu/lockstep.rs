@@ -4,10 +4,14 @@
 //! earliest site go first. A loop with sites gets one more at its end, so that no lane starts
 //! the next pass early, and so does the block where the ways around a site meet.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::effects::{BARRIER, CLOCK, EXCHANGE, Effects};
+use super::effects::{Effects, is_exchange};
 use super::ir::{Block, Body, Flow, Instruction, Loop, Names, ir};
+use super::spins::Spins;
+
+/// A GPU, too, copies more than this in a loop.
+const MOST_COPIED_AT_ONCE: u64 = 512;
 
 /// The low bits of a site, as in `runtime/fibers.c`.
 #[derive(Clone, Copy)]
@@ -21,37 +25,31 @@ enum Kind {
     Lock,
 }
 
-/// Reads something that may change without this work-item's doing.
-pub fn is_poll(instruction: &Instruction) -> bool {
-    match instruction.opcode() {
-        "load" => !instruction.is_plain("load"),
-        "atomicrmw" | "cmpxchg" => true,
-        _ => instruction.calls(CLOCK),
-    }
-}
-
-/// An update of the kind that takes a lock.
-pub fn is_swap(instruction: &Instruction) -> bool {
-    match instruction.opcode() {
-        "atomicrmw" => instruction.has("xchg") || instruction.has("or"),
-        opcode => opcode == "cmpxchg",
-    }
-}
-
 /// Whether `body` has sites other than calls.
 pub fn waits(body: &Body, effects: &Effects) -> bool {
     if body.blocks.is_empty() {
         return false;
     }
-    let survey = Survey::of(body, effects);
+    let survey = Spins::of(body, effects);
     body.blocks.iter().any(|block| (0..block.code.len()).any(|at| survey.orders_lanes(block, at)))
         || survey.flow.loops.iter().any(|cycle| survey.spins(cycle))
 }
 
-pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
-    let survey = Survey::of(body, effects);
+/// If `orders_memory`, lanes also keep in step around each store, and before a block's first load.
+pub fn number_sites(body: &mut Body, effects: &Effects, orders_memory: bool, names: &mut Names) {
+    if orders_memory {
+        split_copies(body, names);
+    }
+    let survey = Spins::of(body, effects);
+    let is_public =
+        |address: Option<&str>| orders_memory && address.is_some_and(|it| !survey.is_variable(it));
     let is_site = |block: &Block, at: usize| {
-        survey.orders_lanes(block, at) || effects.of_call(&block.code[at]).needs_lockstep()
+        let instruction = &block.code[at];
+        let is_first_load = || !block.code[..at].iter().any(|it| is_public(read(it)));
+        survey.orders_lanes(block, at)
+            || effects.of_call(instruction).needs_lockstep()
+            || is_public(written(instruction))
+            || is_public(read(instruction)) && is_first_load()
     };
     let sites_of = |block: &Block| (0..block.code.len()).filter(|&at| is_site(block, at)).collect();
     let mut sites: Vec<Vec<usize>> = body.blocks.iter().map(sites_of).collect();
@@ -63,7 +61,7 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
     // Lanes that skip an exchange have no use for its result, but may read what the others write.
     let holds_up = |block: usize| {
         let code = &body.blocks[block].code;
-        spinning.contains(&block) || sites[block].iter().any(|&at| !code[at].calls(EXCHANGE))
+        spinning.contains(&block) || sites[block].iter().any(|&at| !is_exchange(&code[at]))
     };
     for meeting in flow.meetings_after(holds_up) {
         sites[meeting].push(body.blocks[meeting].phi_count());
@@ -105,20 +103,20 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
         for (at, instruction) in std::mem::take(code).into_iter().enumerate() {
             if !sites[block].contains(&at) {
                 code.push(instruction);
-            } else if instruction.calls(EXCHANGE) {
+            } else if is_exchange(&instruction) {
                 code.extend([at_site(site(Kind::Exchange)), instruction]);
             } else {
                 code.extend(converge(site(Kind::Order)));
                 match instruction.opcode() {
+                    // Other lanes may read it without `volatile`.
+                    _ if written(&instruction).is_some() => {
+                        code.extend([instruction].into_iter().chain(converge(site(Kind::Order))))
+                    }
                     "call" => code.extend([
                         ir!("call void @aql_descend()"),
                         instruction,
                         ir!("call void @aql_ascend()"),
                     ]),
-                    // Other lanes may read it without `volatile`.
-                    "store" => {
-                        code.extend([instruction].into_iter().chain(converge(site(Kind::Order))))
-                    }
                     _ => code.push(instruction),
                 }
             }
@@ -129,117 +127,58 @@ pub fn number_sites(body: &mut Body, effects: &Effects, names: &mut Names) {
     }
 }
 
+pub fn accesses_memory(body: &Body) -> bool {
+    body.instructions().any(|it| written(it).or(read(it)).is_some())
+}
+
+/// The address that `instruction` writes.
+fn written(instruction: &Instruction) -> Option<&str> {
+    let target = instruction.calls_intrinsic("mem").then(|| instruction.arguments()[0].last());
+    target
+        .flatten()
+        .map(String::as_str)
+        .or(instruction.address().filter(|_| instruction.opcode() != "load"))
+}
+
+fn read(instruction: &Instruction) -> Option<&str> {
+    let source = is_copy(instruction).then(|| instruction.arguments()[1].last());
+    source
+        .flatten()
+        .map(String::as_str)
+        .or(instruction.address().filter(|_| instruction.opcode() == "load"))
+}
+
+fn is_copy(instruction: &Instruction) -> bool {
+    instruction.calls_intrinsic("memcpy") || instruction.calls_intrinsic("memmove")
+}
+
+/// Makes the copy of a struct go through a local variable, so that all lanes read before any writes.
+fn split_copies(body: &mut Body, names: &mut Names) {
+    let mut variables = Vec::new();
+    for block in &mut body.blocks {
+        for instruction in std::mem::take(&mut block.code) {
+            let arguments = Vec::from_iter(instruction.arguments().iter().map(|it| it.join(" ")));
+            let bytes =
+                is_copy(&instruction).then(|| arguments[2].rsplit(' ').next()?.parse().ok());
+            let (Some(bytes @ ..=MOST_COPIED_AT_ONCE), Some(callee)) =
+                (bytes.flatten(), instruction.callee())
+            else {
+                block.code.push(instruction);
+                continue;
+            };
+            let (copy, rest) = (names.local("copy"), arguments[2..].join(", "));
+            variables.push(ir!("{copy} = alloca [{bytes} x i8]"));
+            block.code.push(ir!("call void {callee}(ptr {copy}, {}, {rest})", arguments[1]));
+            block.code.push(ir!("call void {callee}({}, ptr {copy}, {rest})", arguments[0]));
+        }
+    }
+    body.blocks[0].insert_after_phis(variables);
+}
+
 fn at_site(site: u32) -> Instruction {
     ir!("call void @aql_at_site(i32 {site})")
 }
 
 fn converge(site: u32) -> [Instruction; 2] {
     [at_site(site), ir!("call void @aql_converge()")]
-}
-
-struct Survey<'a> {
-    body: &'a Body,
-    effects: &'a Effects,
-    flow: Flow,
-    definitions: HashMap<&'a str, &'a Instruction>,
-}
-
-impl<'a> Survey<'a> {
-    fn of(body: &'a Body, effects: &'a Effects) -> Self {
-        Self { body, effects, flow: Flow::of(body), definitions: body.definitions() }
-    }
-
-    fn is_private(&self, access: &Instruction) -> bool {
-        let mut root = access.address().and_then(|address| self.definitions.get(address));
-        while let Some(offset) = root.filter(|it| it.opcode() == "getelementptr") {
-            root = self.definitions.get(offset.value(1));
-        }
-        root.is_some_and(|root| root.opcode() == "alloca")
-    }
-
-    /// Code for GPUs uses `volatile`, and fences without a barrier, to talk within a wave.
-    fn orders_lanes(&self, block: &Block, at: usize) -> bool {
-        let instruction = &block.code[at];
-        match instruction.opcode() {
-            "load" | "store" => instruction.has("volatile") && !self.is_private(instruction),
-            "fence" => {
-                let is_other = |it: &&Instruction| {
-                    it.opcode() != "fence"
-                        && !it.is_pure()
-                        && !it.is_debug_record()
-                        && !it.calls_intrinsic("lifetime.")
-                };
-                let before = block.code[..at].iter().rfind(is_other);
-                let after = block.code[at..].iter().find(is_other);
-                !before.into_iter().chain(after).any(|neighbour| neighbour.calls(BARRIER))
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether a compare-and-swap expects what its loop last saw there. It then fails only when
-    /// another has made progress.
-    fn retries(&self, swap: &Instruction, inside: &HashSet<&str>) -> bool {
-        let (mut pending, mut seen) = (vec![swap.value(1)], HashSet::new());
-        while let Some(value) = pending.pop() {
-            if !inside.contains(value) || !seen.insert(value) {
-                continue;
-            }
-            let Some(source) = self.definitions.get(value) else { continue };
-            match source.opcode() {
-                "cmpxchg" | "load" if source.address() == swap.address() => return true,
-                "phi" | "select" | "extractvalue" | "bitcast" => pending.extend(source.locals()),
-                _ => {}
-            }
-        }
-        false
-    }
-
-    /// Whether each pass of the loop tries to take the same lock. One that probes a table does not.
-    fn locks(&self, cycle: &Loop) -> bool {
-        let code = |block: &usize| &self.body.blocks[*block].code;
-        let all = || cycle.blocks.iter().flat_map(code);
-        let inside: HashSet<_> = all().map(Instruction::name).collect();
-        let mut changing = all().filter(|it| it.is_phi()).map(|it| it.name().to_owned()).collect();
-        self.body.spread(&mut changing);
-        let is_fixed = |value: &str| !(inside.contains(value) && changing.contains(value));
-        let is_own = |block: &&usize| {
-            self.flow.innermost_loop(**block).is_some_and(|inner| inner.header == cycle.header)
-        };
-        cycle.blocks.iter().filter(is_own).flat_map(code).any(|it| match it.address() {
-            Some(address) => is_swap(it) && is_fixed(address) && !self.retries(it, &inside),
-            None => self.effects.of_call(it).swaps() && it.locals().all(is_fixed),
-        })
-    }
-
-    /// Whether the loop's course depends on what it polls, so that it may never end by itself.
-    fn spins(&self, cycle: &Loop) -> bool {
-        let blocks = || cycle.blocks.iter().map(|&block| &self.body.blocks[block]);
-        let code = || blocks().flat_map(|block| &block.code);
-        let inside: HashSet<_> = code().map(Instruction::name).collect();
-        let polls = |instruction: &Instruction| match instruction.opcode() {
-            "cmpxchg" => !self.retries(instruction, &inside),
-            "load" if self.is_private(instruction) => false,
-            _ => is_poll(instruction) || self.effects.of_call(instruction).polls(),
-        };
-        let has_poll = code().any(polls);
-        let has_fence = blocks().any(|it| (0..it.code.len()).any(|at| self.orders_lanes(it, at)));
-
-        let steers = |&&block: &&usize| {
-            self.flow.innermost_loop(block).is_some_and(|inner| inner.header == cycle.header)
-                || self.flow.successors(block).any(|next| !cycle.blocks.contains(&next))
-        };
-        let branches =
-            cycle.blocks.iter().filter(steers).map(|&it| self.body.blocks[it].terminator());
-        let (mut pending, mut seen) = (Vec::from_iter(branches), HashSet::new());
-        while let Some(instruction) = pending.pop().filter(|_| has_poll || has_fence) {
-            let may_carry = if self.is_private(instruction) { has_poll } else { has_fence };
-            if polls(instruction) || (instruction.opcode() == "load" && may_carry) {
-                return true;
-            }
-            let inputs = instruction.locals().filter(|it| inside.contains(it) && seen.insert(*it));
-            pending.extend(inputs.map(|input| self.definitions[input]));
-        }
-        false
-    }
 }

@@ -3,9 +3,12 @@
 //! Clang's IR for a GPU is retargeted, joined with the support code and inlined. Each kernel is
 //! then given a way to run its work-items, and an entry in the object's descriptor.
 
+mod analysis;
+mod choice;
 mod descriptor;
 mod effects;
 mod exports;
+mod flatten;
 mod ir;
 mod lenient;
 mod link;
@@ -15,7 +18,10 @@ mod place;
 mod refuse;
 mod retarget;
 mod schedule;
+mod spins;
 mod tools;
+mod typed;
+mod waves;
 
 use std::ffi::OsString;
 use std::fs;
@@ -28,8 +34,16 @@ use self::ir::Module;
 use self::tools::Tools;
 
 /// They ask for IR that is fit to be optimised, but has not been for a GPU.
-pub const FRONT_END_FLAGS: &[&str] =
-    &["-O2", "-Xclang", "-disable-llvm-passes", "-fdiscard-value-names", "-emit-llvm", "-S"];
+pub const FRONT_END_FLAGS: &[&str] = &[
+    "-O2",
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-Xclang",
+    "-disable-lifetime-markers",
+    "-fdiscard-value-names",
+    "-emit-llvm",
+    "-S",
+];
 
 pub struct Job<'a> {
     pub clang: &'a Path,
@@ -41,6 +55,8 @@ pub struct Job<'a> {
     pub scratch: &'a Path,
     /// The user's flags that tune code.
     pub flags: &'a [OsString],
+    /// Each kernel's schedule is to be printed, with the reason for it.
+    pub reports_schedules: bool,
 }
 
 pub fn build(job: &Job) -> Result<()> {
@@ -58,10 +74,15 @@ pub fn build(job: &Job) -> Result<()> {
     let mut module = retarget::retarget(source.clone(), &exports);
     lenient::define(&mut module);
     support.link_library(&mut module)?;
+    flatten::join_back_edges(&mut module);
     let mut module = tools.inline(&module)?;
     refuse::unresolved(&module, &source, &exports)?;
 
-    let entries = schedule::add_entries(&mut module, &exports, tools.optimizes())?;
+    let flat = flatten::flatten(&mut module, &tools)?;
+    let entries = schedule::add_entries(&mut module, &flat, &exports, tools.optimizes())?;
+    for (kernel, entry) in exports.kernels.iter().zip(&entries).filter(|_| job.reports_schedules) {
+        eprintln!("{}: {}", exports::readable(&kernel.symbol), entry.schedule);
+    }
     descriptor::add(&mut module, &exports, &entries)?;
     support.link_primitives(&mut module);
     tools.compile(&module)

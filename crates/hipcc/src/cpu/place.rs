@@ -2,6 +2,8 @@
 
 /// Reads the number at an index.
 pub const PLACE: &str = "@aql_place";
+/// Gives the work-item's position in its wave.
+pub const LANE: &str = "@aql_lane";
 
 // Each is the first of three axes.
 pub const ITEM: usize = 0;

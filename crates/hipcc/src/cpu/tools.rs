@@ -1,4 +1,4 @@
-//! The three commands that a source's device code goes through.
+//! The commands that a source's device code goes through.
 
 use std::fs;
 use std::process::Command;
@@ -25,14 +25,26 @@ const RUNTIME: &[(&str, &str)] = &runtime_files![
     "math.c",
     "print.c",
     "progress.c",
+    "wave_loop.c",
     "waves.c"
 ];
 
 /// Inlines, and puts variables in registers. None of these passes rotates loops, rewrites
-/// arithmetic or infers attributes, which the later analyses rely on.
+/// arithmetic or infers attributes, which the later analyses rely on. Nor does any, here or below,
+/// move or merge accesses to memory: even a load of what a lane has just stored may see another's.
 const INLINING_PASSES: &str = "globaldce,\
-    cgscc(inline,function(sroa,early-cse,simplifycfg,sroa,early-cse,instsimplify,simplifycfg)),\
+    cgscc(inline,function(sroa,instsimplify,simplifycfg,sroa,instsimplify,simplifycfg)),\
     globaldce,function(adce,loop-simplify,instnamer)";
+
+/// Inlines the rest, unrolls short loops, and closes loops' values with phis.
+const FLATTENING_PASSES: &str = "always-inline,globaldce,function(sroa,instsimplify,simplifycfg,\
+    loop(loop-rotate,loop-unroll-full),sroa,instsimplify,simplifycfg,\
+    loop(loop-unroll-full),sroa,instsimplify,simplifycfg,adce,loop-simplify,lcssa,instnamer)";
+/// A vector loop gains little from unrolling, and a pragma meant for a GPU would take long to obey.
+const UNROLLING: [&str; 3] =
+    ["-unroll-threshold=400", "-pragma-unroll-threshold=600", "-unroll-allow-peeling=false"];
+/// Threading a jump would copy a block into the two ways before it, so that lanes no longer met there.
+const NO_THREADING: &str = "-simplifycfg-max-small-block-size=-1";
 
 /// What follows `-m` in the flags that are about the host's processor, and not about a GPU.
 const HOST_MACHINE_FLAGS: [&str; 9] =
@@ -90,13 +102,20 @@ impl<'a> Tools<'a> {
     }
 
     pub fn inline(&self, module: &Module) -> Result<Module> {
-        let input = self.job.scratch.join("retargeted.ll");
-        fs::write(&input, module.to_string())?;
-        let mut command = Command::new(self.job.opt);
         // About as eager as the GPU's compiler.
         let threshold = if self.optimizes() { 2500 } else { 0 };
-        command.arg(format!("-inline-threshold={threshold}"));
-        command.args(["-S", "-passes", INLINING_PASSES, "-o", "-"]);
+        self.transform(module, INLINING_PASSES, &[&format!("-inline-threshold={threshold}")])
+    }
+
+    pub fn flatten(&self, module: &Module) -> Result<Module> {
+        self.transform(module, FLATTENING_PASSES, &UNROLLING)
+    }
+
+    fn transform(&self, module: &Module, passes: &str, flags: &[&str]) -> Result<Module> {
+        let input = self.job.scratch.join("input.ll");
+        fs::write(&input, module.to_string())?;
+        let mut command = Command::new(self.job.opt);
+        command.args(flags).args([NO_THREADING, "-S", "-passes", passes, "-o", "-"]);
         Module::parse(&run(command.arg(input))?)
     }
 

@@ -1,6 +1,6 @@
 //! Blocks, and the control flow between them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::dominators::{Dominators, simple_fast};
 use petgraph::algo::kosaraju_scc;
@@ -155,7 +155,9 @@ pub struct Loop {
 /// A body's control-flow graph, over the positions of its blocks.
 pub struct Flow {
     graph: DiGraphMap<usize, ()>,
+    positions: HashMap<String, usize>,
     /// Each block before those that it leads to, except along back edges, and each loop in one run.
+    /// Otherwise they are in the source's order.
     pub order: Vec<usize>,
     /// Each before those within it.
     pub loops: Vec<Loop>,
@@ -168,7 +170,7 @@ pub const EXIT: usize = usize::MAX;
 impl Flow {
     pub fn of(body: &Body) -> Self {
         let blocks = || body.blocks.iter().enumerate();
-        let positions: HashMap<_, _> = blocks().map(|(at, it)| (it.label.as_str(), at)).collect();
+        let positions: HashMap<_, _> = blocks().map(|(at, it)| (it.label.clone(), at)).collect();
         let mut graph = DiGraphMap::new();
         for (at, block) in blocks() {
             graph.add_node(at);
@@ -176,7 +178,7 @@ impl Flow {
         }
         let returns = blocks().filter(|(_, block)| block.terminator().opcode() == "ret");
         let returns = returns.map(|(at, _)| at).collect();
-        let mut flow = Self { graph, order: Vec::new(), loops: Vec::new(), returns };
+        let mut flow = Self { graph, positions, order: Vec::new(), loops: Vec::new(), returns };
         flow.arrange(&(0..body.blocks.len()).collect(), None);
         flow
     }
@@ -189,7 +191,7 @@ impl Flow {
             let stays = |to: &usize| blocks.contains(to) && Some(*to) != header;
             inner.extend(self.successors(from).filter(stays).map(|to| (from, to)));
         }
-        for component in kosaraju_scc(&inner).into_iter().rev() {
+        for component in components_in_order(&inner) {
             let first = component[0];
             if component.len() == 1 && !inner.contains_edge(first, first) {
                 self.order.push(first);
@@ -201,6 +203,10 @@ impl Flow {
             self.loops.push(Loop { header, blocks: blocks.clone() });
             self.arrange(&blocks, Some(header));
         }
+    }
+
+    pub fn position(&self, label: &str) -> usize {
+        self.positions[label]
     }
 
     pub fn successors(&self, block: usize) -> impl Iterator<Item = usize> {
@@ -262,4 +268,30 @@ impl Flow {
         graph.extend(self.returns.iter().map(|&block| (block, EXIT)));
         simple_fast(Reversed(&graph), EXIT)
     }
+}
+
+/// The strongly connected components, each before those that it leads to, and else the one with
+/// the lowest block first.
+fn components_in_order(graph: &DiGraphMap<usize, ()>) -> Vec<Vec<usize>> {
+    let with_lowest = |blocks: Vec<usize>| Some((*blocks.iter().min()?, blocks));
+    let mut components: BTreeMap<_, _> =
+        kosaraju_scc(graph).into_iter().filter_map(with_lowest).collect();
+    let members = components.iter().flat_map(|(&id, all)| all.iter().map(move |&it| (it, id)));
+    let ids: HashMap<_, _> = members.collect();
+    let mut entries = HashMap::<usize, usize>::new();
+    for (_, to, ()) in graph.all_edges().filter(|(from, to, ())| ids[from] != ids[to]) {
+        *entries.entry(ids[&to]).or_default() += 1;
+    }
+    let mut ready: BTreeSet<_> =
+        components.keys().copied().filter(|it| !entries.contains_key(it)).collect();
+    let mut ordered = Vec::new();
+    while let Some((id, blocks)) = ready.pop_first().and_then(|id| components.remove_entry(&id)) {
+        let next = blocks.iter().flat_map(|&block| graph.neighbors(block)).map(|it| ids[&it]);
+        for next in next.filter(|&next| next != id) {
+            entries.entry(next).and_modify(|left| *left -= 1);
+            ready.extend((entries[&next] == 0).then_some(next));
+        }
+        ordered.push(blocks);
+    }
+    ordered
 }

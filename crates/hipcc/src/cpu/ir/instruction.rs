@@ -20,6 +20,9 @@ pub struct Instruction {
     pub metadata: Vec<Tokens>,
 }
 
+/// The words that may follow the value within an operand.
+pub const AFTER_VALUE: [&str; 8] =
+    ["to", "syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
 #[rustfmt::skip]
 const CASTS: [&str; 13] = [
     "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint",
@@ -83,11 +86,7 @@ impl Instruction {
     /// The value of an operand that is a name or a number. Of a constant expression, its end.
     pub fn value(&self, operand: usize) -> &str {
         let Some(operand) = self.operands().get(operand).copied() else { return "" };
-        let ends = |token: &str| {
-            ["to", "syncscope", "unordered", "monotonic", "acquire", "release", "seq_cst"]
-                .contains(&token)
-        };
-        let end = outermost(operand).find(|(_, token)| ends(token));
+        let end = outermost(operand).find(|(_, token)| AFTER_VALUE.contains(token));
         &operand[end.map_or(operand.len(), |(at, _)| at) - 1]
     }
 

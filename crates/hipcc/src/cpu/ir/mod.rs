@@ -11,8 +11,8 @@ use std::fmt;
 use anyhow::{Context, Result};
 
 pub use self::flow::{Block, Body, Flow, Loop, Names};
-pub use self::instruction::Instruction;
 pub(crate) use self::instruction::ir;
+pub use self::instruction::{AFTER_VALUE, Instruction};
 use self::lexer::{Tokens, bracketed, group_length, list, outermost};
 use self::types::{Types, split_type};
 
@@ -97,6 +97,12 @@ impl Module {
             }
         }
         Ok(())
+    }
+
+    /// The number after that of the last metadata node.
+    pub fn unused_node(&self) -> usize {
+        let numbers = self.metadata.iter().filter_map(|node| node[0][1..].parse::<usize>().ok());
+        numbers.max().map_or(0, |last| last + 1)
     }
 
     pub fn has(&self, symbol: &str) -> bool {

@@ -56,6 +56,36 @@ impl Types {
         }
     }
 
+    /// What a named type stands for, or any other type itself.
+    pub fn resolved<'a>(&'a self, ty: &'a [String]) -> Option<&'a [String]> {
+        if ty.first()?.starts_with('%') { self.resolved(self.0.get(&ty[0])?) } else { Some(ty) }
+    }
+
+    /// How many members a [resolved](Self::resolved) aggregate or vector has.
+    pub fn member_count(&self, ty: &[String]) -> Option<usize> {
+        match ty.first()?.as_str() {
+            "{" => Some(list(bracketed(ty)).len()),
+            "<" if ty[1] == "{" => self.member_count(bracketed(ty)),
+            _ => ty.get(1)?.parse().ok(),
+        }
+    }
+
+    /// Where a member of a [resolved](Self::resolved) aggregate or vector starts.
+    pub fn member_offset(&self, ty: &[String], index: usize) -> Option<u64> {
+        let (members, most_align) = match ty.first()?.as_str() {
+            "{" => (bracketed(ty), u64::MAX),
+            "<" if ty[1] == "{" => (bracketed(bracketed(ty)), 1),
+            _ => return Some(self.layout(self.member(ty, 0)?)?.size * index as u64),
+        };
+        let (mut start, mut end) = (0, 0_u64);
+        for member in list(members).get(..=index)? {
+            let member = self.layout(member)?;
+            start = end.next_multiple_of(member.align.min(most_align));
+            end = start + member.size;
+        }
+        Some(start)
+    }
+
     /// The layout on a GPU, which clang makes the same as on the host.
     pub fn layout(&self, ty: &[String]) -> Option<Layout> {
         let inner = bracketed(ty);

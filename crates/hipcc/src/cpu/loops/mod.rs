@@ -53,7 +53,6 @@ pub fn add_loops(
     let is_joinable = cuts.is_empty() && !globals.any(is_shared);
     let joinable = if is_joinable { joining::joinable_size(&body) } else { 0 };
 
-    let numbers = module.metadata.iter().filter_map(|node| node[0][1..].parse::<usize>().ok());
     let mut builder = Builder {
         types: &module.types,
         names,
@@ -61,7 +60,7 @@ pub fn add_loops(
         array_bytes: 0,
         shares_variables: false,
         has_long_rows: joinable != 0,
-        first_node: numbers.max().map_or(0, |last| last + 1),
+        first_node: module.unused_node(),
         nodes: Vec::new(),
     };
     builder.take_variables(&mut body, !cuts.is_empty())?;
