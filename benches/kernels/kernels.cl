@@ -46,3 +46,87 @@ kernel void multiply(PARAMS(a, b, c)) {
     }
     c[row * n + column] = sum;
 }
+
+kernel void row_sums(PARAMS(table, unused, sums)) {
+    global const int* fields = (global const int*)table + get_global_id(0) * ROW;
+    int sum = 0;
+    for (int i = 0; i < ROW; i++) sum += fields[i] >> 20;
+    sums[get_global_id(0)] = sum;
+}
+
+// The twins of warps.hip. OpenCL 1.2 has no warp functions.
+
+#define SUM(a, b) ((a) + (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define REDUCE(value, combine)                                                                     \
+    partial[t] = value;                                                                            \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
+    for (int step = BLOCK / 2; step > 0; step /= 2) {                                              \
+        if (t < step) partial[t] = combine(partial[t], partial[t + step]);                         \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
+    }                                                                                              \
+    value = partial[0];                                                                            \
+    barrier(CLK_LOCAL_MEM_FENCE)
+#define SCAN(value)                                                                                \
+    for (int gap = 1; gap < BLOCK; gap *= 2) {                                                     \
+        partial[t] = value;                                                                        \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
+        if (t >= gap) value += partial[t - gap];                                                   \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
+    }
+
+kernel void softmax(PARAMS(in, unused, out)) {
+    local float partial[BLOCK];
+    int t = get_local_id(0);
+    in += get_group_id(0) * ROW, out += get_group_id(0) * ROW;
+    float highest = -INFINITY, sum = 0;
+    for (int i = t; i < ROW; i += BLOCK) highest = MAX(highest, in[i]);
+    REDUCE(highest, MAX);
+    for (int i = t; i < ROW; i += BLOCK) sum += out[i] = exp(in[i] - highest);
+    REDUCE(sum, SUM);
+    for (int i = t; i < ROW; i += BLOCK) out[i] /= sum;
+}
+
+kernel void layer_norm(PARAMS(in, unused, out)) {
+    local float partial[BLOCK];
+    int t = get_local_id(0);
+    in += get_group_id(0) * ROW, out += get_group_id(0) * ROW;
+    float sum = 0, squares = 0;
+    for (int i = t; i < ROW; i += BLOCK) sum += in[i], squares += in[i] * in[i];
+    REDUCE(sum, SUM);
+    REDUCE(squares, SUM);
+    float mean = sum / ROW, scale = rsqrt(squares / ROW - mean * mean + 1e-5f);
+    for (int i = t; i < ROW; i += BLOCK) out[i] = (in[i] - mean) * scale;
+}
+
+kernel void scan(PARAMS(in, unused, out)) {
+    local float partial[BLOCK];
+    int t = get_local_id(0);
+    float value = in[get_global_id(0)];
+    SCAN(value);
+    out[get_global_id(0)] = value;
+}
+
+kernel void compact(PARAMS(in, unused, out)) {
+    local int partial[BLOCK];
+    int t = get_local_id(0);
+    float value = in[get_global_id(0)];
+    int kept = value >= LEAST_KEPT;
+    SCAN(kept);
+    if (value >= LEAST_KEPT) out[get_group_id(0) * BLOCK + kept - 1] = value;
+}
+
+kernel void quantised(PARAMS(weights, x, out)) {
+    local float partial[BLOCK];
+    int t = get_local_id(0);
+    global const uint* row = (global const uint*)weights + get_group_id(0) * ROW;
+    global const char* bytes = (global const char*)x;
+    float sum = 0;
+    for (int i = t; i < ROW; i += BLOCK) {
+        int dot = 0;
+        for (int k = 0; k < 8; k++) dot += ((int)(row[i] >> 4 * k & 15) - 8) * bytes[8 * i + k];
+        sum += dot;
+    }
+    REDUCE(sum, SUM);
+    if (t == 0) out[get_group_id(0)] = sum;
+}

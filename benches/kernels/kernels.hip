@@ -1,7 +1,5 @@
 // The kernels in HIP. kernels.cl has the same ones in OpenCL.
-#include "peer.h"
-
-#include <hip/hip_runtime.h>
+#include "kernels.h"
 
 namespace {
 
@@ -36,7 +34,7 @@ __global__ void reduce(const float* in, const float*, float* sums, int n) {
     if (t == 0) sums[blockIdx.x] = partial[0];
 }
 
-__global__ void reduce_by_shuffles(const float* in, const float*, float* sums, int n) {
+__global__ void reduce_by_warps(const float* in, const float*, float* sums, int n) {
     __shared__ float partial[BLOCK / 64];
     int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
     float sum = i < n ? in[i] : 0;
@@ -61,6 +59,16 @@ __global__ void multiply(const float* a, const float* b, float* c, int n) {
     c[row * n + column] = sum;
 }
 
+struct Record {
+    int fields[ROW];
+};
+
+__global__ void row_sums(const float* table, const float*, float* sums, int) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+    for (int i = 0; i < ROW; i++) sum += reinterpret_cast<const Record*>(table)[row].fields[i] >> 20;
+    sums[row] = sum;
+}
+
 void check(hipError_t status) {
     if (status != hipSuccess) fail(hipGetErrorString(status));
 }
@@ -75,10 +83,12 @@ float* upload(const Floats& values) {
 } // namespace
 
 std::optional<Timing> run_hip(const Work& work, Data& data) {
-    const std::map<std::string, decltype(&saxpy)> kernels = {
+    Kernels kernels = {
         {"saxpy", saxpy},   {"stencil", stencil},   {"grid_stride", grid_stride},
-        {"reduce", reduce}, {"multiply", multiply}, {"reduce_by_shuffles", reduce_by_shuffles},
+        {"reduce", reduce}, {"multiply", multiply}, {"reduce_by_warps", reduce_by_warps},
+        {"row_sums", row_sums},
     };
+    kernels.insert(WARP_KERNELS.begin(), WARP_KERNELS.end());
     auto kernel = kernels.at(work.kernel);
     float *a = upload(data.a), *b = upload(data.b), *out = upload(data.out);
     Timing timing = measure([&] {

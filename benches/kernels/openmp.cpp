@@ -19,11 +19,23 @@ void stencil(const float* in, float* out, int n) {
     }
 }
 
+void row_sums(const float* table, float* sums, int n) {
+    auto fields = reinterpret_cast<const int*>(table);
+#pragma omp parallel for schedule(static)
+    for (int row = 0; row < n / ROW; row++) {
+        int sum = 0;
+        for (int i = 0; i < ROW; i++) sum += fields[row * ROW + i] >> 20;
+        sums[row] = sum;
+    }
+}
+
 } // namespace
 
 std::optional<Timing> run_openmp(const Work& work, Data& data) {
-    auto loop = work.kernel == "saxpy" ? saxpy : work.kernel == "stencil" ? stencil : nullptr;
-    if (!loop) return {};
+    const std::map<std::string, decltype(&saxpy)> loops = {
+        {"saxpy", saxpy}, {"stencil", stencil}, {"row_sums", row_sums}};
+    if (!loops.count(work.kernel)) return {};
+    auto loop = loops.at(work.kernel);
     // Aligned like the other contenders' buffers, which `std::vector` is not.
     auto aligned_copy = [](const Floats& values) {
         auto copy = new (std::align_val_t(256)) float[values.size()];

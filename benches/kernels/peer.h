@@ -8,7 +8,10 @@
 #include <string>
 #include <vector>
 
-constexpr int BLOCK = 256, TILE = 16;
+// A row is what one block normalises or multiplies, or one thread sums.
+constexpr int BLOCK = 256, TILE = 16, ROW = 1024;
+// A compaction keeps half of the inputs.
+constexpr int LEAST_KEPT = 4;
 
 using Floats = std::vector<float>;
 
@@ -18,6 +21,7 @@ struct Work {
     // The elements, or the side of a square.
     int n;
     std::array<unsigned, 2> groups, group;
+    size_t results;
 };
 
 // Every kernel takes these three arrays and `n`.
@@ -30,6 +34,10 @@ struct Timing {
     // How often the kernel ran in all.
     int runs;
 };
+
+Data inputs(const Work& work);
+// Fails unless `data.out` is what so many runs must give.
+void check_results(const Work& work, const Data& data, int runs);
 
 // `run` launches the kernel and waits for it.
 Timing measure(const std::function<void()>& run);

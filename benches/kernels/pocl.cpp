@@ -42,8 +42,9 @@ cl_program build(cl_context context, cl_device_id device) {
     std::string source(std::istreambuf_iterator<char>(file), {});
     const char* text = source.c_str();
     cl_program program = make(clCreateProgramWithSource, context, 1, &text, nullptr);
-    auto options =
-        "-cl-mad-enable -DBLOCK=" + std::to_string(BLOCK) + " -DTILE=" + std::to_string(TILE);
+    auto options = "-cl-mad-enable -DBLOCK=" + std::to_string(BLOCK) +
+                   " -DTILE=" + std::to_string(TILE) + " -DROW=" + std::to_string(ROW) +
+                   " -DLEAST_KEPT=" + std::to_string(LEAST_KEPT);
     check(clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr));
     return program;
 }
@@ -51,8 +52,6 @@ cl_program build(cl_context context, cl_device_id device) {
 } // namespace
 
 std::optional<Timing> run_pocl(const Work& work, Data& data) {
-    // OpenCL 1.2 has no shuffles between work-items.
-    if (work.kernel == "reduce_by_shuffles") return {};
     static cl_device_id device = pocl_device();
     static cl_context context = make(clCreateContext, nullptr, 1, &device, nullptr, nullptr);
     static cl_command_queue queue =
