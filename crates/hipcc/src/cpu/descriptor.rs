@@ -58,7 +58,7 @@ fn may_wait(module: &Module, entry: &Entry) -> bool {
     let mut code = (reach.iter().filter_map(|&symbol| module.functions.get(symbol)))
         .flat_map(|function| function.body.instructions());
     let is_indirect = |it: &Instruction| it.callee().is_some_and(|it| it.starts_with('%'));
-    entry.schedule == Schedule::Fibers
+    matches!(entry.schedule, Schedule::Fibers(_))
         || WAITS.iter().any(|wait| reach.contains(wait))
         || WAITS.iter().any(|wait| module.has(wait)) && code.any(is_indirect)
 }

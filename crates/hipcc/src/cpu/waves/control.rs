@@ -173,6 +173,10 @@ impl Control<'_> {
                 (Stop { block: at, is_back_edge: true }, Stop::start(*cycle.blocks.start()));
             self.enter(end);
             self.arrive(header, &format!("{}.lanes", label(end)));
+            if cycle.spins {
+                self.code.location.clone_from(&self.plan.location);
+                self.code.call("void", "", "@aql_polled", &[]);
+            }
             let stops = divergence[end].waiting.iter().copied().chain([header]).collect();
             self.go_on(&stops, cycle.spins.then_some(Status::Spinning));
         }
