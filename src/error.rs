@@ -117,7 +117,7 @@ impl Error {
         self.0.node
     }
 
-    /// The error that a task or host function returned, to downcast. The message includes its text.
+    /// The error that a node's function returned, to downcast. The message includes its text.
     pub fn node_error(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
         self.0.cause.as_deref()
     }

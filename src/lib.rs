@@ -105,9 +105,9 @@ pub use graph::{Edge, Graph, KernelNode, NodeInfo};
 pub use grid::{Grid, Workgroup};
 pub use kernel::{
     BufferArg, Kernel, KernelFn, Module, Number, Param, ParamAt, Shared, Signature, TaskFn,
-    TaskResult, Value,
+    TaskResult, Tile, TileMut, Value, Window,
 };
-pub use memory::{Buffer, Chunks};
+pub use memory::{Buffer, Chunks, Matrix, Tiles, Windows};
 pub use node_id::NodeId;
 pub use profile::{Profile, Record};
 pub use profiler::{LosslessProfiler, Profiler};

@@ -148,6 +148,7 @@ impl Action {
         self.accesses().iter().filter(is_hidden).map(|access| StagingCopy {
             offset: access.offset.into(),
             bytes: access.range.len(),
+            pitch: access.pitch,
             writes: access.writes.into(),
         })
     }
@@ -261,6 +262,7 @@ impl Encoder<'_> {
     ) {
         match (&action.subject, action.kind) {
             _ if !action.is_enabled => {}
+            (Subject::Function(_, extent), _) if extent.is_empty() => {}
             (Subject::Function(function, extent), kind) => {
                 let fixed = match kind {
                     NodeKind::Host => {

@@ -145,7 +145,7 @@ impl Action {
                 device,
                 NodeKind::Kernel,
                 kernel.function.clone(),
-                grid.check()?,
+                grid.check_or_empty()?,
                 Bound::new::<S>(args)?,
             )
         };
@@ -179,7 +179,7 @@ impl Action {
         accesses: SmallVec<[Access; 1]>,
     ) -> Result<Self> {
         let bound = Bound { bytes: bytes.into(), accesses };
-        bound.check(&device.0, None).map_err(|error| error.about(kind.name()))?;
+        bound.check(&device.0).map_err(|error| error.about(kind.name()))?;
         Ok(Self::new(kind, Subject::Nothing, bound))
     }
 
@@ -307,9 +307,13 @@ impl Action {
             || matches!(self.subject, Subject::Event(_))
     }
 
-    /// Whether it is a fill or a copy of no bytes.
+    /// Whether it is a fill or a copy of no bytes, or a kernel over no items.
+    #[inline]
     pub fn is_void(&self) -> bool {
-        matches!(self.kind, NodeKind::Fill | NodeKind::Copy) && self.row_bytes() == 0
+        match &self.subject {
+            Subject::Function(_, extent) => extent.is_empty(),
+            _ => matches!(self.kind, NodeKind::Fill | NodeKind::Copy) && self.row_bytes() == 0,
+        }
     }
 
     /// What a fill or a copy writes in each row. One on buffers has a single row.
@@ -360,7 +364,14 @@ impl Footprint for Action {
         }
     }
 
+    fn for_each_exact_use(&self, visit: &mut dyn FnMut(Use)) {
+        for access in self.accesses().iter().filter(|access| !access.allocation.is_scratch()) {
+            let (resource, writes) = (access.allocation.id, access.writes);
+            access.rows().all().for_each(|range| visit(Use { resource, range, writes }));
+        }
+    }
+
     fn is_enabled(&self) -> bool {
-        self.is_enabled
+        self.is_enabled && !self.is_void()
     }
 }

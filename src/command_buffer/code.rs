@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::aql::{Body, KernelDispatch, Packet, Scope};
 use crate::error::Cause;
-use crate::grid::Extent;
+use crate::grid::{Extent, Operands};
 use crate::unique::unique_id;
 
 /// Why a node did not finish.
@@ -55,6 +55,8 @@ pub(crate) struct Code {
     pub run_groups: unsafe fn(*const Code, &Packet, Range<u32>) -> Verdict,
     /// See [`Code::repeat`].
     pub run_repeats: Repeats,
+    /// For a Rust function: the bytes in its argument block, and how to find its buffers there.
+    pub operands: Option<(usize, Operands)>,
     pub name: Arc<str>,
     /// Unique in the process.
     pub id: u64,
@@ -74,6 +76,7 @@ impl Code {
             run_only_group,
             run_groups,
             run_repeats: repeat_by_calls,
+            operands: None,
             name: name.into(),
             id: unique_id(),
             pace: Pace::default(),

@@ -20,6 +20,11 @@ pub(crate) trait Footprint: Send + Sync {
     /// Visits the uses that other execs, streams and the host could conflict with.
     fn for_each_use(&self, visit: &mut dyn FnMut(Use));
 
+    /// Like `for_each_use`, but gives a block of a matrix row by row, and not with all between.
+    fn for_each_exact_use(&self, visit: &mut dyn FnMut(Use)) {
+        self.for_each_use(visit);
+    }
+
     fn is_enabled(&self) -> bool;
 }
 

@@ -16,11 +16,11 @@ use crate::node_id::NodeId;
 setters!(Exec);
 
 impl Exec {
-    /// Makes launches skip a kernel, copy or fill node, or run it again. Order through it holds,
-    /// and other updates leave it as it is set here.
+    /// Makes launches skip a kernel, task, copy or fill node, or run it again. Order through it
+    /// holds, and other updates leave it as it is set here.
     pub fn set_enabled(&mut self, node: impl Into<NodeId>, is_enabled: bool) -> Result<()> {
         self.replace(node.into(), |old, _| {
-            old.expect_kind(&[NodeKind::Kernel, NodeKind::Copy, NodeKind::Fill])?;
+            old.expect_kind(&[NodeKind::Kernel, NodeKind::Task, NodeKind::Copy, NodeKind::Fill])?;
             Ok(Action { is_enabled, ..old.clone() })
         })
     }

@@ -1,4 +1,4 @@
-//! Infers read-after-write, write-after-read and write-after-write edges from byte ranges.
+//! Infers read-after-write, write-after-read and write-after-write edges from ranges and rectangles.
 //!
 //! Many writers followed by many readers would need an edge for every pair. So a set of nodes is
 //! kept as a tree of *joins*, and a join that several nodes follow becomes a vertex of its own.
@@ -8,6 +8,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::flatten::Flat;
+use crate::memory::Rows;
 use crate::plan::Dag;
 
 /// A node, a join (numbered after the nodes), or nobody.
@@ -26,8 +27,44 @@ pub(crate) struct Inferred {
 struct Touch {
     start: usize,
     end: usize,
+    /// See [`Rows::pitch`].
+    pitch: usize,
     owner: u32,
     writes: bool,
+}
+
+/// Ranges that conflict just where `touches` do, of which some are rectangles with this `pitch`.
+///
+/// Two that overlap do so in the first row of one. So if all rectangles have the one pitch, only
+/// their rows near some touch's start are needed, however tall they are.
+fn into_rows(touches: &[Touch], pitch: usize) -> Vec<Touch> {
+    /// The first two rows that end after a byte are among this many from the start of its line.
+    const NEAR: usize = 3;
+    let is_regular = touches.iter().all(|touch| touch.pitch == 0 || touch.pitch == pitch);
+    // Sorted, as the touches are.
+    let mut lines: Vec<usize> = touches.iter().map(|touch| touch.start / pitch * pitch).collect();
+    lines.dedup();
+    let mut pieces = Vec::new();
+    for touch in touches {
+        let rows = Rows { span: touch.start..touch.end, pitch: touch.pitch };
+        let piece =
+            |row: Range<usize>| Touch { start: row.start, end: row.end, pitch: 0, ..*touch };
+        if touch.pitch == 0 || !is_regular {
+            pieces.extend(rows.all().map(piece));
+            continue;
+        }
+        let own = &lines[lines.partition_point(|&line| line + pitch <= touch.start)..];
+        let mut done = 0;
+        for &line in own.iter().take_while(|&&line| line < touch.end) {
+            for row in rows.after(line).take(NEAR) {
+                if row.end > done {
+                    done = row.end;
+                    pieces.push(piece(row));
+                }
+            }
+        }
+    }
+    pieces
 }
 
 impl Inferred {
@@ -161,6 +198,7 @@ impl Inference {
                 touches.push(Touch {
                     start: access.range.start,
                     end: access.range.end,
+                    pitch: access.pitch,
                     owner,
                     writes: access.writes,
                 });
@@ -191,8 +229,10 @@ impl Inference {
             let count = touches.iter().take_while(overlapping).count();
             let group;
             (group, touches) = touches.split_at_mut(count);
-            if group.len() > 1 {
-                self.add_group(group);
+            match group.iter().find(|touch| touch.pitch > 0) {
+                _ if group.len() == 1 => {}
+                Some(rectangle) => self.add_allocation(&mut into_rows(group, rectangle.pitch)),
+                None => self.add_group(group),
             }
         }
     }
@@ -335,5 +375,36 @@ impl Inference {
             }
         }
         Inferred { edges, joins: kept }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_conflict_just_where_their_rectangles_do() {
+        let rows = |touch: &Touch| Rows { span: touch.start..touch.end, pitch: touch.pitch };
+        for seed in 0..3000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut touches = [0, 1, 2, 3].map(|owner| {
+                let (start, pitch) = (rng.usize(..90), [7, 7, 0, 7 + seed as usize % 2][owner]);
+                let len = rng.usize(1..12) * pitch + rng.usize(1..7);
+                Touch { start, end: start + len, pitch, owner: owner as u32, writes: true }
+            });
+            touches.sort_by_key(|touch| touch.start);
+            let pieces = into_rows(&touches, 7);
+            let of = |touch: Touch| pieces.iter().filter(move |p| p.owner == touch.owner).map(rows);
+            for (a, b) in touches.iter().flat_map(|&a| touches.map(|b| (a, b))) {
+                let meet = of(a).any(|row| of(b).any(|other| row.overlaps(&other)));
+                assert_eq!(meet, rows(&a).overlaps(&rows(&b)), "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn tall_blocks_take_only_a_few_rows() {
+        let column = |start| Touch { start, end: start + 1_000_001, pitch: 4, ..Touch::default() };
+        assert_eq!(into_rows(&[column(0), column(1)], 4).len(), 6);
     }
 }

@@ -104,13 +104,14 @@ impl Listing {
         // Reads first, so that a write of the same bytes replaces them.
         accesses.sort_by_key(|access| access.writes);
         let mut earlier = Vec::new();
-        for access in accesses.iter().filter(|access| !access.range.is_empty()) {
+        for access in accesses {
             let history = self.histories.entry(access.allocation.id).or_default();
-            match access.writes {
-                true => history.write(to, access.range.clone(), &mut earlier),
-                false => history.read(to, access.range.clone(), &mut earlier),
-            }
+            access.rows().all().for_each(|row| match access.writes {
+                true => history.write(to, row, &mut earlier),
+                false => history.read(to, row, &mut earlier),
+            });
         }
+        earlier.dedup();
         earlier.retain(|&from| from != to);
         edges.extend(earlier.into_iter().map(|from| Edge { from, to, is_inferred: true }));
     }

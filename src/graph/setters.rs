@@ -44,7 +44,7 @@ macro_rules! setters {
                 })
             }
 
-            /// Replaces a kernel node's grid. To change its chunks too, use `set_kernel`.
+            /// Replaces a kernel node's grid. To change its chunks too, use `set_grid_and_args`.
             pub fn set_grid<S: Signature>(
                 &mut self,
                 node: KernelNode<S>,
@@ -56,9 +56,23 @@ macro_rules! setters {
                         device,
                         old.kind,
                         old.function::<S>()?.0.clone(),
-                        grid.check()?,
+                        grid.check_or_empty()?,
                         old.bound.clone(),
                     )
+                })
+            }
+
+            /// Replaces a kernel node's grid and arguments together, so that both can grow or shrink.
+            pub fn set_grid_and_args<S: Signature>(
+                &mut self,
+                node: KernelNode<S>,
+                grid: Grid,
+                args: S::Args<'_>,
+            ) -> Result<()> {
+                self.edit(node.id(), |old, device| {
+                    old.expect_kind(&[NodeKind::Kernel])?;
+                    let (function, extent) = (old.function::<S>()?.0, grid.check_or_empty()?);
+                    Action::call(device, old.kind, function.clone(), extent, Bound::new::<S>(args)?)
                 })
             }
 

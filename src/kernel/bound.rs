@@ -8,18 +8,17 @@ use smallvec::SmallVec;
 
 use super::{Param, ParamAt, Signature};
 use crate::error::{Result, refuse};
-use crate::grid::Extent;
 use crate::limits::MAX_ARGUMENT_BYTES;
-use crate::memory::{Allocation, Buffer};
+use crate::memory::{Allocation, Buffer, Rows};
 use crate::timeline::Handle;
 
-/// A range that a node reads or writes.
+/// A range, or a rectangle within one, that a node reads or writes.
 #[derive(Clone)]
 pub(crate) struct Access {
     pub allocation: Arc<Allocation>,
     pub range: Range<usize>,
-    /// How many workgroups it was cut for, or 0 if it is not cut.
-    pub chunks: u32,
+    /// See [`Rows::pitch`].
+    pub pitch: usize,
     /// Where its address goes among the arguments.
     pub offset: u16,
     pub param: u8,
@@ -33,19 +32,25 @@ impl Access {
     #[inline]
     pub fn of<T>(buffer: &Buffer<T>, param: u8, writes: bool) -> Self {
         let allocation = Arc::clone(&buffer.allocation);
-        Self { allocation, range: buffer.bytes(), chunks: 0, offset: 0, param, writes }
+        Self { allocation, range: buffer.bytes(), pitch: 0, offset: 0, param, writes }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> Rows {
+        Rows { span: self.range.clone(), pitch: self.pitch }
     }
 
     pub fn is_same_use(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
             && self.range == other.range
+            && self.pitch == other.pitch
             && self.writes == other.writes
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
         (self.writes || other.writes)
             && Arc::ptr_eq(&self.allocation, &other.allocation)
-            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+            && self.rows().overlaps(&other.rows())
     }
 }
 
@@ -70,11 +75,12 @@ impl Slot<'_> {
         self.bound.bytes[self.offset..][..size_of::<R>()].copy_from_slice(bytemuck::bytes_of(&raw));
     }
 
-    /// Notes that the argument begins with the address of `buffer`.
+    /// Notes that the argument begins with the address of `buffer`, of which it uses rows at this
+    /// [`Rows::pitch`].
     #[inline]
-    pub(super) fn refer_to<T>(&mut self, buffer: &Buffer<T>, writes: bool, chunks: u32) {
+    pub(super) fn refer_to<T>(&mut self, buffer: &Buffer<T>, writes: bool, pitch: usize) {
         let access =
-            Access { chunks, offset: self.offset as u16, ..Access::of(buffer, self.param, writes) };
+            Access { pitch, offset: self.offset as u16, ..Access::of(buffer, self.param, writes) };
         self.bound.accesses.push(access);
     }
 
@@ -127,16 +133,19 @@ impl Bound {
         Ok(bound)
     }
 
-    /// Checks the arguments against each other, the device, and the workgroups to cut them for.
+    /// Checks the arguments against each other and the device.
     #[inline]
-    pub fn check(&self, device: &Handle, extent: Option<Extent>) -> Result<()> {
+    pub fn check(&self, device: &Handle) -> Result<()> {
         for (position, access) in self.accesses.iter().enumerate() {
-            let Access { param, chunks, .. } = *access;
+            let param = access.param;
             if access.allocation.device.id != device.id {
                 refuse!(ForeignHandle, "argument {param} is a buffer of another device");
             }
-            if let Some(extent) = extent.filter(|_| chunks != 0) {
-                self.check_chunks(access, extent)?;
+            if access.writes && access.allocation.is_read_only() {
+                refuse!(
+                    InvalidArgument,
+                    "argument {param} is written, but is read-only; `wrap_mut` makes a writable buffer"
+                );
             }
             if let Some(other) =
                 self.accesses[..position].iter().find(|other| other.conflicts_with(access))
@@ -147,43 +156,6 @@ impl Bound {
                     other.param
                 );
             }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn check_chunks(&self, access: &Access, extent: Extent) -> Result<()> {
-        let (&Access { param, chunks, .. }, groups) = (access, extent.groups());
-        if chunks != groups {
-            refuse!(
-                InvalidArgument,
-                "argument {param} has {chunks} chunks, but the grid has {groups} workgroups; \
-                 pass `chunks(n)` to give each workgroup one, or `whole()` with `Grid::single()`"
-            );
-        }
-        if groups == 1 { Ok(()) } else { self.check_chunk_size(access, extent) }
-    }
-
-    /// If a buffer has a whole number of elements for each item, a chunk must hold those of its
-    /// workgroup's items. Any other cut would give them to the wrong workgroups.
-    fn check_chunk_size(&self, access: &Access, extent: Extent) -> Result<()> {
-        let raw = &self.bytes[access.offset.into()..][..size_of::<[usize; 3]>()];
-        let [_, len, size]: [usize; 3] = bytemuck::pod_read_unaligned(raw);
-        let grid = extent.grid();
-        let items = grid.item_count().into_iter().fold(1, usize::saturating_mul);
-        if !len.is_multiple_of(items) {
-            return Ok(());
-        }
-        let sides = grid.item_count().into_iter().zip(grid.group_size());
-        let (each, group) = (len / items, sides.map(|(all, one)| all.min(one)).product::<usize>());
-        if size != each * group {
-            refuse!(
-                InvalidArgument,
-                "argument {} has chunks of {size} elements, but {each} for each item and {group} \
-                 items in a workgroup make {}; if it is not divided by items, use `Grid::groups`",
-                access.param,
-                each * group
-            );
         }
         Ok(())
     }

@@ -67,7 +67,8 @@ pub struct Kernel<S> {
 
 impl Device {
     /// Makes `function` a kernel, which is called once for each workgroup of a node's grid.
-    /// [`Param`](crate::Param) lists what it may take. Errors and profiles call it `name`.
+    /// [`Param`](crate::Param) lists what it may take. It returns `()`, or a `Result<(), E>` whose
+    /// error fails the launch. Errors and profiles call it `name`.
     pub fn kernel<S: Signature, F: KernelFn<S>>(
         &self,
         name: &str,
@@ -122,7 +123,7 @@ impl Function {
         closure: impl Send + Sync + 'static,
     ) -> Self {
         Self::Rust(Arc::new(Described {
-            code,
+            code: Code { operands: Some((S::LAYOUT.size, S::operands)), ..code },
             signature: TypeId::of::<S>(),
             device: device.0.id,
             state,
@@ -219,9 +220,20 @@ impl Function {
             Self::Rust(_) if extent.shared_bytes > 0 => {
                 refuse!(InvalidArgument, "a Rust function has no shared memory")
             }
-            Self::Rust(_) => bound.check(&device.0, Some(extent)),
+            Self::Rust(described) => {
+                let mut checked = Ok(());
+                if let Some((_, operands)) = described.code.operands {
+                    operands(&bound.bytes, &mut |param, operand| {
+                        if checked.is_ok() {
+                            checked = operand.check(param, extent);
+                        }
+                    });
+                }
+                checked.and_then(|()| bound.check(&device.0))
+            }
+            Self::Native(_) if extent.is_empty() => bound.check(&device.0),
             Self::Native(native) => {
-                bound.check(&device.0, None).and_then(|()| native.check(extent, &bound.bytes))
+                bound.check(&device.0).and_then(|()| native.check(extent, &bound.bytes))
             }
         }
     }
@@ -237,7 +249,7 @@ impl Function {
             bound.accesses.push(Access {
                 allocation,
                 range: 0..1,
-                chunks: 0,
+                pitch: 0,
                 offset: 0,
                 param: Access::CLOSURE,
                 writes: true,
@@ -260,8 +272,7 @@ unsafe fn closure_of<'a, F>(code: *const Code) -> &'a F {
 unsafe fn call_once<S, F: CallKernel<S>>(closure: &F, packet: &Packet, args: *const u8) -> Verdict {
     Failure::guard(|| {
         // SAFETY: the caller's promise.
-        unsafe { closure.call(&Workgroup::first(Extent::of(packet).grid()), args) };
-        Ok(())
+        unsafe { closure.call(&Workgroup::first(Extent::of(packet).grid()), args) }
     })
 }
 
@@ -305,7 +316,7 @@ unsafe fn run_groups<S, F: CallKernel<S>>(
         let mut group = Workgroup::nth(Extent::of(packet).grid(), groups.start as usize);
         for _ in groups {
             // SAFETY: the contract of `Code`'s entries; the caller gives each workgroup to one call.
-            unsafe { closure_of::<F>(code).call(&group, Code::args_of(packet)) };
+            unsafe { closure_of::<F>(code).call(&group, Code::args_of(packet))? };
             group.advance();
         }
         Ok(())

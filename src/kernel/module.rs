@@ -73,7 +73,7 @@ impl Module {
     ///
     /// A slice or a [`Shared`](crate::Shared) stands for one pointer, to the start of the buffer.
     /// So `&mut [T]` takes [`whole`](crate::Buffer::whole) over any grid, and a cut into chunks is
-    /// ignored. `check` runs whenever a node takes the kernel or changes; if it returns false, that
+    /// ignored. It cannot take tiles. `check` runs whenever a node takes the kernel or changes; if it returns false, that
     /// is refused.
     ///
     /// # Errors
@@ -95,6 +95,13 @@ impl Module {
         check: impl Fn(Grid, S::Summary) -> bool + Send + Sync + 'static,
     ) -> Result<Kernel<S>> {
         self.device.0.check_process()?;
+        let Some(declared_sizes) = S::NATIVE_SIZES.iter().copied().collect::<Option<Vec<_>>>()
+        else {
+            refuse!(
+                InvalidArgument,
+                "kernel `{name}` is compiled, so it takes slices and not tiles"
+            );
+        };
         self.load()?;
         let declared = Declared {
             signature: TypeId::of::<S>(),
@@ -103,11 +110,11 @@ impl Module {
         };
         let native = Native { declared: Some(declared), ..self.native(name)? };
         let sizes: Vec<usize> = native.kernel.layout().params.iter().map(Range::len).collect();
-        if sizes != S::NATIVE_SIZES {
+        if sizes != declared_sizes {
             refuse!(
                 InvalidArgument,
-                "kernel `{name}` takes arguments of {sizes:?} bytes, but is declared with {:?}",
-                S::NATIVE_SIZES
+                "kernel `{name}` takes arguments of {sizes:?} bytes, but is declared with \
+                 {declared_sizes:?}"
             );
         }
         Ok(Kernel::new(Function::Native(Arc::new(native))))

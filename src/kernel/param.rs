@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use super::bound::Slot;
 use super::sealed::Sealed;
 use crate::error::{Result, refuse};
+use crate::grid::{Cut, Operand};
 use crate::memory::{Buffer, Chunks};
 
 /// A type that a kernel, task or host function can take.
@@ -16,6 +17,9 @@ use crate::memory::{Buffer, Chunks};
 /// | [`Value<T>`] | a `T`, which is any [`Pod`] | none |
 /// | `&[T]` | `&buffer` | reads the whole buffer |
 /// | `&mut [T]` | [`buffer.chunks(n)`](Buffer::chunks) or [`buffer.whole()`](Buffer::whole) | writes; workgroup *i* sees only chunk *i* |
+/// | [`Window<T>`](crate::Window) | [`buffer.windows(n, halo)`](Buffer::windows) | reads; workgroup *i* sees only chunk *i* and its halo |
+/// | [`Tile<T>`](crate::Tile) | [`&matrix`](crate::Matrix) | reads the whole rectangle |
+/// | [`TileMut<T>`](crate::TileMut) | [`matrix.tiles(shape)`](crate::Matrix::tiles) or [`matrix.whole()`](crate::Matrix::whole) | writes; workgroup *i* sees only tile *i* |
 /// | [`Shared<T>`](crate::Shared) | `&buffer` | reads and writes anywhere, by relaxed atomics |
 ///
 /// Any other type is a compiler error that lists these:
@@ -46,7 +50,7 @@ use crate::memory::{Buffer, Chunks};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's parameter",
-    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`"
+    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]`, `Window<T>`, `Tile<T>`, `TileMut<T>` or `Shared<T>`, where `T: Pod`"
 )]
 pub trait Param: Sealed {
     /// What the host passes.
@@ -56,12 +60,19 @@ pub trait Param: Sealed {
     /// What the check of a [`Module`](crate::Module)'s kernel sees: a value, or a [`BufferArg`].
     type Summary;
 
-    /// How many of the first bytes of `Raw` a compiled kernel takes.
+    /// How many of the first bytes of `Raw` a compiled kernel takes, if it can take this.
     #[doc(hidden)]
-    const NATIVE_SIZE: usize = size_of::<usize>();
+    const NATIVE_SIZE: Option<usize> = Some(size_of::<usize>());
 
     #[doc(hidden)]
     fn summarize(raw: Self::Raw) -> Self::Summary;
+
+    /// What it uses of a buffer, if it is one.
+    #[doc(hidden)]
+    #[inline]
+    fn operand(_: Self::Raw) -> Option<Operand> {
+        None
+    }
 
     /// What the argument block holds.
     #[doc(hidden)]
@@ -125,7 +136,7 @@ macro_rules! by_value {
             type Summary = Self;
             type Raw = $raw;
 
-            const NATIVE_SIZE: usize = size_of::<$raw>();
+            const NATIVE_SIZE: Option<usize> = Some(size_of::<$raw>());
 
             fn summarize(raw: $raw) -> Self {
                 $view(raw)
@@ -167,6 +178,11 @@ impl<T: Pod> Param for &[T] {
     }
 
     #[inline]
+    fn operand([address, len]: Self::Raw) -> Option<Operand> {
+        Some(Operand::of::<T>(address, len, false, Cut::None))
+    }
+
+    #[inline]
     fn bind(buffer: &Buffer<T>, slot: &mut Slot<'_>) -> Result<()> {
         slot.put([0, buffer.len()]);
         slot.refer_to(buffer, false, 0);
@@ -193,21 +209,18 @@ impl<T: Pod> Param for &mut [T] {
     }
 
     #[inline]
+    fn operand([address, len, size]: Self::Raw) -> Option<Operand> {
+        let cut = if size == 0 { Cut::Whole } else { Cut::Chunks { size, halo: 0 } };
+        Some(Operand::of::<T>(address, len, true, cut))
+    }
+
+    #[inline]
     fn bind(Chunks { buffer, size }: Chunks<'_, T>, slot: &mut Slot<'_>) -> Result<()> {
-        let (len, param) = (buffer.len(), slot.number());
-        let count = match size {
-            None => 1,
-            Some(0) => refuse!(InvalidArgument, "argument {param} has chunks of 0 elements"),
-            Some(size) => len.div_ceil(size),
-        };
-        let Ok(count @ 1..) = u32::try_from(count) else {
-            refuse!(
-                InvalidArgument,
-                "argument {param} has {count} chunks, and no grid has that many workgroups"
-            );
-        };
-        slot.put([0, len, size.unwrap_or(len)]);
-        slot.refer_to(buffer, true, count);
+        if size == Some(0) {
+            refuse!(InvalidArgument, "argument {} has chunks of 0 elements", slot.number());
+        }
+        slot.put([0, buffer.len(), size.unwrap_or(buffer.len())]);
+        slot.refer_to(buffer, true, 0);
         Ok(())
     }
 

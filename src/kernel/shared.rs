@@ -11,6 +11,7 @@ use super::Param;
 use super::bound::Slot;
 use super::sealed::Sealed;
 use crate::error::{Result, refuse};
+use crate::grid::{Cut, Operand};
 use crate::memory::Buffer;
 
 /// An integer of up to 64 bits, or a float: what a [`Shared`] can hold.
@@ -150,11 +151,14 @@ impl<T: Number> Param for Shared<'_, T> {
     }
 
     #[inline]
+    fn operand([address, len]: Self::Raw) -> Option<Operand> {
+        Some(Operand::of::<T>(address, len, true, Cut::None))
+    }
+
+    #[inline]
     fn bind(buffer: &Buffer<T>, slot: &mut Slot<'_>) -> Result<()> {
-        // Only an adopted vector on a 32-bit machine can be short of this.
-        if !buffer.is_empty()
-            && buffer.allocation.address().is_some_and(|at| at % align_of::<T::Cell>() != 0)
-        {
+        // Only on a 32-bit machine can a number be less aligned than its atomic.
+        if !buffer.is_empty() && !buffer.is_aligned_to(align_of::<T::Cell>()) {
             refuse!(InvalidArgument, "argument {} is not aligned for atomic access", slot.number());
         }
         slot.put([0, buffer.len()]);

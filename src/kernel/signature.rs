@@ -2,11 +2,11 @@
 
 use std::alloc::Layout;
 
-use super::Param;
 use super::bound::Binder;
-use super::sealed::{CallKernel, CallTask, Sealed};
-use crate::error::Result;
-use crate::grid::Workgroup;
+use super::sealed::{CallKernel, CallTask, Sealed, Takes, TakesGroup};
+use super::{Param, TaskResult};
+use crate::error::{Cause, Result};
+use crate::grid::{Operand, Workgroup};
 use crate::kernarg::ArgLayout;
 
 /// A tuple of up to 16 [`Param`]s: the `S` of a [`Kernel<S>`](crate::Kernel).
@@ -20,10 +20,13 @@ pub trait Signature: Sealed + 'static {
     const LAYOUT: ArgLayout;
 
     #[doc(hidden)]
-    const NATIVE_SIZES: &[usize];
+    const NATIVE_SIZES: &[Option<usize>];
 
     #[doc(hidden)]
     fn summarize(args: &[u8]) -> Self::Summary;
+
+    #[doc(hidden)]
+    fn operands(args: &[u8], visit: &mut dyn FnMut(usize, Operand));
 
     #[doc(hidden)]
     fn bind(args: Self::Args<'_>, binder: &mut Binder<'_>) -> Result<()>;
@@ -36,25 +39,29 @@ pub trait ParamAt<const I: usize>: Signature {
     type Param: Param;
 }
 
-/// A function or closure that takes a [`&Workgroup`](Workgroup), and then the [`Param`]s of `S`.
+/// A function or closure that takes a [`&Workgroup`](Workgroup) and then the [`Param`]s of `S`, and
+/// returns a [`TaskResult`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel",
-    note = "a kernel is a `Fn + Send + Sync + 'static` that returns nothing, and takes `&Workgroup` and up to 16 parameters",
-    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
+    note = "a kernel is a `Fn + Send + Sync + 'static` that takes `&Workgroup` and up to 16 parameters; a closure must spell out their types"
 )]
 pub trait KernelFn<S>: CallKernel<S> {}
 
-impl<S, F: CallKernel<S>> KernelFn<S> for F {}
+impl<S, F: TakesGroup<S> + CallKernel<S>> KernelFn<S> for F {}
 
 /// A `FnMut` that takes the [`Param`]s of `S`, and returns `R`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a task or a host function",
-    note = "it must be a `FnMut + Send + 'static` that takes up to 16 parameters, and returns `()` or `Result<(), E>`",
-    note = "a parameter is a number, `bool`, `Value<T>`, `&[T]`, `&mut [T]` or `Shared<T>`, where `T: Pod`; a closure must spell out their types"
+    note = "it must be a `FnMut + Send + 'static` of up to 16 parameters; a closure must spell out their types"
 )]
 pub trait TaskFn<S, R>: CallTask<S, R> {}
 
-impl<S, R, F: CallTask<S, R>> TaskFn<S, R> for F {}
+impl<S, R, F: Takes<S> + CallTask<S, R>> TaskFn<S, R> for F {}
+
+#[inline(always)]
+fn raw<P: Param>(args: &[u8], offset: usize) -> P::Raw {
+    bytemuck::pod_read_unaligned(&args[offset..][..size_of::<P::Raw>()])
+}
 
 /// # Safety
 /// As for [`Param::view`], where `args` holds a `P::Raw` at `offset`.
@@ -81,13 +88,17 @@ macro_rules! signature {
             type Args<'a> = ($($param::Arg<'a>,)*);
             type Summary = ($($param::Summary,)*);
 
-            const NATIVE_SIZES: &[usize] = &[$($param::NATIVE_SIZE),*];
+            const NATIVE_SIZES: &[Option<usize>] = &[$($param::NATIVE_SIZE),*];
 
             #[allow(clippy::unused_unit, reason = "when there are no parameters")]
             fn summarize(args: &[u8]) -> Self::Summary {
-                ($($param::summarize(bytemuck::pod_read_unaligned(
-                    &args[Self::LAYOUT.offsets[$index]..][..size_of::<$param::Raw>()],
-                )),)*)
+                ($($param::summarize(raw::<$param>(args, Self::LAYOUT.offsets[$index])),)*)
+            }
+
+            fn operands(args: &[u8], visit: &mut dyn FnMut(usize, Operand)) {
+                $(if let Some(operand) = $param::operand(raw::<$param>(args, Self::LAYOUT.offsets[$index])) {
+                    visit($index, operand);
+                })*
             }
 
             const LAYOUT: ArgLayout = ArgLayout::of(&[$(Layout::new::<$param::Raw>()),*]);
@@ -101,24 +112,28 @@ macro_rules! signature {
 
         $(param_at!($all $param $index);)*
 
-        // The first bound infers the signature. The second makes the function take views of any
+        impl<Func, Ret, $($param),*> TakesGroup<($($param,)*)> for Func where Func: Fn(&Workgroup, $($param),*) -> Ret {}
+
+        impl<Func, Ret, $($param),*> Takes<($($param,)*)> for Func where Func: FnMut($($param),*) -> Ret {}
+
+        // The first bound infers the result. The second makes the function take views of any
         // lifetime, so that it cannot keep one.
         #[allow(unused_variables, unused_unsafe, reason = "when there are no parameters")]
-        impl<Func, $($param: Param + 'static),*> CallKernel<($($param,)*)> for Func
+        impl<Func, Ret: TaskResult, $($param: Param + 'static),*> CallKernel<($($param,)*)> for Func
         where
-            Func: Fn(&Workgroup, $($param),*) + for<'a> Fn(&'a Workgroup, $($param::View<'a>),*),
+            Func: Fn(&Workgroup, $($param),*) -> Ret + for<'a> Fn(&'a Workgroup, $($param::View<'a>),*) -> Ret,
             Func: Send + Sync + 'static,
         {
             #[inline(always)]
-            unsafe fn call(&self, group: &Workgroup, args: *const u8) {
+            unsafe fn call(&self, group: &Workgroup, args: *const u8) -> Result<(), Cause> {
                 #[inline(always)]
                 #[allow(non_snake_case, clippy::too_many_arguments)]
-                fn apply<'a, $($param),*>(f: impl Fn(&'a Workgroup, $($param),*), group: &'a Workgroup, $($param: $param),*) {
-                    f(group, $($param),*);
+                fn apply<'a, Ret, $($param),*>(f: impl Fn(&'a Workgroup, $($param),*) -> Ret, group: &'a Workgroup, $($param: $param),*) -> Ret {
+                    f(group, $($param),*)
                 }
                 let offsets = const { <($($param,)*)>::LAYOUT.offsets };
-                // SAFETY: the caller's promise.
-                unsafe { apply::<$($param::View<'_>),*>(self, group, $(view::<$param>(args, offsets[$index], group.index())),*) }
+                // SAFETY: `args` were bound for this signature, and this call alone has the workgroup.
+                unsafe { apply::<Ret, $($param::View<'_>),*>(self, group, $(view::<$param>(args, offsets[$index], group.index())),*) }.into_result()
             }
         }
 

@@ -1,6 +1,7 @@
-//! What tasks and host functions return.
+//! What kernels, tasks and host functions return.
 
-/// What a task or host function may return: `()`, or a `Result<(), E>` whose error fails the launch.
+/// What a kernel, task or host function may return: `()`, or a `Result<(), E>` whose error fails
+/// the launch.
 pub trait TaskResult: outcome::IntoResult + 'static {}
 
 impl<R: outcome::IntoResult + 'static> TaskResult for R {}
@@ -9,7 +10,7 @@ mod outcome {
     use crate::error::Cause;
 
     #[diagnostic::on_unimplemented(
-        message = "a task or host function returns `()` or `Result<(), E>`, not `{Self}`"
+        message = "a kernel, task or host function returns `()` or `Result<(), E>`, not `{Self}`"
     )]
     pub trait IntoResult {
         fn into_result(self) -> Result<(), Cause>;

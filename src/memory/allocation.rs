@@ -1,6 +1,8 @@
 use std::alloc::Layout;
+use std::any::TypeId;
 use std::sync::Arc;
 
+use super::wrap::Wrapped;
 use crate::pages::Pages;
 use crate::timeline::Handle;
 use crate::unique::unique_id;
@@ -15,8 +17,9 @@ pub(crate) struct Allocation {
 pub(crate) enum Backing {
     Device(Pages),
     Host(Pages),
-    /// A vector of this many elements, which can be given back without a copy.
-    Adopted(Pages, usize),
+    /// A vector of this many elements of this type, which can be given back without a copy.
+    Adopted(Pages, (usize, TypeId)),
+    Wrapped(Wrapped),
     /// Each exec supplies its own memory.
     Scratch(Layout),
     /// No memory: the state of a closure, or a vector that was given back.
@@ -34,6 +37,7 @@ impl Allocation {
             Backing::Device(pages) | Backing::Host(pages) | Backing::Adopted(pages, _) => {
                 Some(pages.address())
             }
+            Backing::Wrapped(wrapped) => Some(wrapped.address),
             Backing::Scratch(_) | Backing::Nothing => None,
         }
     }

@@ -1,5 +1,6 @@
 //! The host's reads and writes of a buffer.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -83,7 +84,7 @@ impl<T: Pod> Buffer<T> {
     /// Replaces the contents with `data`, whose length must match.
     pub fn write(&self, data: &[T]) -> Result<()> {
         self.check_len(data.len())?;
-        let elements = self.elements()?;
+        let elements = self.writable_elements()?;
         if !self.allocation.is_host_visible() {
             return self.access(true, Intent::Overwrite, || self.send(data))?;
         }
@@ -112,7 +113,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Like [`Buffer::with`], but `editor` may change the contents.
     pub fn with_mut<R>(&self, editor: impl FnOnce(&mut [T]) -> R) -> Result<R> {
-        let elements = self.elements()?;
+        let elements = self.writable_elements()?;
         if !self.allocation.is_host_visible() {
             return self.access(true, Intent::Inspect, || {
                 let mut copy = self.fetched()?;
@@ -133,11 +134,11 @@ impl<T: Pod> Buffer<T> {
         self.with(|_| ())?;
         let len = self.len();
         if let Some(allocation) = Arc::get_mut(&mut self.allocation)
-            && matches!(allocation.backing, Backing::Adopted(_, adopted) if adopted == len)
+            && matches!(allocation.backing, Backing::Adopted(_, adopted) if adopted == (len, TypeId::of::<T>()))
             && let Backing::Adopted(pages, _) =
                 std::mem::replace(&mut allocation.backing, Backing::Nothing)
         {
-            // SAFETY: a buffer keeps the element type that it was made with.
+            // SAFETY: the vector had this length and this element type.
             return Ok(unsafe { pages.into_vec(len) });
         }
         self.to_vec()

@@ -3,6 +3,11 @@
 mod allocation;
 mod buffer;
 mod host_access;
+mod matrix;
+mod rows;
+mod wrap;
 
 pub(crate) use allocation::{Allocation, Backing};
-pub use buffer::{Buffer, Chunks};
+pub use buffer::{Buffer, Chunks, Windows};
+pub use matrix::{Matrix, Tiles};
+pub(crate) use rows::Rows;

@@ -15,6 +15,7 @@ mod failures;
 mod features;
 mod kernels;
 mod memory;
+mod own_memory;
 mod packets;
 mod process;
 mod profiles;

@@ -126,16 +126,10 @@ fn handles_of_another_device_are_refused() {
 }
 
 #[test]
-fn an_empty_grid_is_refused() {
+fn an_empty_workgroup_is_refused() {
     survives(|device, graph| {
         let kernel = device.kernel("idle", |_: &Workgroup| {})?;
-        for grid in [
-            Grid::items(0, 1),
-            Grid::items(1, 0),
-            Grid::groups(0, 64),
-            Grid::items_2d([4, 0], [1, 1]),
-            Grid::groups_3d([1, 1, 1], [1, 1, 0]),
-        ] {
+        for grid in [Grid::items(1, 0), Grid::items(0, 0), Grid::groups_3d([1, 1, 1], [1, 1, 0])] {
             let (kind, words) = (ErrorKind::InvalidArgument, ["idle", "empty"]);
             assert_refused(graph.kernel(&kernel, grid, ()), kind, &words);
             assert_refused(device.stream()?.kernel(&kernel, grid, ()), kind, &words);

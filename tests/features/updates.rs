@@ -121,12 +121,11 @@ fn a_disabled_node_takes_updates_and_stays_disabled() {
 }
 
 #[test]
-fn only_kernels_copies_and_fills_can_be_disabled() {
+fn only_kernels_tasks_copies_and_fills_can_be_disabled() {
     once(|rig| {
         let ([cell], event, mut graph) = (rig.cells(), rig.device.event()?, rig.graph());
         let nodes = [
             graph.empty()?,
-            graph.task("task", || {}, ())?.id(),
             graph.host("host", || {}, ())?.id(),
             graph.child(&rig.graph())?,
             graph.record_event(&event)?,
@@ -135,7 +134,7 @@ fn only_kernels_copies_and_fills_can_be_disabled() {
         ];
         let mut exec = graph.instantiate()?;
         for node in nodes {
-            refused(exec.set_enabled(node, false), InvalidArgument, "kernel or copy or fill");
+            refused(exec.set_enabled(node, false), InvalidArgument, "task or copy or fill");
         }
         Ok(())
     });
@@ -151,7 +150,7 @@ fn a_refused_update_names_the_node_and_changes_nothing() {
         refused(exec.set_args(node, (2, &out, out.whole())), Aliasing, "`bump`");
         refused(exec.set_arg::<1, _>(node, &out), Aliasing, "arguments 1 and 2 overlap");
         refused(exec.set_grid(node, Grid::groups(2, 1)), InvalidArgument, "has 2 workgroups");
-        refused(exec.set_grid(node, Grid::items(0, 1)), InvalidArgument, "the grid is empty");
+        refused(exec.set_grid(node, Grid::items(0, 1)), InvalidArgument, "has 0 workgroups");
         refused(exec.set_fill(node, &out, 2), InvalidArgument, "this needs a fill node");
         refused(exec.set_function(node, || {}, ()), InvalidArgument, "host or task node");
         refused(exec.set_child(node, &graph), InvalidArgument, "is not a child graph");

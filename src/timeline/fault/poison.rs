@@ -53,7 +53,7 @@ impl Epochs {
 
 fn for_each_write(node: &dyn Footprint, mut visit: impl FnMut(Use)) {
     if node.is_enabled() {
-        node.for_each_use(&mut |used| {
+        node.for_each_exact_use(&mut |used| {
             if used.writes && !used.range.is_empty() {
                 visit(used);
             }
@@ -129,7 +129,7 @@ impl Poison {
     ) -> Result<(), Arc<RootFailure>> {
         let mut found = None;
         if node.is_enabled() {
-            node.for_each_use(&mut |used| {
+            node.for_each_exact_use(&mut |used| {
                 let fails = |root: &&Arc<RootFailure>| !used.writes || !root.is_reported();
                 found = found.or_else(|| self.ranges.roots(used.resource, &used.range).find(fails));
             });

@@ -14,6 +14,8 @@ pub(crate) struct StagingCopy {
     /// Where its address is among the arguments.
     pub offset: usize,
     pub bytes: usize,
+    /// For a block of a matrix, the distance between its rows' starts. Otherwise 0.
+    pub pitch: usize,
     /// 1 if the function may write it.
     pub writes: usize,
 }
@@ -56,8 +58,14 @@ impl Timeline {
         dispatch.kernarg = own_args.address() as u64;
         let verdict = run(&Packet::new(Body::KernelDispatch(dispatch), Scope::None));
         for (buffer, (original, copy)) in buffers.zip(copies).filter(|(m, _)| m.writes == 1) {
-            // SAFETY: as above.
-            unsafe { self.backend.copy(original, copy.address(), buffer.bytes)? };
+            // What lies between a block's rows may be another node's.
+            let StagingCopy { bytes, pitch, .. } = *buffer;
+            let (width, pitch) =
+                if pitch == 0 { (bytes, bytes.max(1)) } else { (bytes % pitch, pitch) };
+            for row in (0..bytes).step_by(pitch) {
+                // SAFETY: the row is in both, and the launch has claimed the original.
+                unsafe { self.backend.copy(original + row, copy.address() + row, width)? };
+            }
         }
         Ok(verdict)
     }

@@ -1,13 +1,17 @@
 //! The shape of a dispatch, and a workgroup's place in it.
 
+mod operand;
+
 use std::ops::Range;
+
+pub(crate) use operand::{Cut, Operand, Operands};
 
 use crate::error::{Result, refuse};
 use crate::limits::{MAX_GRID_ITEMS, MAX_WORKGROUP_ITEMS};
 
 /// How many work-items a kernel has, and how they form workgroups.
 ///
-/// A grid is checked when a node takes it.
+/// A grid is checked when a node takes it. One of no items runs nothing.
 ///
 /// ```
 /// # use aqlgraph::Grid;
@@ -107,13 +111,22 @@ impl Grid {
         })
     }
 
+    /// As HIP checks a grid: it may not be empty.
     pub(crate) fn check(self) -> Result<Extent> {
-        let Self { items, group, shared_bytes, is_cooperative } = self;
-        if items.contains(&0) || group.contains(&0) {
+        let Self { items, group, .. } = self;
+        if items.contains(&0) {
             refuse!(
                 InvalidArgument,
                 "the grid is empty: {items:?} items in workgroups of {group:?}"
             );
+        }
+        self.check_or_empty()
+    }
+
+    pub(crate) fn check_or_empty(self) -> Result<Extent> {
+        let Self { items, group, shared_bytes, is_cooperative } = self;
+        if group.contains(&0) {
+            refuse!(InvalidArgument, "a workgroup of {group:?} items is empty");
         }
         if group.iter().any(|&size| size > MAX_WORKGROUP_ITEMS) {
             refuse!(
@@ -164,6 +177,11 @@ impl Extent {
     #[inline]
     pub fn groups(self) -> u32 {
         self.grid().group_count().iter().product::<usize>() as u32
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.items.contains(&0)
     }
 
     pub fn dimensions(self) -> u16 {
