@@ -114,7 +114,7 @@ impl Timeline {
     /// many callbacks.
     pub(super) fn on_complete(&self, point: TimelinePoint, callback: Callback) -> Result<()> {
         self.check_process()?;
-        let reserved = self.host_pool.reserve(|| self.spawn_host_thread());
+        let reserved = self.host_pool.reserve(|inbox| self.spawn_host_thread(inbox));
         (reserved.map_err(|refusal| no_thread("a callback", &refusal)))
             .and_then(|()| self.add_callback(point, callback, self.settings.max_batch_size))
             .inspect_err(|_| self.host_pool.unreserve())
@@ -123,7 +123,7 @@ impl Timeline {
     /// Like `on_complete`, but it neither waits nor fails. If the system has no thread to give,
     /// whichever thread finds `point` done calls back.
     pub(super) fn on_complete_regardless(&self, point: TimelinePoint, callback: Callback) {
-        _ = self.host_pool.reserve(|| self.spawn_host_thread());
+        _ = self.host_pool.reserve(|inbox| self.spawn_host_thread(inbox));
         self.add_callback(point, callback, usize::MAX).expect("it has no limit to wait for");
     }
 

@@ -6,6 +6,7 @@ use super::awaited::Awaited;
 use super::deferred::{Deferred, DeferredAction};
 use super::gpu::timestamps::Report;
 use super::op::HostStep;
+use super::wait::host_pool::Inbox;
 use super::{Locked, StreamId, Timeline, TimelinePoint};
 use crate::aql::{Packet, PacketType};
 use crate::backend::UserCode;
@@ -45,22 +46,24 @@ impl Locked<'_> {
 
 impl Timeline {
     /// Runs `life` on a new thread, which keeps the timeline.
-    pub(super) fn spawn(&self, name: &str, life: fn(&Self)) -> io::Result<()> {
+    pub(super) fn spawn(
+        &self,
+        name: &str,
+        life: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<()> {
         let timeline = self.this.upgrade().expect("the caller has the timeline");
         let builder = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
         builder.spawn(move || life(&timeline)).map(drop)
     }
 
-    pub(super) fn spawn_host_thread(&self) -> io::Result<()> {
-        self.spawn("aql-host", |timeline| {
-            while let Some(job) = timeline.host_pool.next_job() {
-                timeline.run_job(job, || timeline.host_pool.finish());
-            }
+    pub(super) fn spawn_host_thread(&self, inbox: Inbox<Job>) -> io::Result<()> {
+        self.spawn("aql-host", move |timeline| {
+            timeline.host_pool.serve(&inbox, |job, finish| timeline.run_job(job, finish));
         })
     }
 
     pub(super) fn start_job(&self, job: Job) {
-        match self.host_pool.submit(job, || self.spawn_host_thread()) {
+        match self.host_pool.submit(job, |inbox| self.spawn_host_thread(inbox)) {
             Ok(()) => {}
             // A host function may wait for this very thread, so it cannot be run here.
             Err((Job::Step(step), refusal)) => self.locked(|locked| {
@@ -69,13 +72,13 @@ impl Timeline {
                 locked.state.values.pass(step);
             }),
             // These have nobody to fail, and must not be lost.
-            Err((job, _)) => self.run_job(job, || {}),
+            Err((job, _)) => self.run_job(job, &|| {}),
         }
     }
 
     /// Calls `finish` after the user's code and before the stream goes on, so that its next host
     /// function needs no new thread.
-    fn run_job(&self, job: Job, finish: impl FnOnce()) {
+    fn run_job(&self, job: Job, finish: &dyn Fn()) {
         let _inside = UserCode::enter();
         match job {
             Job::Step(step) => {

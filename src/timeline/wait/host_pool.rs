@@ -1,53 +1,63 @@
 //! The threads that run host functions and callbacks. A job never waits for another while a thread
 //! can be had for it. The threads come on demand, and go when idle.
+//!
+//! Each thread has a channel of its own. The one that was busy last gets the next job, so its cache
+//! is warm and those that are not needed stay idle until they go.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, Select, Sender};
 
 use crate::limits::MAX_HOST_THREADS;
 use crate::sync::lock;
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
 
-pub(crate) struct HostPool<J> {
-    /// `None` has a thread check whether the pool is closed.
-    sender: Sender<Option<J>>,
-    receiver: Receiver<Option<J>>,
-    /// Locked while a thread is started, so that it never counts one that the system then refuses.
-    counts: Mutex<Counts>,
-}
+/// Locked while a thread is started, so that it never counts one that the system then refuses.
+pub(crate) struct HostPool<J>(Mutex<PoolState<J>>);
 
-#[derive(Default)]
-struct Counts {
+struct PoolState<J> {
     threads: usize,
-    /// Threads without a job, less jobs without a thread.
-    spare: isize,
+    /// The threads that have no job, the latest last. Sending one `None` ends it.
+    idle: Vec<Sender<Option<J>>>,
+    /// The jobs that no thread could be had for.
+    queued: VecDeque<J>,
     /// While there are any, the last thread stays.
     reservations: usize,
     is_closed: bool,
 }
 
-impl Counts {
-    fn add_thread(&mut self, spawn: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        spawn()?;
+/// One thread's channel. The thread passes it to [`HostPool::serve`].
+pub(crate) struct Inbox<J> {
+    sender: Sender<Option<J>>,
+    receiver: Receiver<Option<J>>,
+}
+
+fn send<J>(thread: &Sender<Option<J>>, message: Option<J>) {
+    assert!(thread.try_send(message).is_ok(), "an idle thread's channel is open and empty");
+}
+
+impl<J> PoolState<J> {
+    fn add_thread(&mut self, spawn: impl FnOnce(Inbox<J>) -> io::Result<()>) -> io::Result<()> {
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        spawn(Inbox { sender: sender.clone(), receiver })?;
         self.threads += 1;
-        self.spare += 1;
+        self.idle.push(sender);
         Ok(())
     }
 }
 
-// Each `spawn` starts a thread that calls `next_job` until there is none, and `finish` for each.
 impl<J> HostPool<J> {
     pub fn new() -> Self {
-        let (sender, receiver) = crossbeam_channel::unbounded();
-        Self { sender, receiver, counts: Mutex::default() }
+        let (idle, queued) = Default::default();
+        Self(Mutex::new(PoolState { threads: 0, idle, queued, reservations: 0, is_closed: false }))
     }
 
     pub fn threads(&self) -> usize {
-        lock(&self.counts).threads
+        lock(&self.0).threads
     }
 
     /// Hands `job` to a thread. If no more can be had, it waits for one of those that there are.
@@ -55,68 +65,85 @@ impl<J> HostPool<J> {
     pub fn submit(
         &self,
         job: J,
-        spawn: impl FnOnce() -> io::Result<()>,
+        spawn: impl FnOnce(Inbox<J>) -> io::Result<()>,
     ) -> Result<(), (J, io::Error)> {
-        let mut counts = lock(&self.counts);
-        if counts.spare <= 0
-            && counts.threads < MAX_HOST_THREADS
-            && let Err(refusal) = counts.add_thread(spawn)
-            && counts.threads == 0
+        let mut pool = lock(&self.0);
+        if pool.idle.is_empty()
+            && pool.threads < MAX_HOST_THREADS
+            && let Err(refusal) = pool.add_thread(spawn)
+            && pool.threads == 0
         {
             return Err((job, refusal));
         }
-        // From here on no thread leaves that the job needs.
-        counts.spare -= 1;
-        drop(counts);
-        self.send(Some(job));
+        match pool.idle.pop() {
+            Some(thread) => {
+                drop(pool);
+                send(&thread, Some(job));
+            }
+            None => pool.queued.push_back(job),
+        }
         Ok(())
-    }
-
-    fn send(&self, message: Option<J>) {
-        self.sender.send(message).expect("the pool has a receiver");
     }
 
     /// Keeps a thread until `unreserve`, for a job that is still to come and has no way to fail.
     /// The reservation counts even on error.
-    pub fn reserve(&self, spawn: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let mut counts = lock(&self.counts);
-        counts.reservations += 1;
-        if counts.threads == 0 { counts.add_thread(spawn) } else { Ok(()) }
+    pub fn reserve(&self, spawn: impl FnOnce(Inbox<J>) -> io::Result<()>) -> io::Result<()> {
+        let mut pool = lock(&self.0);
+        pool.reservations += 1;
+        if pool.threads == 0 { pool.add_thread(spawn) } else { Ok(()) }
     }
 
     pub fn unreserve(&self) {
-        lock(&self.counts).reservations -= 1;
+        lock(&self.0).reservations -= 1;
     }
 
-    /// The calling thread's next job. With none, the thread is no longer counted.
-    pub fn next_job(&self) -> Option<J> {
-        let mut may_leave = false;
+    /// A thread's life. `run` gets each job, and a function to call once when the user's code has
+    /// returned: from then on the thread counts as idle.
+    pub fn serve(&self, inbox: &Inbox<J>, mut run: impl FnMut(J, &dyn Fn())) {
+        // Not `recv`: to wake that, a sender needs its `std::thread::current`, which panics in the
+        // destructor of a pthread key. Waking a thread that waits for readiness does not.
+        let mut arrival = Select::new();
+        arrival.recv(&inbox.receiver);
         loop {
-            let mut counts = lock(&self.counts);
-            let is_reserved = counts.threads == 1 && counts.reservations > 0;
-            if counts.spare > 0 && (counts.is_closed || may_leave && !is_reserved) {
-                counts.threads -= 1;
-                counts.spare -= 1;
-                return None;
-            }
-            drop(counts);
-            match self.receiver.recv_timeout(IDLE_LIFETIME) {
-                Ok(Some(job)) => return Some(job),
-                _ => may_leave = true,
+            match inbox.receiver.try_recv() {
+                Ok(Some(job)) => run(job, &|| self.make_idle(inbox)),
+                Ok(None) => return,
+                Err(_) if arrival.ready_timeout(IDLE_LIFETIME).is_err() && self.leave(inbox) => {
+                    return;
+                }
+                Err(_) => {}
             }
         }
     }
 
-    /// Counts the calling thread as free. It runs no user code before its next `next_job`.
-    pub fn finish(&self) {
-        lock(&self.counts).spare += 1;
+    fn make_idle(&self, inbox: &Inbox<J>) {
+        let mut pool = lock(&self.0);
+        match pool.queued.pop_front() {
+            None if !pool.is_closed => pool.idle.push(inbox.sender.clone()),
+            next => {
+                pool.threads -= usize::from(next.is_none());
+                send(&inbox.sender, next);
+            }
+        }
+    }
+
+    /// Takes an idle thread out of the pool, unless it is reserved or has just been given a job.
+    fn leave(&self, inbox: &Inbox<J>) -> bool {
+        let mut pool = lock(&self.0);
+        let is_reserved = pool.threads == 1 && pool.reservations > 0;
+        let position = pool.idle.iter().position(|idle| idle.same_channel(&inbox.sender));
+        let Some(position) = position.filter(|_| !is_reserved) else { return false };
+        pool.idle.remove(position);
+        pool.threads -= 1;
+        true
     }
 
     /// Has each thread end as soon as no job needs it.
     pub fn close(&self) {
-        let mut counts = lock(&self.counts);
-        counts.is_closed = true;
-        (0..counts.threads).for_each(|_| self.send(None));
+        let mut pool = lock(&self.0);
+        pool.is_closed = true;
+        pool.threads -= pool.idle.len();
+        pool.idle.drain(..).for_each(|thread| send(&thread, None));
     }
 }
 
@@ -124,19 +151,19 @@ impl<J> HostPool<J> {
 mod tests {
     use super::*;
 
-    fn refuse() -> io::Result<()> {
+    fn refuse(_: Inbox<u32>) -> io::Result<()> {
         Err(io::ErrorKind::WouldBlock.into())
     }
 
     #[test]
     fn a_job_comes_back_unless_there_is_a_thread_to_wait_for() {
-        let pool = HostPool::new();
+        let (pool, mut inbox, mut jobs) = (HostPool::new(), None, Vec::new());
         assert_eq!(pool.submit(1, refuse).unwrap_err().0, 1);
-        // This thread plays the one that was started.
-        pool.submit(2, || Ok(())).unwrap();
+        // This thread plays the one that is started.
+        pool.submit(2, |given| (inbox = Some(given), Ok(())).1).unwrap();
         pool.submit(3, refuse).unwrap();
         pool.close();
-        let jobs = std::iter::from_fn(|| pool.next_job().inspect(|_| pool.finish()));
-        assert_eq!((jobs.collect::<Vec<_>>(), pool.threads()), (vec![2, 3], 0));
+        pool.serve(&inbox.unwrap(), |job, finish| (jobs.push(job), finish()).1);
+        assert_eq!((jobs, pool.threads()), (vec![2, 3], 0));
     }
 }
