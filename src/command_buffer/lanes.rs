@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::tuner::Tuner;
-use super::{Shape, Wiring};
+use super::{Block, Shape, StrandId, Wiring};
 use crate::plan::{Plan, WaitCost};
 use crate::signal::{SignalRef, SignalStore};
 
@@ -74,10 +74,12 @@ impl Target {
         }
     }
 
-    pub(super) fn first_plan(&self, shape: &Shape, lanes: Lanes) -> FirstPlan {
-        let Shape { dag, costs, .. } = shape;
+    pub(super) fn first_plan(&self, block: &Block, lanes: Lanes) -> FirstPlan {
+        let Shape { dag, costs, .. } = &block.shape;
         let pool = self.queues.min(costs.len());
-        let automatic = pool.min(MAX_AUTOMATIC_LANES).min(8 * self.workers);
+        // A forked block leaves queues for the strands beside it.
+        let for_each_worker = if block.strand == StrandId::MAIN { 8 } else { 2 };
+        let automatic = pool.min(MAX_AUTOMATIC_LANES).min(for_each_worker * self.workers);
         let spread = |lanes| match self.indirect {
             true => Plan::spread(dag, costs, lanes, WaitCost::relative_to(costs)),
             false => Plan::frugal(dag, costs, lanes),

@@ -112,7 +112,7 @@ impl Strand {
         fill: &mut impl FnMut(u32, &mut [Packet]),
     ) -> Result<Self> {
         let own = || outline.blocks.iter().map(|&block| &all_blocks[block as usize]);
-        let planned: Vec<_> = own().map(|block| target.first_plan(&block.shape, lanes)).collect();
+        let planned: Vec<_> = own().map(|block| target.first_plan(block, lanes)).collect();
         let most_lanes = planned.iter().map(|first| first.most_lanes).max().unwrap_or(1);
         let needs_counters = target.indirect && most_lanes > 1;
         let counters = target.signals.lease(if needs_counters { 2 * most_lanes } else { 0 })?;

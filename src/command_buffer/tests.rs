@@ -39,9 +39,9 @@ fn lanes_chosen_on(
         slots: vec![1; NODES],
         costs: vec![1.0; NODES],
     };
-    let (first, counters) =
-        (target.first_plan(&shape, Lanes::Auto), target.signals.lease(QUEUES).unwrap());
     let block = Arc::new(Block::new(shape, StrandId::MAIN, 0));
+    let (first, counters) =
+        (target.first_plan(&block, Lanes::Auto), target.signals.lease(QUEUES).unwrap());
     let mut state = BlockState::new(&block, first, target.wiring(&counters), |_, _| {});
     let run = |nth| {
         let (lanes, each) = (block.plan().lanes, node_nanos(nth));

@@ -16,6 +16,7 @@ mod features;
 mod kernels;
 mod memory;
 mod own_memory;
+mod overlap;
 mod packets;
 mod process;
 mod profiles;

@@ -195,6 +195,14 @@ fn a_capture_may_interleave_its_streams_otherwise_unless_they_conflict() {
         refused(exec.update(&conflicting), ShapeMismatch, "share a buffer");
         rig.stream.run(&exec)?;
         assert_eq!((value(&a), value(&b)), (22, 23));
+
+        // In the order added, this would give each stream's nodes the other's work.
+        let first = interleaved(rig, [0, 0, 1, 1], [&a, &b], 10)?;
+        let mut exec = first.instantiate()?;
+        exec.set_enabled(first.nodes().nth(1).unwrap(), false)?;
+        exec.update(&interleaved(rig, [1, 1, 0, 0], [&a, &b], 40)?)?;
+        rig.stream.run(&exec)?;
+        assert_eq!((value(&a), value(&b)), (42, 41));
         Ok(())
     });
 }

@@ -170,6 +170,30 @@ CASE(a_host_node_sees_what_a_kernel_wrote) {
     CHECK_EQ(calls, 200);
 }
 
+static __host__ __device__ void meet(int* arrivals) {
+    __atomic_fetch_add(arrivals, 1, __ATOMIC_SEQ_CST);
+    while (__atomic_load_n(arrivals, __ATOMIC_SEQ_CST) < 3) {}
+}
+
+static __global__ void meet_in_a_kernel(int* arrivals) { meet(arrivals); }
+
+// None of the three can end before the others have begun, whichever was added first.
+static void meet_in_every_order() {
+    for (int kernel_at = 0; kernel_at < 3; ++kernel_at) {
+        int* arrivals = pinned();
+        hipGraph_t graph = new_graph();
+        for (int nth = 0; nth < 3; ++nth) {
+            if (nth == kernel_at) add_kernel(graph, {}, meet_in_a_kernel, arrivals);
+            else add_host(graph, {}, [](void* word) { meet(static_cast<int*>(word)); }, arrivals);
+        }
+        run(instantiate(graph));
+        CHECK_EQ(*arrivals, 3);
+    }
+}
+
+CASE(a_kernel_and_unconnected_host_nodes_meet) { meet_in_every_order(); }
+CASE(a_kernel_and_unconnected_host_nodes_meet_through_the_rings) { meet_in_every_order(); }
+
 CASE(a_deep_graph_needs_little_stack) {
     constexpr int LENGTH = 200'000;
     int* sum = on_device();

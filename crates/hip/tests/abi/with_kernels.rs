@@ -23,6 +23,8 @@ support::cases! {
         order_holds_through_a_disabled_node("DEBUG_HIP_FORCE_GRAPH_QUEUES" = "4"),
         each_replay_reads_its_own_step,
         a_host_node_sees_what_a_kernel_wrote,
+        a_kernel_and_unconnected_host_nodes_meet,
+        a_kernel_and_unconnected_host_nodes_meet_through_the_rings("AQLGRAPH_INDIRECT" = "0"),
         a_deep_graph_needs_little_stack,
         threads_share_one_small_ring(
             "AQLGRAPH_INDIRECT" = "0", "GPU_MAX_HW_QUEUES" = "1", "ROC_AQL_QUEUE_SIZE" = "64"
