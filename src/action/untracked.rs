@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Action, NodeKind, Subject};
-use crate::backend::{Capabilities, MemoryKind, PitchedTransfer};
+use crate::backend::{AnyBackend, MemoryKind, PitchedTransfer};
 use crate::error::{Result, refuse};
 use crate::kernel::Bound;
 
@@ -94,7 +94,7 @@ impl Action {
 
     /// `kept` lives for as long as the copy could run.
     pub fn copy_region(
-        capabilities: Capabilities,
+        backend: &AnyBackend,
         [target, source]: [Region; 2],
         size: [usize; 3],
         kept: Option<Arc<dyn Send + Sync>>,
@@ -102,7 +102,7 @@ impl Action {
         let transfer = transfer(target, Some(source), size)?;
         let is_pageable = target.kind.is_none() || source.kind.is_none();
         let is_for_host =
-            target.is_on_host() && source.is_on_host() || is_pageable && !capabilities.pageable;
+            target.is_on_host() && source.is_on_host() || is_pageable && backend.is_hardware();
         Ok(Self::untracked(NodeKind::Copy, &[], Untracked { transfer, is_for_host, _kept: kept }))
     }
 

@@ -122,18 +122,6 @@ pub(crate) enum AnyBackend {
     Hardware(Arc<dyn Hardware>),
 }
 
-/// What follows from a device's kind.
-#[derive(Clone, Copy)]
-pub(crate) struct Capabilities {
-    pub indirect: bool,
-    pub cheap_waits: bool,
-    pub barrier_value: bool,
-    pub pageable: bool,
-    pub host_visible: bool,
-    pub host_code: bool,
-    pub workers: usize,
-}
-
 impl Deref for AnyBackend {
     type Target = dyn Backend;
 
@@ -168,17 +156,14 @@ impl AnyBackend {
         matches!(self, Self::Hardware(_))
     }
 
-    pub fn capabilities(&self) -> Capabilities {
-        let (executor, is_host) = (self.host_executor(), !self.is_hardware());
-        Capabilities {
-            indirect: executor.is_some_and(HostExecutor::runs_indirect),
-            cheap_waits: is_host,
-            barrier_value: self.hardware().is_none_or(Hardware::has_barrier_value),
-            pageable: is_host,
-            host_visible: is_host,
-            host_code: is_host,
-            workers: executor.map_or(self.queues().len(), HostExecutor::workers),
-        }
+    /// How many queues it can run at once.
+    pub fn workers(&self) -> usize {
+        self.host_executor().map_or(self.queues().len(), HostExecutor::workers)
+    }
+
+    /// See [`Hardware::has_barrier_value`].
+    pub fn has_barrier_value(&self) -> bool {
+        self.hardware().is_none_or(Hardware::has_barrier_value)
     }
 
     pub fn start(&self, client: Arc<dyn Client>) -> Result<()> {

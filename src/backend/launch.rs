@@ -157,7 +157,7 @@ impl Launch {
     /// # Safety
     /// The launch has not completed.
     pub unsafe fn record(&self, samples: &[Sample]) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the launch has not completed, so its traces are alive.
         unsafe { self.traces.get() }.iter().for_each(|trace| trace.record(samples));
     }
 
@@ -165,14 +165,14 @@ impl Launch {
     /// The launch has not completed.
     #[inline]
     pub unsafe fn is_traced_promptly(&self) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: the launch has not completed, so its traces are alive.
         unsafe { self.traces.get() }.iter().any(|trace| trace.is_prompt())
     }
 
     /// # Safety
     /// The launch has not completed, and `packet` is one of its own.
     pub unsafe fn show(&self, packet: &Packet, queue: usize) {
-        // SAFETY: the caller's promise; and a launch keeps its kernels.
+        // SAFETY: the launch has not completed, and keeps its kernels until then.
         unsafe {
             let kernel = packet.is(PacketType::KernelDispatch).then(|| &*Code::of(packet));
             self.show_as(packet, kernel, queue);
@@ -184,14 +184,14 @@ impl Launch {
     /// # Safety
     /// The launch has not completed.
     pub unsafe fn show_as(&self, packet: &Packet, kernel: Option<&Code>, queue: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the launch has not completed, so its traces are alive.
         unsafe { self.traces.get() }.iter().for_each(|trace| trace.packet(packet, kernel, queue));
     }
 
     /// # Safety
     /// The launch has not completed.
     pub unsafe fn finish_traces(&self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the launch has not completed, so its traces are alive.
         unsafe { self.traces.get() }.iter().for_each(|trace| trace.finish());
     }
 
@@ -201,7 +201,7 @@ impl Launch {
     /// The launch has not completed.
     pub unsafe fn finish_traces_before(&self, signal: u64) {
         if signal == self.tickets.handle() && self.tickets.count() + 1 == self.last_ticket() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the launch has not completed, so its traces are alive.
             unsafe { self.finish_traces() };
         }
     }

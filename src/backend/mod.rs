@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use builtin::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 pub(crate) use cpu::HeldQueue;
-pub(crate) use kind::{Alarm, AnyBackend, Capabilities, Hardware, HostExecutor};
+pub(crate) use kind::{Alarm, AnyBackend, Hardware, HostExecutor};
 pub(crate) use launch::Launch;
 pub use native::{KernelLayout, Registers};
 pub(crate) use native::{LoadedCode, NativeKernel};

@@ -38,7 +38,7 @@ use crate::node_id::NodeId;
 use crate::sync::{get_mut, lock};
 use crate::timeline::{StreamSlot, Submission};
 
-/// A graph's captured packets and arguments, ready to launch on any stream of its device.
+/// A graph's packets and arguments, ready to launch on any stream of its device.
 ///
 /// Its launches never overlap. An update reaches the launches after it, costs what it changes, and
 /// leaves the graph alone. Dropping an exec lets its launches finish.
@@ -66,7 +66,7 @@ pub struct Exec {
 }
 
 impl Graph {
-    /// Plans the graph and captures its packets. Nothing runs.
+    /// Plans the graph and writes its packets. Nothing runs.
     pub fn instantiate(&self) -> Result<Exec> {
         let settings = &self.device().0.settings;
         let forced = if settings.async_queue {

@@ -6,8 +6,8 @@ use crate::graph::flatten::Flat;
 use crate::plan::Dag;
 
 pub(super) struct Reach {
-    /// Each vertex's place in a topological order.
-    places: Vec<u32>,
+    /// Each vertex's position in a topological order.
+    positions: Vec<u32>,
     /// The paths that cover the graph, each known by its first vertex.
     chains: Vec<u32>,
     /// The search that last visited each vertex.
@@ -19,18 +19,18 @@ pub(super) struct Reach {
 
 impl Reach {
     pub fn new(flat: &Flat, dag: &Dag) -> Result<Self> {
-        let (mut places, mut chains) = (vec![0; dag.len()], vec![0; dag.len()]);
+        let (mut positions, mut chains) = (vec![0; dag.len()], vec![0; dag.len()]);
         let mut is_continued = vec![false; dag.len()];
-        for (place, vertex) in (0..).zip(Sorter::new(flat, dag).sort(0..flat.len())?) {
+        for (position, vertex) in (0..).zip(Sorter::new(flat, dag).sort(0..flat.len())?) {
             let open =
                 dag.of(vertex).iter().copied().filter(|&before| !is_continued[before as usize]);
-            let before = open.max_by_key(|&before| places[before as usize]);
+            let before = open.max_by_key(|&before| positions[before as usize]);
             before.inspect(|&before| is_continued[before as usize] = true);
             chains[vertex as usize] = before.map_or(vertex, |before| chains[before as usize]);
-            places[vertex as usize] = place;
+            positions[vertex as usize] = position;
         }
         let mut reach = Self {
-            places,
+            positions,
             chains,
             visited_by: vec![0; dag.len()],
             searches: 0,
@@ -43,7 +43,7 @@ impl Reach {
 
     /// Allows this many steps for each vertex.
     pub fn refill(&mut self, steps: usize) {
-        self.budget = steps * (self.places.len() + 256);
+        self.budget = steps * (self.positions.len() + 256);
     }
 
     /// Takes one step from the budget, if there is one.
@@ -54,14 +54,14 @@ impl Reach {
 
     /// Whether a path leads from `from` to `to`, or `None` once the budget is spent.
     pub fn leads(&mut self, dag: &Dag, from: u32, to: u32) -> Option<bool> {
-        let (place, chain) = (self.places[from as usize], self.chains[from as usize]);
+        let (position, chain) = (self.positions[from as usize], self.chains[from as usize]);
         self.searches += 1;
         self.stack.clear();
         let mut next = std::slice::from_ref(&to);
         loop {
             for &vertex in next {
                 self.spend()?;
-                if self.places[vertex as usize] < place {
+                if self.positions[vertex as usize] < position {
                 } else if self.chains[vertex as usize] == chain {
                     return Some(true);
                 } else if std::mem::replace(&mut self.visited_by[vertex as usize], self.searches)

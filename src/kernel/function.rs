@@ -81,7 +81,7 @@ impl Device {
 
     #[inline]
     pub(crate) fn check_runs_rust(&self) -> Result<()> {
-        if !self.0.capabilities.host_code {
+        if self.0.backend.is_hardware() {
             refuse!(
                 Unsupported,
                 "a GPU cannot run Rust functions. Load a compiled kernel with `Device::load`, or \

@@ -54,7 +54,7 @@ impl Allocation {
     /// Whether the host's loads and stores reach it.
     #[inline]
     pub fn is_host_visible(&self) -> bool {
-        self.device.capabilities.host_visible || self.is_on_host()
+        !self.device.backend.is_hardware() || self.is_on_host()
     }
 }
 

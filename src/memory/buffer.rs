@@ -159,7 +159,7 @@ impl Device {
 
     /// A buffer with `data`'s contents. The CPU device takes its memory rather than copying it.
     pub fn adopt<T: Pod>(&self, data: Vec<T>) -> Result<Buffer<T>> {
-        if !self.0.capabilities.pageable {
+        if self.0.backend.is_hardware() {
             return self.upload(&data);
         }
         let len = data.len();

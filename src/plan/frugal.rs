@@ -104,7 +104,7 @@ impl Search<'_> {
     }
 
     fn rate(&self, placement: Vec<Placed>) -> Candidate {
-        /// When a vertex ends, its turn counted from 1, and its lane.
+        /// When a vertex ends, its position in the order counted from 1, and its lane.
         type Done = (f64, u32, u16);
         // Virtual vertices count as one more lane.
         let width = self.lanes + 1;
@@ -115,7 +115,7 @@ impl Search<'_> {
             let is_real = placed.lane != NO_LANE;
             let lane = usize::from(placed.lane).min(self.lanes);
             let mut start = if is_real { free_at[lane] } else { 0.0 };
-            // A side lane begins with a wait, if only for the stream's earlier work.
+            // A secondary lane begins with a wait, if only for the stream's earlier work.
             let mut waits = lane > 0 && start == 0.0;
             for &before in self.dag.of(placed.vertex) {
                 let (end, their_turn, their_lane) = done[before as usize];

@@ -77,7 +77,7 @@ pub(crate) struct Plan {
     pub lanes: usize,
     /// The vertices that are not virtual, in an order that keeps every edge and every lane's order.
     pub order: Vec<Placed>,
-    /// Pairs of places in `order`, by the first: who waits, and for whom.
+    /// Pairs of positions in `order`, by the first: who waits, and for whom.
     pub waits: Vec<(u32, u32)>,
 }
 
@@ -145,7 +145,7 @@ impl Plan {
         short.min_by(|a, b| merit(a).total_cmp(&merit(b))).expect("the shortest is short").1
     }
 
-    /// Each place in `order`, with its waits.
+    /// Each entry of `order`, with its waits.
     pub fn steps(&self) -> impl Iterator<Item = (Placed, &[(u32, u32)])> {
         let mut rest = &self.waits[..];
         (0..).zip(&self.order).map(move |(place, placed)| {

@@ -1,7 +1,8 @@
 //! Finds the waits that a placement needs, by vector clocks.
 //!
-//! A vertex is known by its *stamp*: its place in the plan's order, plus one. A lane's clock holds,
-//! for each lane, the latest stamp that is certain to have finished when the lane gets that far.
+//! A vertex has a *turn*, its position in the plan's order, and is known by its *stamp*, which is one
+//! more. A lane's clock holds, for each lane, the latest stamp that is certain to have finished when
+//! the lane gets that far.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

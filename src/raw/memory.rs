@@ -48,8 +48,7 @@ impl Memory {
     /// Gives its contents up and its whole pages back to the system, if its addresses can stay
     /// usable without them. Says whether it did.
     pub fn release_pages(&self) -> bool {
-        self.device.0.backend.capabilities().pageable
-            && self.pages.advise(self.bytes, Advice::Discard)
+        !self.device.0.backend.is_hardware() && self.pages.advise(self.bytes, Advice::Discard)
     }
 }
 

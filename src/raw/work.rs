@@ -91,7 +91,7 @@ impl Work {
         size: [usize; 3],
         kept: Option<Arc<dyn Send + Sync>>,
     ) -> Result<Self> {
-        Action::copy_region(device.0.backend.capabilities(), regions, size, kept)
+        Action::copy_region(&device.0.backend, regions, size, kept)
             .map(|action| Self::new(device, action))
     }
 

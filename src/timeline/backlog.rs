@@ -212,7 +212,7 @@ impl Locked<'_> {
             if !self.state.streams.is_done(point) {
                 let other = &self.state.streams[point.stream].tickets;
                 if !(needs_no_host
-                    && self.timeline.capabilities.barrier_value
+                    && self.timeline.backend.has_barrier_value()
                     && point.number <= other.published)
                 {
                     return Err(Stall::Ticket(point));

@@ -71,7 +71,7 @@ use self::wait::host_pool::HostPool;
 use self::wait::stalls::Stalls;
 use self::wait::values::ValueWaits;
 use crate::aql::Packet;
-use crate::backend::{AnyBackend, Capabilities, Client, Hardware, Launch, Queues};
+use crate::backend::{AnyBackend, Client, Hardware, Launch, Queues};
 use crate::command_buffer::{Failure, Target};
 use crate::config::Settings;
 use crate::error::{Error, Result, refuse};
@@ -89,7 +89,6 @@ pub(crate) struct Timeline {
     pub observers: Observers,
     /// Unique in the process.
     pub id: u64,
-    pub capabilities: Capabilities,
     queues: Arc<Queues>,
     generation: u32,
     this: Weak<Timeline>,
@@ -129,7 +128,7 @@ struct Locked<'a> {
 
 impl Timeline {
     fn new(settings: Settings, backend: AnyBackend) -> Result<Arc<Self>> {
-        let (capabilities, queues) = (backend.capabilities(), Arc::clone(backend.queues()));
+        let queues = Arc::clone(backend.queues());
         let signals = SignalStore::new(backend.hardware().map(Hardware::signal_source));
         let state = State {
             streams: Streams::new(queues.len()),
@@ -150,9 +149,9 @@ impl Timeline {
             setup: Setup::Done,
         };
         let target = Target {
-            indirect: capabilities.indirect,
-            cheap_waits: capabilities.cheap_waits,
-            workers: capabilities.workers,
+            indirect: backend.host_executor().is_some_and(|executor| executor.runs_indirect()),
+            cheap_waits: !backend.is_hardware(),
+            workers: backend.workers(),
             queues: queues.len(),
             ring_size: queues.ring_size(),
             max_signals: settings.max_signals,
@@ -165,7 +164,6 @@ impl Timeline {
             target,
             observers: Observers::default(),
             id: crate::unique::unique_id(),
-            capabilities,
             queues,
             generation: process::generation(),
             this: Weak::clone(this),

@@ -120,7 +120,7 @@ impl<'a> Locked<'a> {
     #[inline(never)]
     fn others_fill_workers(&self, index: StreamId) -> bool {
         const MOST_SEARCHED: usize = 256;
-        let (state, workers) = (&*self.state, self.timeline.capabilities.workers);
+        let (state, workers) = (&*self.state, self.timeline.target.workers);
         let is_running = |stream: &&StreamState| {
             let next = stream.position_of(stream.completed() + 1);
             !stream.is_quiet()

@@ -25,7 +25,7 @@ pub(super) fn all() -> [Code; 6] {
 }
 
 unsafe fn only_group<const KIND: u8>(code: *const Code, packet: &Packet, _: *const u8) -> Verdict {
-    // SAFETY: the same contract.
+    // SAFETY: the packet was bound for this builtin, and has one workgroup.
     unsafe { groups::<KIND>(code, packet, 0..1) }
 }
 
@@ -89,7 +89,7 @@ unsafe fn pitched(transfer: &PitchedTransfer, groups: Range<u32>) -> Verdict {
         (first_row(groups.start)..first_row(groups.end)).map(|r| transfer.row(r))
     {
         let (row, width) = (with_exposed_provenance_mut::<u8>(target), transfer.size[0]);
-        // SAFETY: the caller's promise.
+        // SAFETY: the boxes are live, and only this thread has these rows.
         unsafe {
             match transfer.source {
                 0 => repeat(from_raw_parts_mut(row, width), &transfer.pattern, 0),

@@ -9,7 +9,7 @@ use crate::command_buffer::{Code, Verdict};
 /// `packets` are such dispatches of `launch`, which has not completed.
 #[inline(always)]
 pub(super) unsafe fn run(client: &dyn Client, launch: &Launch, packets: &[Packet]) {
-    // SAFETY: the caller's promise.
+    // SAFETY: each packet is a dispatch of one workgroup, and its launch has not completed.
     unsafe {
         match packets {
             [] => {}

@@ -127,7 +127,7 @@ unsafe fn run(
     groups: Range<u32>,
 ) -> Verdict {
     let batch = Batch::new(packet, arguments, groups);
-    // SAFETY: the caller's promise.
+    // SAFETY: `code` begins a loaded `Kernel`, for which the packet was bound.
     unsafe { enter((*code.cast::<Kernel>()).entry, &batch) }
 }
 
@@ -135,7 +135,7 @@ unsafe fn run(
 /// `entry` is loaded, and `batch` was made for it.
 #[inline(always)]
 unsafe fn enter(entry: Entry, batch: *const Batch) -> Verdict {
-    // SAFETY: the caller's promise.
+    // SAFETY: the entry is loaded, and the batch was made for it.
     let message = unsafe { entry(batch) };
     // SAFETY: an entry's message is a string that lasts until the thread's next call.
     (!message.is_null()).then(|| unsafe { failure(message) })
