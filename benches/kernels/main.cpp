@@ -35,6 +35,7 @@ const Work WORKS[] = {
     square("Stencil, 4096 × 4096", "stencil", 4096),
     square("Stencil, 512 × 512", "stencil", 512),
     {"Grid-stride saxpy, 16,000,000 floats", "grid_stride", 16'000'000, {64, 1}, {BLOCK, 1}, 16'000'000},
+    line("Shared-memory reduction, 16,000,000 floats", "reduce", 16'000'000, BLOCK, 1),
     square("Tiled matrix product, 512 × 512", "multiply", 512),
 };
 

@@ -18,7 +18,13 @@ use aqlgraph::{Device, ErrorKind};
 use support::{Program, command, compile, hipcc, stderr_of_failure, stdout, test_file};
 
 static PROGRAM: Program = Program::new(
-    &["kernels/loops.hip", "kernels/waves.hip", "kernels/support.hip", "kernels/loading.hip"],
+    &[
+        "kernels/loops.hip",
+        "kernels/waves.hip",
+        "kernels/lockstep.hip",
+        "kernels/support.hip",
+        "kernels/loading.hip",
+    ],
     &[],
 );
 
@@ -45,6 +51,13 @@ support::cases!(PROGRAM:
     lanes_that_leave_a_loop_early_wait_for_the_rest,
     lanes_that_skip_a_wait_are_held_up_by_it,
     threads_of_a_block_wait_out_a_delay_together,
+    a_wave_scans_without_barriers,
+    all_lanes_read_a_struct_before_any_writes,
+    lanes_that_write_one_place_write_it_together,
+    lanes_that_keep_to_their_own_elements_pay_nothing,
+    an_index_may_wrap_within_a_wave,
+    inactive_lanes_touch_no_memory,
+    a_wave_runs_what_has_no_vector_form,
     stacks_fit_the_kernels_variables,
     the_descriptor_has_a_gpus_layout_and_the_kernels_limits,
     sizes_come_from_the_packet_and_the_hidden_arguments,
@@ -169,6 +182,24 @@ fn lanes_compute_what_a_masked_interpreter_does() {
         let report = String::from_utf8_lossy(&built.get_output().stderr);
         assert!(schedules.iter().all(|it| report.contains(&format!("`: {it}"))), "{report}");
         assert_eq!(stdout(&mut command(&program)), expected, "{level}:\n{report}");
+    }
+}
+
+#[test]
+fn the_report_says_why_also_with_debugging_information() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut build = hipcc();
+    build
+        .args(["--genco", "-g", "-march=x86-64", "--report-schedules", "-I"])
+        .arg(test_file("support"));
+    build.arg(test_file("kernels/waves.hip")).arg("-o").arg(directory.path().join("out"));
+    let report = String::from_utf8(build.assert().success().get_output().stderr.clone()).unwrap();
+    for line in [
+        "`passes`: waves, since it has warp functions",
+        "`calls`: fibers, since threads wait for each other in `descend(int)`, which cannot be inlined",
+        "`watch_then_lock`: fibers, since its lanes spin on a lock",
+    ] {
+        assert!(report.lines().any(|it| it == line), "{report}");
     }
 }
 

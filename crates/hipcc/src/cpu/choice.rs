@@ -67,7 +67,12 @@ impl<'a> Surveyor<'a> {
     pub fn survey(&self, kernel: &Kernel) -> Survey {
         let symbol = host_symbol(&kernel.symbol);
         let (source, reach) = (&self.flat.functions[&symbol], self.effects.of_function(&symbol));
-        let lowered = typed::lower(source, self.flat, &self.effects);
+        let mut lowered = typed::lower(source, self.flat, &self.effects);
+        if let Ok(function) = &mut lowered {
+            let params = function.params.iter().zip(kernel.by_reference());
+            let arguments = Vec::from_iter(params.filter(|it| it.1).map(|it| *it.0));
+            typed::copies::remove_copies(function, &arguments);
+        }
         let has_shared =
             reach.symbols.iter().filter_map(|it| self.flat.globals.get(it)).any(is_shared);
         let hazard = lowered.as_ref().map_or(Hazard::InKernel, |function| {

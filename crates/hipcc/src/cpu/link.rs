@@ -165,7 +165,7 @@ fn declaration(symbol: &str, function: &Function) -> Function {
     copy.qualifiers.retain(|qualifier| qualifier.ends_with("ext"));
     copy.attributes.retain(|attribute| ["noreturn", "cold"].contains(&attribute.as_str()));
     copy.attributes.extend(tokens(match symbol {
-        super::place::PLACE | super::place::LANE => "nounwind willreturn memory(none)",
+        super::place::PLACE | super::place::LANE => "nounwind willreturn speculatable memory(none)",
         // Merging two calls from different branches would make one wave of two.
         _ => "nounwind convergent nomerge",
     }));

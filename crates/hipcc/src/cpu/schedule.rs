@@ -12,6 +12,7 @@ use super::ir::lexer::tokens;
 use super::ir::{Function, Module, Names, ir};
 use super::place::{LANE, PLACE};
 use super::retarget::{DYNAMIC_SHARED, host_symbol, is_shared};
+use super::tools::LIGHTLY_OPTIMISED;
 use super::{lockstep, loops, waves};
 
 /// A kernel with more local variables than this does not run on its caller's stack.
@@ -43,6 +44,7 @@ pub fn add_entries(
         optimizes,
         names: Names::default(),
         text: waves::masks(),
+        outlined: waves::Outlined::default(),
     };
     let (mut entries, mut on_fibers, mut ordered) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for (index, kernel) in exports.kernels.iter().enumerate() {
@@ -59,14 +61,14 @@ pub fn add_entries(
         }
         entries.push(entry);
     }
-    let Scheduler { mut names, text, .. } = scheduler;
+    let Scheduler { mut names, text, outlined, .. } = scheduler;
     ordered.retain(|symbol| lockstep::accesses_memory(&module.functions[symbol].body));
     effects.keep_in_step(ordered.iter().cloned());
     for symbol in on_fibers.iter().filter(|symbol| effects.of_function(symbol).needs_lockstep()) {
         let body = &mut module.functions.get_mut(symbol).expect("it is a function").body;
         lockstep::number_sites(body, &effects, ordered.contains(symbol), &mut names);
     }
-    module.add(&text)?;
+    module.add(&(text + &outlined.text))?;
     Ok(entries)
 }
 
@@ -78,6 +80,7 @@ struct Scheduler<'a> {
     names: Names,
     /// What is to be added to the module.
     text: String,
+    outlined: waves::Outlined,
 }
 
 impl Scheduler<'_> {
@@ -101,6 +104,7 @@ impl Scheduler<'_> {
             Schedule::Loops => ("@aql_run_groups", reach.may_fail()),
             Schedule::Waves(_) => {
                 function.params.extend(waves::PARAMS.map(tokens));
+                function.attributes.push(LIGHTLY_OPTIMISED.to_owned());
                 ("@aql_run_waves", true)
             }
             Schedule::Fibers(_) => ("@aql_run_fibers", true),
@@ -164,7 +168,8 @@ impl Scheduler<'_> {
             Err(obstacle) => return fibers(&obstacle),
         };
 
-        let compiled = waves::compile(lowered, self.flat, &kernel.by_reference());
+        let compiled =
+            waves::compile(lowered, self.flat, &kernel.by_reference(), &mut self.outlined);
         let mut written = Module::parse(&format!("define i32 @wave() {{\n{}}}", compiled.body))?;
         let source = &self.flat.functions[&symbol];
         let (params, debug) =

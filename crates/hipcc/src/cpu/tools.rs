@@ -1,14 +1,17 @@
 //! The commands that a source's device code goes through.
 
+use std::ffi::OsString;
 use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 use super::Job;
-use super::ir::Module;
+use super::ir::lexer::bare;
+use super::ir::{Function, Module};
 use super::link::Support;
 use crate::cache;
+use crate::toolchain::major_version;
 
 macro_rules! runtime_files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../runtime/", $name)))),*] };
@@ -41,10 +44,21 @@ const FLATTENING_PASSES: &str = "always-inline,globaldce,function(sroa,instsimpl
     loop(loop-rotate,loop-unroll-full),sroa,instsimplify,simplifycfg,\
     loop(loop-unroll-full),sroa,instsimplify,simplifycfg,adce,loop-simplify,lcssa,instnamer)";
 /// A vector loop gains little from unrolling, and a pragma meant for a GPU would take long to obey.
-const UNROLLING: [&str; 3] =
-    ["-unroll-threshold=400", "-pragma-unroll-threshold=600", "-unroll-allow-peeling=false"];
+/// A branch costs a wave a loop over its lanes, so it is worth much arithmetic to be rid of one.
+const FLATTENING_FLAGS: [&str; 6] = [
+    "-unroll-threshold=300",
+    "-pragma-unroll-threshold=500",
+    "-unroll-allow-peeling=false",
+    "-phi-node-folding-threshold=16",
+    "-two-entry-phi-node-folding-threshold=48",
+    "-max-speculation-depth=40",
+];
 /// Threading a jump would copy a block into the two ways before it, so that lanes no longer met there.
 const NO_THREADING: &str = "-simplifycfg-max-small-block-size=-1";
+
+/// Keeps a function that is vector code already out of LLVM's usual passes, which would take four
+/// times as long as a few chosen ones, for no gain.
+pub const LIGHTLY_OPTIMISED: &str = "optnone";
 
 /// What follows `-m` in the flags that are about the host's processor, and not about a GPU.
 const HOST_MACHINE_FLAGS: [&str; 9] =
@@ -108,7 +122,7 @@ impl<'a> Tools<'a> {
     }
 
     pub fn flatten(&self, module: &Module) -> Result<Module> {
-        self.transform(module, FLATTENING_PASSES, &UNROLLING)
+        self.transform(module, FLATTENING_PASSES, &FLATTENING_FLAGS)
     }
 
     fn transform(&self, module: &Module, passes: &str, flags: &[&str]) -> Result<Module> {
@@ -119,16 +133,43 @@ impl<'a> Tools<'a> {
         Module::parse(&run(command.arg(input))?)
     }
 
+    fn light_passes(&self) -> Result<String> {
+        // Newer versions stop with an error where a second round would find more to do.
+        let lax = if major_version(self.job.clang)? >= 18 { "<no-verify-fixpoint>" } else { "" };
+        let passes =
+            format!("sroa,early-cse,simplifycfg,instcombine{lax},loop-mssa(licm),adce,simplifycfg");
+        Ok(format!("forceattrs,function({passes})"))
+    }
+
     pub fn compile(&self, module: &Module) -> Result<()> {
-        let input = self.job.scratch.join("host.ll");
-        fs::write(&input, module.to_string())?;
+        let [text, bitcode, names] =
+            ["host.ll", "host.bc", "names"].map(|it| self.job.scratch.join(it));
+        fs::write(&text, module.to_string())?;
         let mut command = self.clang();
-        command.args([self.level, "-shared", "-nostartfiles", "-Wl,-z,defs,-Bsymbolic"]);
+        command.arg(self.level).arg(&text);
         // A run's guards are hoisted by unswitching, which `-O2` leaves out.
         command.args(["-mllvm", "-enable-nontrivial-unswitch"]);
         // In a loop marked parallel, this could reorder the accesses of one work-item.
         command.args(["-mllvm", "-enable-interleaved-mem-accesses=false"]);
-        run(command.arg(input).args(["-lm", "-o"]).arg(self.job.output)).map(drop)
+
+        let is_marked =
+            |function: &Function| function.attributes.iter().any(|it| it == LIGHTLY_OPTIMISED);
+        let marked = module.functions.iter().filter(|(_, function)| is_marked(function));
+        let flags: String = marked
+            .map(|(it, _)| format!("-force-remove-attribute={}:{LIGHTLY_OPTIMISED}\n", bare(it)))
+            .collect();
+        if !flags.is_empty() {
+            run(command.args(["-c", "-emit-llvm", "-o"]).arg(&bitcode))?;
+            fs::write(&names, flags)?;
+            let mut opt = Command::new(self.job.opt);
+            opt.arg(OsString::from_iter(["@".as_ref(), names.as_os_str()]));
+            opt.args(["-passes", &self.light_passes()?]);
+            run(opt.arg(&bitcode).arg("-o").arg(&bitcode))?;
+            command = self.clang();
+            command.args([self.level, "-Xclang", "-disable-llvm-passes"]).arg(&bitcode);
+        }
+        command.args(["-shared", "-nostartfiles", "-Wl,-z,defs,-Bsymbolic", "-lm", "-o"]);
+        run(command.arg(self.job.output)).map(drop)
     }
 }
 

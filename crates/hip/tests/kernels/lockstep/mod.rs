@@ -34,7 +34,7 @@ impl Suite {
         }
     }
 
-    /// A program that prints a line for each kernel. It includes `lockstep/prelude.h`.
+    /// A program that prints a line for each kernel. It includes `prelude.h`.
     pub fn source(&self) -> String {
         let (mut text, mut calls) =
             ("#include \"kernels/lockstep/prelude.h\"\n".to_owned(), String::new());

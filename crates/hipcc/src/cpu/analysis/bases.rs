@@ -100,7 +100,14 @@ impl Bases {
     pub fn of(function: &Function, module: &Module, by_reference: &[bool]) -> Self {
         let mut this = Self(vec![BaseSet::new(); function.values().len()]);
         for value in function.values() {
-            let Kind::Fixed(text) = &function[value].kind else { continue };
+            let text = match &function[value].kind {
+                Kind::Fixed(text) | Kind::Shared(text) => text,
+                Kind::Variables(_) => {
+                    this.0[value.index()].insert(Base::Private);
+                    continue;
+                }
+                _ => continue,
+            };
             let symbols = tokens(text).into_iter().filter(|token| token.starts_with('@'));
             this.0[value.index()].extend(symbols.map(|symbol| match module.globals.get(&symbol) {
                 Some(global) if is_shared(global) => Base::Shared(symbol),
@@ -144,7 +151,7 @@ impl Bases {
         let of_inputs =
             || node.inputs.iter().flat_map(|&it| self[it].iter().cloned()).collect::<BaseSet>();
         match &node.kind {
-            Kind::Variable { .. } | Kind::Variables(_) | Kind::Publish => [Base::Private].into(),
+            Kind::Variable { .. } | Kind::Publish => [Base::Private].into(),
             Kind::Offset { .. } => self[node.inputs[0]].clone(),
             Kind::Cast("inttoptr") => [Base::Anything].into(),
             Kind::Load { .. } if node.ty == Type::Pointer => {

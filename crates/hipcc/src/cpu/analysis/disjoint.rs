@@ -10,8 +10,8 @@
 
 use std::collections::BTreeSet;
 
+use super::pattern::WAVE;
 use super::polynomial::{Atom, Extension, Polynomial};
-use super::uniformity::WAVE;
 use crate::cpu::exports::MAX_ITEMS;
 use crate::cpu::place::{EXTENT, SIZE};
 use crate::cpu::typed::{Function, I32, Kind};

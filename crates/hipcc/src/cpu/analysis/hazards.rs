@@ -11,7 +11,7 @@ use super::bases::{Bases, are_ordered};
 use super::disjoint::{ALL_AXES, Axes, Prover, Side};
 use super::guards;
 use super::polynomial::{Atom, Expander, Polynomial};
-use super::uniformity::{Assume, Shape, Uniformity};
+use super::uniformity::{Assume, Uniformity};
 use crate::cpu::place::EXTENT;
 use crate::cpu::typed::{Atomic, Effect, Function, I32, Kind, Value};
 
@@ -73,7 +73,7 @@ pub fn hazard(
         return Hazard::InKernel;
     }
 
-    let uniformity = Uniformity::of(function, Shape::Uniform, Assume::Nothing);
+    let uniformity = Uniformity::of(function, Assume::Nothing);
     let mut expander = Expander::ideal(function, &uniformity);
     let facts = guards::facts(function, &mut expander);
     let unused = unused_axes(function);

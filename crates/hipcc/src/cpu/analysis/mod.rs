@@ -6,5 +6,6 @@ pub mod disjoint;
 pub mod divergence;
 mod guards;
 pub mod hazards;
+pub mod pattern;
 pub mod polynomial;
 pub mod uniformity;

@@ -1,51 +1,51 @@
 //! How each value differs among the active lanes of a wave.
 //!
-//! A *strip* is [`STRIP`] neighbouring lanes, which share a vector. The rules are:
+//! A value is *uniform* if it is the same in all. It has a [`Pattern`] if, in each strip, it is the
+//! first lane's value plus known offsets. Otherwise it is *varying*. The rules are:
 //!
 //! 1. Constants, arguments, the workgroup's place and ballots are uniform.
-//! 2. The lane, and the id along the first axis that the kernel uses, have a stride of 1 and start
-//!    each strip at a multiple of its length. The other ids have a stride of 0. Where a block's
-//!    shape would make this untrue, each lane runs as a strip of its own.
-//! 3. What only computes or reads is uniform, or has a stride of 0, if all its inputs do.
-//! 4. Sums, constant multiples and truncations have the stride that arithmetic gives them.
-//! 5. Extending, dividing, masking and comparing keep a stride, or make it 0, where the known low
-//!    and high zeros show that nothing wraps or carries within a strip.
+//! 2. The lane, and the id along the first axis that the kernel uses, rise by 1 and start each strip
+//!    at a multiple of its length. The other ids are flat. Where a block's shape would make this
+//!    untrue, each lane runs as a strip of its own.
+//! 3. What only computes or reads is uniform, or flat, if all its inputs are.
+//! 4. Sums, constant multiples and truncations have the pattern that arithmetic gives them.
+//! 5. So do extensions, comparisons, masks, shifts and divisions by a power of two, where the known
+//!    low and high zeros show that nothing wraps or carries within a strip.
 //! 6. A phi varies if [lanes merge](super::divergence) at its block. Otherwise it has the shape
 //!    that its inputs have in common. Values leave a loop only through phis, so this covers lanes
 //!    that leave in different passes.
 //! 7. All else varies.
 
 use super::divergence::{Divergence, Stop};
+use super::pattern::{Pattern, STRIP, WAVE};
 use crate::cpu::place::{EXTENT, SIZE};
 use crate::cpu::typed::{Effect, Function, I32, Kind, Node, Value};
 
-pub const WAVE: usize = 64;
-pub const STRIP: usize = 8;
-/// A larger stride gains nothing, and this keeps a strip's span far from overflowing.
-const MOST_STRIDE: i64 = 1 << 24;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// The same in the whole wave.
     Uniform,
-    /// Each lane of a strip has this much more than the one before.
-    Strided(i64),
+    Patterned(Pattern),
     Varying,
 }
 
 impl Shape {
-    pub fn stride(self) -> Option<i64> {
+    pub fn pattern(self) -> Option<Pattern> {
         match self {
-            Self::Uniform => Some(0),
-            Self::Strided(stride) => Some(stride),
+            Self::Uniform => Some(Pattern::FLAT),
+            Self::Patterned(pattern) => Some(pattern),
             Self::Varying => None,
         }
     }
 
+    /// Whether it is the same within each strip.
+    pub fn is_flat(self) -> bool {
+        self.pattern() == Some(Pattern::FLAT)
+    }
+
     fn join(self, other: Self) -> Self {
-        match (self.stride(), other.stride()) {
+        match self {
             _ if self == other => self,
-            (Some(0), Some(0)) => Self::Strided(0),
+            _ if self.is_flat() && other.is_flat() => Self::Patterned(Pattern::FLAT),
             _ => Self::Varying,
         }
     }
@@ -68,12 +68,28 @@ struct Known {
     zeros: [u32; 2],
     /// Every lane's value is below 2 to this power, as an unsigned number.
     bits: u32,
+    /// As a signed number, it does not wrap between a strip's first lane and an active one.
+    is_unbroken: bool,
 }
 
 impl Known {
     fn join(self, other: Self) -> Self {
         let zeros = [0, 1].map(|at| self.zeros[at].min(other.zeros[at]));
-        Self { shape: self.shape.join(other.shape), zeros, bits: self.bits.max(other.bits) }
+        Self {
+            shape: self.shape.join(other.shape),
+            zeros,
+            bits: self.bits.max(other.bits),
+            is_unbroken: self.is_unbroken && other.is_unbroken,
+        }
+    }
+
+    fn plain(shape: Shape, zeros: [u32; 2], bits: u32) -> Self {
+        Self { shape, zeros, bits, is_unbroken: false }
+    }
+
+    /// Whether no lane is negative, from a strip's first to an active one.
+    fn is_natural(self, width: u32) -> bool {
+        self.bits < width && self.shape.pattern().is_none_or(|it| it.lowest() == 0)
     }
 }
 
@@ -86,17 +102,14 @@ pub struct Uniformity {
 }
 
 impl Uniformity {
-    /// `params` is the shape of the function's parameters.
-    pub fn of(function: &Function, params: Shape, assume: Assume) -> Self {
+    pub fn of(function: &Function, assume: Assume) -> Self {
         let is_used = |&axis: &usize| function.find_leaf(I32, &Kind::Item(axis)).is_some();
         let (axis, divergence) = ((0..3).find(is_used).unwrap_or(0), Divergence::new(function));
         let mut this =
             Self { known: vec![None; function.values().len()], assume, axis, divergence };
         for value in function.values() {
             if function[value].inputs.is_empty() && function[value].kind != Kind::Phi {
-                let mut known = this.infer(function, &function[value]);
-                known.shape = if function.params.contains(&value) { params } else { known.shape };
-                this.learn(value, known);
+                this.learn(value, this.infer(function, &function[value]));
             }
         }
         while (0..function.blocks.len()).filter(|&at| this.visit(function, at)).count() > 0 {}
@@ -116,6 +129,10 @@ impl Uniformity {
         self.known[value.index()].map_or(0, |known| known.zeros[0])
     }
 
+    pub fn is_natural(&self, function: &Function, value: Value) -> bool {
+        self.known[value.index()].is_some_and(|known| known.is_natural(function[value].ty.bits()))
+    }
+
     /// Whether the lanes in `block` may take different edges.
     pub fn diverges(&self, function: &Function, block: usize) -> bool {
         function.blocks[block].edges.iter().any(|edge| !self.is_uniform(edge.condition))
@@ -126,11 +143,7 @@ impl Uniformity {
         let (block, mut has_changed) = (&function.blocks[at], false);
         for &phi in &block.phis {
             // It has no input so far, or is undefined.
-            self.known[phi.index()].get_or_insert(Known {
-                shape: Shape::Uniform,
-                zeros: [64; 2],
-                bits: 0,
-            });
+            self.known[phi.index()].get_or_insert(Known::plain(Shape::Uniform, [64; 2], 0));
         }
         for &value in &block.code {
             has_changed |= self.learn(value, self.infer(function, &function[value]));
@@ -168,99 +181,107 @@ impl Uniformity {
         let inputs =
             node.inputs.iter().map(|it| self.known[it.index()].expect("inputs come first"));
         let inputs: Vec<_> = inputs.collect();
-        let of_shape = |shape: Shape| Known { shape, zeros: [0; 2], bits: width };
-        let id = |stride: i64, bits: u32| Known {
-            shape: Shape::Strided(stride),
-            zeros: [0, STRIP.ilog2() * stride as u32],
-            bits,
+        let of_shape = |shape: Shape| Known::plain(shape, [0; 2], width);
+        let id = |rises: bool, bits: u32| {
+            let zeros = [0, STRIP.ilog2() * u32::from(rises)];
+            Known::plain(Shape::Patterned(Pattern::linear(rises.into())), zeros, bits)
         };
         let alike = inputs.iter().fold(Shape::Uniform, |all, input| all.join(input.shape));
         match &node.kind {
-            &Kind::Constant(number) => Known {
-                shape: Shape::Uniform,
-                zeros: [number.trailing_zeros(); 2],
-                bits: (64 - number.leading_zeros()).min(width),
-            },
+            &Kind::Constant(number) => Known::plain(
+                Shape::Uniform,
+                [number.trailing_zeros(); 2],
+                (64 - number.leading_zeros()).min(width),
+            ),
             &Kind::Place(index) if (SIZE..EXTENT + 3).contains(&index) => {
                 let is_whole =
                     (index - SIZE) % 3 == self.axis && self.assume >= Assume::WholeStrips;
-                Known {
-                    shape: Shape::Uniform,
-                    zeros: [STRIP.ilog2() * u32::from(is_whole); 2],
-                    bits: 11,
-                }
+                Known::plain(Shape::Uniform, [STRIP.ilog2() * u32::from(is_whole); 2], 11)
             }
-            Kind::Fixed(_) | Kind::Place(_) | Kind::Variables(_) => of_shape(Shape::Uniform),
+            Kind::Fixed(_) | Kind::Place(_) | Kind::Variables(_) | Kind::Shared(_) => {
+                of_shape(Shape::Uniform)
+            }
             Kind::Ballot | Kind::Publish | Kind::Fence(_) => of_shape(Shape::Uniform),
-            &Kind::Item(axis) => id((axis == self.axis).into(), 10),
-            Kind::Lane => id(1, WAVE.ilog2()),
+            &Kind::Item(axis) => id(axis == self.axis, 10),
+            Kind::Lane => id(true, WAVE.ilog2()),
             Kind::Load { .. } | Kind::Store { .. } | Kind::Part(_) => of_shape(alike),
             Kind::Serial(serial) if serial.effect == Effect::Reads => of_shape(alike),
             _ if node.is_pure() => {
                 let number = node.inputs.get(1).and_then(|&it| function.constant(it));
                 let from = function[node.inputs[0]].ty.bits();
                 let (zeros, bits) = bounds(node, &inputs, number, from);
-                let factor = number.or(function.constant(node.inputs[0]));
-                let stride = self.stride(
-                    node,
-                    &inputs,
-                    factor.filter(|_| node.opcode() == "mul").or(number),
-                    from,
-                );
-                let is_index = matches!(width, 32 | 64);
+                let factor = function.constant(node.inputs[0]).filter(|_| node.opcode() == "mul");
+                let pattern = self.pattern(node, &inputs, number.or(factor), from);
                 let shape =
-                    match stride.filter(|&it| it == 0 || is_index && it.abs() <= MOST_STRIDE) {
+                    match pattern.filter(|&it| it == Pattern::FLAT || matches!(width, 32 | 64)) {
                         _ if alike != Shape::Varying => alike,
-                        Some(stride) => Shape::Strided(stride),
+                        Some(pattern) => Shape::Patterned(pattern),
                         None => Shape::Varying,
                     };
-                Known { shape, zeros, bits: bits.min(width) }
+                // The first lane's sum then lies between the flat input and an active lane's sum.
+                let is_raised =
+                    |at: usize| inputs[at].shape.is_flat() && inputs[1 - at].is_natural(from);
+                let is_unbroken = matches!(&node.kind, Kind::Arithmetic { opcode: "add", flags } if flags.no_signed_wrap)
+                    && (is_raised(0) || is_raised(1));
+                Known { shape, zeros, bits: bits.min(width), is_unbroken }
             }
             _ => of_shape(Shape::Varying),
         }
     }
 
     /// Rules 4 and 5. `number` is the constant operand, and `from` the first input's width.
-    fn stride(&self, node: &Node, inputs: &[Known], number: Option<i64>, from: u32) -> Option<i64> {
-        let strides: Vec<_> = inputs.iter().map(|it| it.shape.stride()).collect::<Option<_>>()?;
-        let (own, other) = (strides[0], strides.get(1).copied().unwrap_or(0));
+    fn pattern(
+        &self,
+        node: &Node,
+        inputs: &[Known],
+        number: Option<i64>,
+        from: u32,
+    ) -> Option<Pattern> {
+        let patterns: Vec<_> = inputs.iter().map(|it| it.shape.pattern()).collect::<Option<_>>()?;
+        let (own, other) = (patterns[0], patterns.get(1).copied().unwrap_or(Pattern::FLAT));
         let is_guess = self.assume == Assume::TheBest;
         // The bits in which a strip's lanes differ, if they never carry beyond those.
-        let span = 64 - (own * (STRIP as i64 - 1)).leading_zeros();
-        let is_contained = own > 0 && other == 0 && (is_guess || inputs[0].zeros[1] >= span);
-        let is_natural = is_guess || own >= 0 && inputs[0].bits < from;
+        let span = 64 - own.highest().leading_zeros();
+        let is_contained =
+            own.lowest() == 0 && other == Pattern::FLAT && (is_guess || inputs[0].zeros[1] >= span);
+        let is_natural = is_guess || inputs[0].is_natural(from);
         let is_round = || is_contained && inputs[1].zeros[0] >= span;
-        let has_low_ones = || is_contained && number.is_some_and(|it| it.trailing_ones() >= span);
-        let positive = number.filter(|&it| it > 0);
+        let power = number.filter(|&it| is_contained && it > 0 && it.count_ones() == 1);
+        let shift = number.filter(|it| (0..from.into()).contains(it));
         match (&node.kind, node.opcode()) {
-            (Kind::Offset { scale, .. }, _) => own.checked_add(other.checked_mul(*scale)?),
-            (Kind::Select, _) => (own == 0 && other == strides[2]).then_some(other),
+            (Kind::Offset { scale, .. }, _) => own.plus(other.scaled(*scale)?),
+            (Kind::Select, _) => (own == Pattern::FLAT && other == patterns[2]).then_some(other),
             (Kind::Compare { predicate, .. }, _) => {
                 (matches!(predicate.as_str(), "ult" | "slt" | "uge" | "sge") && is_round())
-                    .then_some(0)
+                    .then_some(Pattern::FLAT)
             }
-            (_, "add") => Some(own + other),
-            (_, "sub") => Some(own - other),
-            (_, "mul") => (own + other).checked_mul(number?),
-            (_, "shl") => Some(own << number.filter(|it| (0..24).contains(it))?),
+            (_, "add") => own.plus(other),
+            (_, "sub") => own.plus(other.scaled(-1)?),
+            (_, "mul") => own.plus(other)?.scaled(number?),
+            (_, "shl") => own.scaled(1 << shift?),
             (_, "trunc" | "freeze" | "ptrtoint") => Some(own),
             (_, "inttoptr") => (from == 64).then_some(own),
+            (_, "sext") if inputs[0].is_unbroken => Some(own),
             (_, "zext" | "sext") => (is_contained || is_natural).then_some(own),
-            (_, "lshr" | "ashr") if is_contained => match positive? as u32 {
-                shift if shift >= span => Some(0),
-                shift => (shift <= own.trailing_zeros()).then(|| own >> shift),
-            },
-            (_, "udiv") => is_round().then_some(0),
-            (_, "urem") => is_round().then_some(own),
-            (_, "sdiv") => (is_round() && is_natural).then_some(0),
-            (_, "srem") => (is_round() && is_natural).then_some(own),
-            (_, "and") if has_low_ones() => Some(own),
-            (_, "and") => is_round().then_some(0),
-            (_, "or" | "xor") if is_round() => Some(own),
+            (_, "lshr" | "ashr") => {
+                shift.filter(|_| is_contained).and_then(|by| own.map(|it| it >> by))
+            }
+            (_, "sdiv" | "srem") if !is_natural => None,
+            (_, "udiv" | "sdiv" | "and") if is_round() => Some(Pattern::FLAT),
+            (_, "urem" | "srem" | "or" | "xor") if is_round() => Some(own),
+            (_, "udiv" | "sdiv") => power.and_then(|by| own.map(|it| it / by)),
+            (_, "urem" | "srem") => power.and_then(|by| own.map(|it| it % by)),
+            (_, opcode @ ("and" | "or" | "xor")) if is_contained && number.is_some() => {
+                let low = number? & ((1 << span) - 1);
+                own.map(|it| match opcode {
+                    "and" => it & low,
+                    "or" => it | low,
+                    _ => it ^ low,
+                })
+            }
             (_, "or" | "xor") => {
-                let is_below =
-                    |low: usize| strides[low] >= 0 && inputs[low].bits <= inputs[1 - low].zeros[0];
-                (is_below(0) && other == 0 || is_below(1) && own == 0).then_some(own + other)
+                let is_below = |low: usize| inputs[low].is_natural(inputs[1 - low].zeros[0] + 1);
+                own.plus(other).filter(|_| is_below(0) || is_below(1))
             }
             _ => None,
         }
@@ -275,6 +296,8 @@ fn bounds(node: &Node, inputs: &[Known], number: Option<i64>, from: u32) -> ([u3
         |rule: &dyn Fn(u32, u32) -> u32| [0, 1].map(|at| rule(a.zeros[at], b.zeros[at]).min(64));
     let shift = number.filter(|it| (0..64).contains(it)).map(|it| it as u32);
     let are_natural = a.bits < width && b.bits < width;
+    let is_by_power = number.is_some_and(|it| it > 0 && it.count_ones() == 1)
+        && (are_natural || node.opcode().starts_with('u'));
     // A signed sum or product of natural numbers that does not wrap is natural.
     let most = match &node.kind {
         Kind::Arithmetic { flags, .. } if flags.no_signed_wrap && are_natural => width - 1,
@@ -291,8 +314,18 @@ fn bounds(node: &Node, inputs: &[Known], number: Option<i64>, from: u32) -> ([u3
         ("ashr", Some(shift)) if a.bits < width => {
             (zeros(&|a, _| a.saturating_sub(shift)), a.bits.saturating_sub(shift))
         }
+        ("and", _) if number.is_some_and(|it| it >= 0) => {
+            (zeros(&|own, mask| if own >= b.bits { 64 } else { own.max(mask) }), a.bits.min(b.bits))
+        }
         ("and", _) => (zeros(&u32::max), a.bits.min(b.bits)),
         ("or" | "xor", _) => (zeros(&u32::min), a.bits.max(b.bits)),
+        ("udiv" | "sdiv" | "urem" | "srem", _) if is_by_power => {
+            let by = b.zeros[0];
+            match node.opcode().ends_with("div") {
+                true => (zeros(&|own, _| own.saturating_sub(by)), a.bits.saturating_sub(by)),
+                false => (zeros(&|own, _| if own >= by { 64 } else { own }), a.bits.min(by)),
+            }
+        }
         ("udiv", _) => ([0; 2], a.bits),
         ("sdiv", _) if are_natural => ([0; 2], a.bits),
         ("urem", _) => (zeros(&u32::min), a.bits.min(b.bits)),

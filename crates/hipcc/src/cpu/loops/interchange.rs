@@ -8,12 +8,15 @@ use std::collections::{BTreeSet, HashSet};
 use super::Builder;
 use super::fission::{Fission, Items};
 use super::runs::{Run, highest, index_type, predicate};
+use crate::cpu::ir::types::Types;
 use crate::cpu::ir::{Body, Flow, Instruction, Loop, ir};
 
 /// LLVM unrolls a loop with a constant bound up to this, and then vectorises across work-items.
 const MOST_UNROLLED: i64 = 32;
 /// A smaller constant stride would make the runs too short to pay.
 const LEAST_STRIDE: i64 = 16;
+/// Larger elements leave neighbours little of a cache line to share.
+const MOST_DENSE_BYTES: u64 = 32;
 /// Each costs an analysis of the whole piece.
 const MOST_TRIED: usize = 8;
 
@@ -31,13 +34,22 @@ pub fn interchange(
     }
     let mut piece = piece.clone();
     flow.loops.iter().for_each(|cycle| _ = share_stride(&mut piece, cycle, &flow, run));
-    let consecutive = consecutive_addresses(&piece, &flow, step, run);
+    let (across, rising) = (HashSet::from([step.to_owned()]), run.firsts.keys().cloned().collect());
+    let across = Motion::of(&piece, &flow, builder.types, across, rising);
     let is_worth_it = |cycle: &&Loop| {
         let code = || cycle.blocks.iter().flat_map(|&block| &piece.blocks[block].code);
-        let mut addresses = code().filter_map(Instruction::address).peekable();
+        let counters = piece.blocks[cycle.header].code.iter().filter(|it| it.is_phi());
+        let counters = HashSet::from_iter(counters.map(|phi| phi.name().to_owned()));
+        let along = Motion::of(&piece, &flow, builder.types, counters.clone(), counters);
+        let addresses = || code().filter_map(Instruction::address);
+        // Each would go from a work-item's next element to the next work-item's row.
+        let losses = addresses().filter(|it| along.is_dense(it) && across.jumps(it)).count();
+        let gains = addresses()
+            .filter(|it| across.is_dense(it) && (losses == 0 || along.changes(it)))
+            .count();
         let only_computes =
-            addresses.peek().is_none() && code().all(|it| it.opcode() != "call" || it.is_pure());
-        !is_short(&piece, cycle) && (only_computes || addresses.any(|it| consecutive.contains(it)))
+            addresses().count() == 0 && code().all(|it| it.opcode() != "call" || it.is_pure());
+        !is_short(&piece, cycle) && (only_computes || gains > losses)
     };
 
     let items = Items { seeds: &[step.to_owned()], index: step };
@@ -125,33 +137,57 @@ fn share_stride(piece: &mut Body, cycle: &Loop, flow: &Flow, run: &mut Run) -> O
     Some(())
 }
 
-/// The pointers that move on by one element from each work-item to the next.
-fn consecutive_addresses<'a>(
-    piece: &'a Body,
-    flow: &Flow,
-    step: &str,
-    run: &'a Run,
-) -> HashSet<&'a str> {
-    let mut varying = HashSet::from([step.to_owned()]);
-    piece.spread(&mut varying);
-    let mut rising: HashSet<_> = run.firsts.keys().map(String::as_str).collect();
-    for instruction in flow.order.iter().flat_map(|&block| &piece.blocks[block].code) {
-        let inputs: Vec<_> =
-            instruction.locals().filter(|&local| varying.contains(local)).collect();
-        let [input] = inputs[..] else { continue };
-        let keeps_pace = match instruction.opcode() {
-            "add" | "sub" | "sext" | "zext" | "trunc" => true,
-            "getelementptr" => {
-                let is_last = instruction.tokens.last().is_some_and(|last| last == input);
-                let selects_row =
-                    instruction.operand_type()[0] == "[" && instruction.operands().len() == 3;
-                instruction.value(1) == input || (is_last && !selects_row)
+/// How values change from one work-item to the next, or from one pass of a loop to the next.
+struct Motion {
+    changing: HashSet<String>,
+    /// Those that move on by one, or by one small element.
+    dense: HashSet<String>,
+}
+
+impl Motion {
+    fn of(
+        piece: &Body,
+        flow: &Flow,
+        types: &Types,
+        mut changing: HashSet<String>,
+        mut dense: HashSet<String>,
+    ) -> Self {
+        piece.spread(&mut changing);
+        for instruction in flow.order.iter().flat_map(|&block| &piece.blocks[block].code) {
+            let inputs: Vec<_> =
+                instruction.locals().filter(|&local| changing.contains(local)).collect();
+            let [input] = inputs[..] else { continue };
+            let keeps_pace = match instruction.opcode() {
+                "add" | "sub" | "sext" | "zext" | "trunc" => true,
+                "getelementptr" => {
+                    scale(instruction, input, types).is_some_and(|it| it <= MOST_DENSE_BYTES)
+                }
+                _ => false,
+            };
+            if keeps_pace && dense.contains(input) {
+                dense.insert(instruction.name().to_owned());
             }
-            _ => false,
-        };
-        if keeps_pace && rising.contains(input) {
-            rising.insert(instruction.name());
         }
+        Self { changing, dense }
     }
-    rising
+
+    fn changes(&self, value: &str) -> bool {
+        self.changing.contains(value)
+    }
+
+    fn is_dense(&self, value: &str) -> bool {
+        self.dense.contains(value)
+    }
+
+    fn jumps(&self, value: &str) -> bool {
+        self.changes(value) && !self.is_dense(value)
+    }
+}
+
+/// The bytes by which `address` moves when its operand `input` grows by one.
+fn scale(address: &Instruction, input: &str, types: &Types) -> Option<u64> {
+    let position = (1..address.operands().len()).find(|&at| address.value(at) == input)?;
+    let member = |ty, at: usize| types.member(ty, address.value(at).parse().unwrap_or(0));
+    let element = (3..=position).try_fold(address.operand_type(), member)?;
+    if position == 1 { Some(1) } else { Some(types.layout(element)?.size) }
 }

@@ -2,6 +2,7 @@
 //! wave runs them. The analyses and the vectoriser work on this, and not on tokens.
 
 mod calls;
+pub mod copies;
 mod lower;
 mod scalars;
 
@@ -98,6 +99,8 @@ pub enum Kind {
     },
     /// The address at this offset within the local variables of a whole wave.
     Variables(u64),
+    /// The address of this shared variable, as a value that is computed once.
+    Shared(String),
     /// Its inputs are the moves of the edges that lead to its block.
     Phi,
 

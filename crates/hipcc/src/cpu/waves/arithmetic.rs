@@ -3,8 +3,9 @@
 use super::code::{Code, effect, suffix, value, vector};
 use super::serial;
 use super::strips::Writer;
-use crate::cpu::analysis::uniformity::{STRIP, Shape};
-use crate::cpu::typed::{Function, I1, I64, Kind, Node, Type, Value};
+use crate::cpu::analysis::pattern::STRIP;
+use crate::cpu::analysis::uniformity::Shape;
+use crate::cpu::typed::{Function, I1, Kind, Node, Type, Value};
 
 /// Writes `value` for one lane. A node with several results leaves them in `parts`.
 pub(super) fn scalar(
@@ -100,36 +101,32 @@ impl Writer<'_> {
         pure(&mut self.code, node, &vector(node.ty), &types, &inputs)
     }
 
-    /// What a 64-bit value with a [stride](super::recompute::Recompute::stride) is in the strip's
-    /// first lane. That holds for the others if all of `checks` are true.
+    /// What a 64-bit value with a [pattern](super::recompute::Recompute::pattern) is in the strip's
+    /// first lane. The pattern holds if all of `checks` are true.
     pub fn first_of(&mut self, value: Value, checks: &mut Vec<String>) -> String {
         if self.plan.uniformity.shape(value) != Shape::Varying {
             return self.scalar(value);
         }
         let (function, node) = (self.plan.function, &self.plan.function[value]);
         let inputs = Vec::from_iter(node.inputs.iter().map(|&input| self.first_of(input, checks)));
-        let result = scalar(&mut self.code, function, value, &inputs, &mut Vec::new());
-        if let Kind::Cast(opcode) = node.kind {
-            let (ty, span) = (
-                function[node.inputs[0]].ty,
-                self.plan.recompute.stride(value).unwrap_or(0) * (STRIP as i64 - 1),
-            );
-            let (lowest, highest): (i64, i64) = match opcode {
-                "sext" => (i32::MIN.into(), i32::MAX.into()),
-                _ => (0, u32::MAX.into()),
+        if let (Kind::Cast(opcode), Some(pattern)) =
+            (&node.kind, self.plan.recompute.pattern(value))
+        {
+            let (sign, lowest, highest): (_, i64, i64) = match *opcode {
+                "sext" => ("s", i32::MIN.into(), i32::MAX.into()),
+                _ => ("u", 0, u32::MAX.into()),
             };
-            let sign = &opcode[..1].replace('z', "u");
-            let (test, bound) =
-                if span > 0 { ("le", highest - span) } else { ("ge", lowest - span) };
-            debug_assert!(ty.bits() == 32 && node.ty == I64);
-            checks.push(value!(
-                self.code,
-                "icmp {sign}{test} {ty} {}, {}",
-                inputs[0],
-                bound as i32
-            ));
+            for (test, end, offset) in
+                [("ge", lowest, pattern.lowest()), ("le", highest, pattern.highest())]
+            {
+                let bound = (end - offset) as i32;
+                checks
+                    .extend((offset != 0).then(|| {
+                        value!(self.code, "icmp {sign}{test} i32 {}, {bound}", inputs[0])
+                    }));
+            }
         }
-        result
+        scalar(&mut self.code, function, value, &inputs, &mut Vec::new())
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::cpu::analysis::accesses;
 use crate::cpu::analysis::bases::{Bases, may_overlap};
+use crate::cpu::analysis::pattern::Pattern;
 use crate::cpu::analysis::polynomial::{Atom, Expander, Polynomial};
 use crate::cpu::analysis::uniformity::Uniformity;
 use crate::cpu::typed::{Cursor, Effect, Function, I32, Kind, Type, Value};
@@ -88,8 +89,9 @@ fn groups(
             let access = own.first().filter(|_| is_plain);
             let member = access.and_then(|access| {
                 let (address, bytes) = access.range?;
-                let is_dense =
-                    guesses.shape(address).stride().is_some_and(|it| it == 0 || it == bytes as i64);
+                let is_dense = [0, bytes as i64]
+                    .map(|it| Some(Pattern::linear(it)))
+                    .contains(&guesses.shape(address).pattern());
                 (bytes <= 4 && !is_dense && !bases.is_private(address)).then_some(())?;
                 let address = expander.expand(address);
                 let member = Member {

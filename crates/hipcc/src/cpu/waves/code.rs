@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::rc::Rc;
 
-use crate::cpu::analysis::uniformity::STRIP;
+use crate::cpu::analysis::pattern::STRIP;
 use crate::cpu::typed::Type;
 
 /// Writes an instruction, and gives the name of its result.

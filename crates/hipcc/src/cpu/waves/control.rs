@@ -7,10 +7,12 @@ use std::collections::BTreeSet;
 
 use super::Plan;
 use super::code::{Code, effect, value};
+use super::edges::Exit;
 use super::frame::{Frame, Sizes, wave};
-use super::strips::{self, Exit};
+use super::outline::Outlined;
+use super::strips;
 use crate::cpu::analysis::divergence::Stop;
-use crate::cpu::analysis::uniformity::WAVE;
+use crate::cpu::analysis::pattern::{STRIP, WAVE};
 
 /// Why the function returns, as in `runtime/wave_loop.c`.
 #[derive(Clone, Copy)]
@@ -44,12 +46,12 @@ struct Control<'a> {
 }
 
 /// Returns the function's blocks, the declarations that they need, and their memory.
-pub(super) fn write(plan: &Plan) -> (String, BTreeSet<String>, Sizes) {
+pub(super) fn write(plan: &Plan, outlined: &mut Outlined) -> (String, BTreeSet<String>, Sizes) {
     let mut frame = Frame::default();
     let lanes = |block: usize| format!("{}.lanes", label(Stop::start(block)));
     let regions = plan.regions.iter().enumerate().rev();
     let written = Vec::from_iter(
-        regions.map(|(at, it)| strips::write(plan, &mut frame, at, &lanes(it.block))),
+        regions.map(|(at, it)| strips::write(plan, &mut frame, outlined, at, &lanes(it.block))),
     );
 
     let mut control =
@@ -78,12 +80,7 @@ pub(super) fn write(plan: &Plan) -> (String, BTreeSet<String>, Sizes) {
 impl Control<'_> {
     fn begin(&self, code: &mut Code) {
         effect!(code, "%aql.spare = alloca [16 x i8], align 16");
-        effect!(code, "%aql.table = alloca [{} x i32], align 32", WAVE + 8);
-        for (symbol, name) in &self.plan.shared {
-            // Finding it takes a call, which LLVM would repeat in loops.
-            code.declarations.insert("declare ptr @llvm.threadlocal.address.p0(ptr)".to_owned());
-            effect!(code, "{name} = call ptr @llvm.threadlocal.address.p0(ptr {symbol})");
-        }
+        effect!(code, "%aql.table = alloca [{} x i32], align 32", WAVE + STRIP);
         let function = self.plan.function;
         let latches =
             function.loops.iter().map(|it| Stop { block: *it.blocks.end(), is_back_edge: true });
@@ -96,6 +93,8 @@ impl Control<'_> {
         effect!(code, "%aql.step = load i64, ptr {step}");
         let beyond = value!(code, "shl i64 1, %aql.step");
         effect!(code, "%aql.strip_lanes = add i64 {beyond}, -1");
+        let has_strips = value!(code, "icmp eq i64 %aql.step, {STRIP}");
+        effect!(code, "%aql.whole_wave = sext i1 {has_strips} to i64");
         let (resume, fresh) = (value!(code, "load i64, ptr {resume}"), code.name());
         let cases = self
             .resumptions

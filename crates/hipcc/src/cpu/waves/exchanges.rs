@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::recompute::Recompute;
-use crate::cpu::analysis::uniformity::{Uniformity, WAVE};
+use crate::cpu::analysis::pattern::WAVE;
+use crate::cpu::analysis::uniformity::Uniformity;
 use crate::cpu::typed::{Function, I32, I64, Kind, Type, Value, wrapped};
 
 pub fn resolve(function: &mut Function) {
@@ -53,7 +54,7 @@ pub fn widen_inputs(function: &mut Function, uniformity: &Uniformity) {
     function.rewrite(|cursor, value| {
         if matches!(cursor.function[value].kind, Kind::Permute(_) | Kind::Publish) {
             let input = cursor.function[value].inputs[0];
-            if uniformity.shape(input).stride().is_some() || recompute.applies(input) {
+            if uniformity.shape(input).pattern().is_some() || recompute.applies(input) {
                 cursor.function[value].inputs[0] = cursor.add(I32, Kind::Widen, &[input]);
             }
         }

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use super::Plan;
 use super::code::{Code, effect, value, vector};
-use crate::cpu::analysis::uniformity::{STRIP, Shape, WAVE};
+use crate::cpu::analysis::pattern::{STRIP, WAVE};
+use crate::cpu::analysis::uniformity::Shape;
 use crate::cpu::typed::{I1, I32, Type, Value};
 
 /// The layout of `Wave` in `runtime/wave_loop.c`.
@@ -25,7 +26,7 @@ pub const ARRAY_LENGTH: u64 = (WAVE + STRIP) as u64;
 const ARRAY_ALIGN: u64 = 32;
 
 /// A place for one value: a scalar if it is uniform, and else an array with an element for each
-/// lane. That of a strided value is right only at each strip's first lane.
+/// lane. That of a value with a pattern is right only at each strip's first lane.
 struct Slot {
     /// When it is first and last used. Region `r` runs at `2r`, and the wave may stop at `2r + 1`.
     start: usize,

@@ -1,6 +1,6 @@
 //! Writes a strip's loads and stores.
 //!
-//! Addresses that are evenly spaced need only the first, and neighbouring ones one instruction. If
+//! Addresses with a pattern need only the first, and neighbouring ones one instruction. If
 //! that turns out not to hold, the support code makes the access. Other addresses take an
 //! instruction each, with inactive lanes led to a spare place: the processor's own gathers are no
 //! faster.
@@ -8,11 +8,13 @@
 use super::code::{Code, USUALLY, effect, suffix, value, vector};
 use super::frame;
 use super::strips::Writer;
-use crate::cpu::analysis::uniformity::STRIP;
+use crate::cpu::analysis::bases::Base;
+use crate::cpu::analysis::pattern::{Pattern, STRIP};
 use crate::cpu::typed::{I1, I32, I64, Kind, Node, Type, Value};
 
 /// Keeps LLVM from moving a volatile access, which has no vector form.
 const COMPILER_FENCE: &str = r#"fence syncscope("singlethread") seq_cst"#;
+const PREFETCH_DISTANCE: u64 = 4096;
 /// The lanes whose halves or quarters make up each vector of a transposed pair or quartet.
 const PAIRS: [[usize; 4]; 2] = [[0, 1, 4, 5], [2, 3, 6, 7]];
 
@@ -31,16 +33,15 @@ impl Access {
         self.ty.bytes() as i64 * self.count as i64
     }
 
-    /// The processor has masked loads and stores of 32 and 64 bits.
-    fn is_dense(self, stride: i64) -> bool {
-        self.count == 1 && stride == self.bytes()
+    fn is_dense(self, pattern: Pattern) -> bool {
+        self.count == 1 && pattern == Pattern::linear(self.bytes())
     }
 }
 
-/// Addresses that are `stride` apart, if all `checks` are true.
-struct Linear {
+/// Addresses that have a pattern, if all `checks` are true.
+struct Patterned {
     first: String,
-    stride: i64,
+    pattern: Pattern,
     checks: Vec<String>,
 }
 
@@ -55,8 +56,8 @@ impl Writer<'_> {
             is_private: self.plan.bases.is_private(node.inputs[0]),
         };
         self.fence_if_volatile(node);
-        let results = match self.linear(access) {
-            Some(linear) => self.load_linear(access, linear),
+        let results = match self.patterned(access) {
+            Some(addresses) => self.load_patterned(access, addresses),
             None => {
                 let addresses = self.lane_addresses(access);
                 load_lanes(&mut self.code, access, &addresses)
@@ -76,8 +77,8 @@ impl Writer<'_> {
         };
         let values = Vec::from_iter(node.inputs[1..].iter().map(|&input| self.vector(input)));
         self.fence_if_volatile(node);
-        match self.linear(access) {
-            Some(linear) => self.store_linear(access, linear, &values),
+        match self.patterned(access) {
+            Some(addresses) => self.store_patterned(access, addresses, &values),
             None => {
                 let addresses = self.lane_addresses(access);
                 store_lanes(&mut self.code, access, &addresses, &values);
@@ -93,17 +94,18 @@ impl Writer<'_> {
         }
     }
 
-    fn linear(&mut self, access: Access) -> Option<Linear> {
+    fn patterned(&mut self, access: Access) -> Option<Patterned> {
         let mut checks = Vec::new();
-        if let Some(stride) = self.plan.recompute.stride(access.address) {
-            return Some(Linear {
+        if let Some(pattern) = self.plan.recompute.pattern(access.address) {
+            return Some(Patterned {
                 first: self.first_of(access.address, &mut checks),
-                stride,
+                pattern,
                 checks,
             });
         }
-        let guess = self.plan.guesses.shape(access.address).stride();
-        let stride = guess.filter(|&it| access.count == 1 && (it == 0 || access.is_dense(it)))?;
+        let guess = self.plan.guesses.shape(access.address).pattern();
+        let pattern = guess
+            .filter(|&it| access.count == 1 && (it == Pattern::FLAT || access.is_dense(it)))?;
         let (ty, all) = (vector(Type::Pointer), self.vector(access.address));
         let all = value!(self.code, "freeze {ty} {all}");
         let at =
@@ -112,29 +114,48 @@ impl Writer<'_> {
             value!(self.code, "extractelement {ty} {all}, i8 {at}"),
             value!(self.code, "zext i8 {at} to i64"),
         );
-        let back = value!(self.code, "mul i64 {at}, {}", -stride);
+        let back = value!(self.code, "mul i64 {at}, {}", -pattern.0[1]);
         let first = self.code.displaced(&own, back);
-        let expected = self.progression(Type::Pointer, &first, stride);
+        let expected = self.progression(Type::Pointer, &first, pattern);
         let differs = value!(self.code, "icmp ne {ty} {all}, {expected}");
         let differs = value!(self.code, "bitcast {} {differs} to i8", vector(I1));
         let active = value!(self.code, "and i8 {differs}, {}", self.strip.bits);
         checks.push(value!(self.code, "icmp eq i8 {active}, 0"));
-        Some(Linear { first, stride, checks })
+        Some(Patterned { first, pattern, checks })
+    }
+
+    /// In a loop, each wave reads only a part of each row, which the processor takes for no stream.
+    fn prefetch(&mut self, access: Access, first: &str) {
+        let is_far = |base: &Base| matches!(base, Base::Parameter(_) | Base::Loaded { .. });
+        if self.is_in_loop() && self.plan.bases[access.address].iter().all(is_far) {
+            let ahead = self.code.displaced(first, PREFETCH_DISTANCE);
+            self.code.call(
+                "void",
+                "",
+                "@llvm.prefetch.p0",
+                &[("ptr", &ahead), ("i32", "0"), ("i32", "3"), ("i32", "1")],
+            );
+        }
     }
 
     fn is_full(&mut self) -> String {
-        value!(self.code, "icmp eq i8 {}, -1", self.strip.bits)
+        if self.strip.is_full() {
+            "true".to_owned()
+        } else {
+            value!(self.code, "icmp eq i8 {}, -1", self.strip.bits)
+        }
     }
 
-    fn load_linear(
+    fn load_patterned(
         &mut self,
         access: Access,
-        Linear { first, stride, mut checks }: Linear,
+        Patterned { first, pattern, mut checks }: Patterned,
     ) -> Vec<String> {
         let (ty, all) = (access.ty, vector(access.ty));
-        let is_dense = access.is_dense(stride);
-        let is_masked = is_dense && ty.bits() >= 32 && !access.is_private;
-        if !(is_masked || stride == 0 || is_dense && access.is_private) {
+        let is_dense = access.is_dense(pattern);
+        is_dense.then(|| self.prefetch(access, &first));
+        let is_masked = is_dense && ty.bits() >= 32 && !access.is_private && !self.strip.is_full();
+        if !(is_masked || pattern == Pattern::FLAT || is_dense && access.is_private) {
             checks.push(self.is_full());
         }
         let fast = |this: &mut Self| {
@@ -151,7 +172,7 @@ impl Writer<'_> {
             } else if is_dense {
                 vec![value!(this.code, "load {all}, ptr {first}, align 1")]
             } else {
-                let addresses = spaced(&mut this.code, &first, stride);
+                let addresses = spaced(&mut this.code, &first, pattern);
                 load_lanes(&mut this.code, access, &addresses)
             }
         };
@@ -161,14 +182,15 @@ impl Writer<'_> {
         })
     }
 
-    fn store_linear(
+    fn store_patterned(
         &mut self,
         access: Access,
-        Linear { first, stride, mut checks }: Linear,
+        Patterned { first, pattern, mut checks }: Patterned,
         values: &[String],
     ) {
         let (ty, all) = (access.ty, vector(access.ty));
-        let (is_dense, is_one_place) = (access.is_dense(stride), stride == 0 && access.count == 1);
+        let (is_dense, is_one_place) =
+            (access.is_dense(pattern), pattern == Pattern::FLAT && access.count == 1);
         if !(is_one_place || is_dense && (ty.bits() >= 32 || access.is_private)) {
             checks.push(self.is_full());
         }
@@ -210,7 +232,7 @@ impl Writer<'_> {
             } else if is_dense {
                 whole(this, &values[0]);
             } else {
-                let addresses = spaced(&mut this.code, &first, stride);
+                let addresses = spaced(&mut this.code, &first, pattern);
                 store_lanes(&mut this.code, access, &addresses, values);
             }
             Vec::new()
@@ -250,8 +272,11 @@ impl Writer<'_> {
         usual: impl FnOnce(&mut Self) -> Vec<String>,
         rare: impl FnOnce(&mut Self) -> Vec<String>,
     ) -> Vec<String> {
-        let Some(holds) =
-            checks.iter().cloned().reduce(|a, b| value!(self.code, "and i1 {a}, {b}"))
+        let Some(holds) = checks
+            .iter()
+            .filter(|&it| it != "true")
+            .cloned()
+            .reduce(|a, b| value!(self.code, "and i1 {a}, {b}"))
         else {
             return usual(self);
         };
@@ -294,8 +319,8 @@ impl Writer<'_> {
     }
 }
 
-fn spaced(code: &mut Code, first: &str, stride: i64) -> Vec<String> {
-    (0..STRIP as i64).map(|at| code.displaced(first, at * stride)).collect()
+fn spaced(code: &mut Code, first: &str, pattern: Pattern) -> Vec<String> {
+    pattern.0.map(|offset| code.displaced(first, offset)).into()
 }
 
 /// A vector of the elements at `addresses`.

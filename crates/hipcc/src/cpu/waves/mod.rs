@@ -9,27 +9,31 @@ mod arithmetic;
 mod coalesce;
 mod code;
 mod control;
+mod edges;
 mod exchanges;
 mod frame;
+mod inductions;
 mod memory;
+mod outline;
 mod recompute;
 mod regions;
 mod serial;
 mod strips;
+mod values;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+pub use self::outline::Outlined;
 use self::recompute::Recompute;
 use self::regions::Region;
-pub use self::strips::masks;
+pub use self::values::masks;
 use super::analysis::bases::Bases;
 use super::analysis::divergence::Stop;
-use super::analysis::uniformity::{Assume, Shape, Uniformity};
+use super::analysis::uniformity::{Assume, Uniformity};
 use super::ir::Module;
-use super::retarget::is_shared;
-use super::typed::{Function, Kind};
+use super::typed::Function;
 
 /// The kernel's parameters after those of a `Body`.
 pub const PARAMS: [&str; 2] =
@@ -53,21 +57,26 @@ struct Plan<'a> {
     bases: Bases,
     recompute: Recompute,
     regions: Vec<Region>,
-    /// The name of each shared variable's address.
-    shared: BTreeMap<String, String>,
     /// Stands in where a node has none, if the kernel has debugging information.
     location: Option<Rc<str>>,
 }
 
 /// `by_reference` says which parameters are struct arguments.
-pub fn compile(mut function: Function, module: &Module, by_reference: &[bool]) -> Compiled {
-    let analyse =
-        |function: &Function, assume: Assume| Uniformity::of(function, Shape::Uniform, assume);
+pub fn compile(
+    mut function: Function,
+    module: &Module,
+    by_reference: &[bool],
+    outlined: &mut Outlined,
+) -> Compiled {
     let variable_bytes = variables::lay_out(&mut function);
+    variables::find_shared_once(&mut function, module);
     exchanges::resolve(&mut function);
-    let uniformity = analyse(&function, Assume::WholeStrips);
+    let uniformity = Uniformity::of(&function, Assume::WholeStrips);
+    inductions::share_counters(&mut function, &uniformity);
+    function.merge_duplicates();
+    let uniformity = Uniformity::of(&function, Assume::WholeStrips);
     let (guesses, bases) =
-        (analyse(&function, Assume::TheBest), Bases::of(&function, module, by_reference));
+        (Uniformity::of(&function, Assume::TheBest), Bases::of(&function, module, by_reference));
     exchanges::widen_inputs(&mut function, &uniformity);
     coalesce::coalesce(&mut function, &uniformity, &guesses, &bases);
     remove_needless_phis(&mut function, &uniformity);
@@ -75,22 +84,15 @@ pub fn compile(mut function: Function, module: &Module, by_reference: &[bool]) -
 
     let function = &function;
     let (uniformity, modest) =
-        (analyse(function, Assume::WholeStrips), analyse(function, Assume::Nothing));
+        (Uniformity::of(function, Assume::WholeStrips), Uniformity::of(function, Assume::Nothing));
     let needs_whole_strips = function.values().any(|it| uniformity.shape(it) != modest.shape(it));
     let (bases, recompute) =
         (Bases::of(function, module, by_reference), Recompute::of(function, &uniformity));
     let regions = regions::divide(function, &uniformity, &bases, &recompute);
-    let guesses = analyse(function, Assume::TheBest);
-    let shared = function.values().filter_map(|value| match &function[value].kind {
-        Kind::Fixed(symbol) if module.globals.get(symbol).is_some_and(is_shared) => {
-            Some((symbol.clone(), format!("%aql.shared.{}", value.index())))
-        }
-        _ => None,
-    });
-    let (shared, location) =
-        (shared.collect(), function.values().find_map(|it| function[it].location.clone()));
-    let plan = Plan { function, uniformity, guesses, bases, recompute, regions, shared, location };
-    let (body, declarations, sizes) = control::write(&plan);
+    let guesses = Uniformity::of(function, Assume::TheBest);
+    let location = function.values().find_map(|it| function[it].location.clone());
+    let plan = Plan { function, uniformity, guesses, bases, recompute, regions, location };
+    let (body, declarations, sizes) = control::write(&plan, outlined);
     let suspends = function.blocks.iter().any(|it| it.ends_at_barrier)
         || function.loops.iter().any(|it| it.spins);
     let needs = [

@@ -7,7 +7,7 @@ use super::recompute::Recompute;
 use crate::cpu::analysis::accesses::{self, Access};
 use crate::cpu::analysis::bases::{Bases, are_ordered, may_overlap};
 use crate::cpu::analysis::uniformity::{Shape, Uniformity};
-use crate::cpu::typed::{Effect, Function, Kind, Value};
+use crate::cpu::typed::{Edge, Effect, Function, Kind, Value};
 
 /// The most instructions to repeat for each strip: around a permute, and in a region without one.
 const MOST_AROUND_PERMUTE: usize = 12;
@@ -24,6 +24,8 @@ pub struct Region {
     pub is_unrolled: bool,
     /// It is its block's last, and also takes the edges.
     pub is_last: bool,
+    /// It is not likely to run for a whole wave.
+    pub is_rare: bool,
 }
 
 struct Divider<'a> {
@@ -63,15 +65,27 @@ pub fn divide(
     };
     for (at, block) in function.blocks.iter().enumerate() {
         divider.open.block = at;
+        divider.open.is_rare = is_for_few(function, uniformity, at);
         block.code.iter().for_each(|&value| divider.add(value));
         divider.add_edges(at);
     }
     divider.done
 }
 
+/// Whether only lanes with one particular value get to `block`, as under `if (lane == 0)`.
+fn is_for_few(function: &Function, uniformity: &Uniformity, block: usize) -> bool {
+    let is_equality = |edge: &Edge| matches!(&function[edge.condition].kind, Kind::Compare { predicate, .. } if predicate == "eq");
+    block > 0
+        && function
+            .edges()
+            .filter(|(_, edge)| edge.to == block)
+            .all(|(_, edge)| is_equality(edge) && !uniformity.is_uniform(edge.condition))
+}
+
 impl Divider<'_> {
     fn close(&mut self) {
-        let next = Region { block: self.open.block, ..Region::default() };
+        let next =
+            Region { block: self.open.block, is_rare: self.open.is_rare, ..Region::default() };
         self.open.is_unrolled |= self.weight.is_some_and(|weight| weight <= MOST_UNROLLED);
         self.done.push(std::mem::replace(&mut self.open, next));
         self.accesses.clear();
@@ -158,7 +172,7 @@ impl Divider<'_> {
         }
         let of_move = |&(phi, value): &(Value, Value)| match self.uniformity.shape(phi) {
             Shape::Uniform => Some(0),
-            Shape::Strided(_) => None,
+            Shape::Patterned(_) => None,
             Shape::Varying => Some(2 + self.weight_of(&[value])?),
         };
         let conditions = edges.iter().map(|edge| self.weight_of(&[edge.condition]));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::code::{Code, effect, value};
 use super::frame::{self, ARRAY_LENGTH, stored, wave};
 use super::strips::Writer;
-use crate::cpu::analysis::uniformity::STRIP;
+use crate::cpu::analysis::pattern::STRIP;
 use crate::cpu::typed::{Serial, Type, Value};
 
 /// Writes the code of `serial` for one lane, and returns its results.
@@ -45,7 +45,7 @@ impl Writer<'_> {
         let (input_arrays, output_arrays) = arrays.split_at(inputs.len());
         let mut scalars = Vec::new();
         for (&input, array) in inputs.iter().zip(input_arrays) {
-            let is_same = plan.uniformity.shape(input).stride() == Some(0);
+            let is_same = plan.uniformity.shape(input).is_flat();
             scalars.push(is_same.then(|| self.scalar(input)));
             if !is_same {
                 let vector = self.vector(input);

@@ -5,24 +5,18 @@
 
 use std::collections::HashMap;
 
-use crate::cpu::analysis::uniformity::{STRIP, WAVE};
+use crate::cpu::analysis::pattern::{STRIP, WAVE};
+use crate::cpu::ir::Module;
+use crate::cpu::retarget::is_shared;
+use crate::cpu::typed::copies::{Uses, origin, plain_variables};
 use crate::cpu::typed::{Cursor, Function, I32, I64, Kind, Type, Value};
 
 /// The least alignment of a wave's variables, which suits vectors.
 const ALIGN: u64 = 32;
 
-/// An address within a variable.
-#[derive(Clone, Copy)]
-struct Within {
-    variable: Value,
-    /// How many low bits of its offset are 0.
-    zeros: u32,
-}
-
 /// Returns the bytes that a wave's variables take.
 pub fn lay_out(function: &mut Function) -> u64 {
-    let addresses = addresses(function);
-    let units = units(function, &addresses);
+    let units = units(function);
     let (mut end, mut starts, mut offsets) = (0_u64, HashMap::new(), HashMap::new());
     let mut names = HashMap::new();
     function.rewrite(|cursor, value| {
@@ -30,8 +24,8 @@ pub fn lay_out(function: &mut Function) -> u64 {
         let within = node
             .inputs
             .first()
-            .and_then(|it| addresses.get(it))
-            .filter(|it| units.contains_key(&it.variable));
+            .map(|&it| origin(cursor.function, it).0)
+            .filter(|it| units.contains_key(it));
         match (node.kind, within) {
             (Kind::Variable { size, align }, _) => {
                 let size =
@@ -56,11 +50,11 @@ pub fn lay_out(function: &mut Function) -> u64 {
                 let step = cursor.with_number("mul", node.inputs[1], scale);
                 offsets.insert(value, cursor.binary("add", offsets[&node.inputs[0]], step));
             }
-            (_, Some(within)) => {
-                let (unit, offset) = (units[&within.variable], offsets[&node.inputs[0]]);
-                let mut address = of_lane(cursor, starts[&within.variable], unit);
+            (_, Some(variable)) => {
+                let (unit, offset) = (units[&variable], offsets[&node.inputs[0]]);
+                let mut address = of_lane(cursor, starts[&variable], unit);
                 let mut whole = offset;
-                if within.zeros < unit.ilog2() {
+                if zeros(cursor.function, node.inputs[0]) < unit.ilog2() {
                     let part = cursor.with_number("and", offset, unit as i64 - 1);
                     whole = cursor.binary("sub", offset, part);
                     address = cursor.offset(address, part, 1);
@@ -81,49 +75,38 @@ fn of_lane(cursor: &mut Cursor, start: Value, bytes: u64) -> Value {
     cursor.offset(start, lane, bytes as i64)
 }
 
-fn addresses(function: &Function) -> HashMap<Value, Within> {
-    let mut addresses = HashMap::new();
-    for (_, value) in function.code() {
-        let node = &function[value];
-        match (&node.kind, node.inputs.first().and_then(|it| addresses.get(it))) {
-            (Kind::Variable { .. }, _) => {
-                _ = addresses.insert(value, Within { variable: value, zeros: 64 })
-            }
-            (&Kind::Offset { scale, .. }, Some(&Within { variable, zeros })) => {
-                let step = scale.wrapping_mul(function.constant(node.inputs[1]).unwrap_or(1));
-                addresses
-                    .insert(value, Within { variable, zeros: zeros.min(step.trailing_zeros()) });
-            }
-            _ => {}
-        }
-    }
-    addresses
+/// How many low bits of its offset within its variable are 0.
+fn zeros(function: &Function, address: Value) -> u32 {
+    let node = &function[address];
+    let Kind::Offset { scale, .. } = node.kind else { return 64 };
+    let step = scale.wrapping_mul(function.constant(node.inputs[1]).unwrap_or(1));
+    zeros(function, node.inputs[0]).min(step.trailing_zeros())
 }
 
 /// For each variable that is only loaded and stored, at aligned offsets: its largest access.
-fn units(function: &Function, addresses: &HashMap<Value, Within>) -> HashMap<Value, u64> {
-    let mut units: HashMap<_, _> = addresses.values().map(|it| (it.variable, 1)).collect();
-    for (_, value) in function.code() {
-        let node = &function[value];
-        for (at, within) in
-            node.inputs.iter().enumerate().filter_map(|(at, it)| Some((at, addresses.get(it)?)))
-        {
-            let bytes = match (&node.kind, at) {
-                (Kind::Offset { .. }, 0) => Some(1),
-                (Kind::Load { .. }, 0) => Some(node.ty.bytes()),
-                (Kind::Store { .. }, 0) => Some(function[node.inputs[1]].ty.bytes()),
-                _ => None,
-            };
-            match bytes.filter(|bytes| within.zeros >= bytes.ilog2()) {
-                Some(bytes) => {
-                    _ = units.entry(within.variable).and_modify(|unit| *unit = bytes.max(*unit))
-                }
-                None => _ = units.remove(&within.variable),
-            }
+fn units(function: &Function) -> HashMap<Value, u64> {
+    let bytes = |&access: &Value| {
+        let node = &function[access];
+        let bytes = node.inputs.get(1).map_or(node.ty, |&stored| function[stored].ty).bytes();
+        Some(bytes).filter(|_| zeros(function, node.inputs[0]) >= bytes.ilog2())
+    };
+    let plain = plain_variables(function).into_iter().filter(|(_, uses)| uses.copies.is_empty());
+    let unit = |(variable, uses): (Value, Uses)| {
+        let sizes: Option<Vec<_>> = uses.loads.iter().chain(&uses.stores).map(bytes).collect();
+        Some((variable, sizes?.into_iter().max()?))
+    };
+    plain.filter_map(unit).collect()
+}
+
+/// Finding a shared variable takes a call, which LLVM would repeat in loops and after barriers.
+pub fn find_shared_once(function: &mut Function, module: &Module) {
+    let mut names = HashMap::new();
+    for value in function.values() {
+        let Kind::Fixed(symbol) = function[value].kind.clone() else { continue };
+        if module.globals.get(&symbol).is_some_and(is_shared) {
+            names.insert(value, function.add(Type::Pointer, Kind::Shared(symbol), &[]));
+            function.blocks[0].code.insert(0, names[&value]);
         }
     }
-    for (_, value) in function.edges().flat_map(|(_, edge)| &edge.moves) {
-        addresses.get(value).inspect(|within| _ = units.remove(&within.variable));
-    }
-    units
+    function.substitute(&names);
 }
