@@ -271,7 +271,16 @@ impl Action {
     #[inline]
     pub(crate) fn uses_the_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.accesses(), other.accesses());
-        ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.is_same_use(b))
+        ours.len() == theirs.len()
+            && ours.iter().zip(theirs).all(|(a, b)| a.is_same_use(b))
+            && self.takes_turns() == other.takes_turns()
+    }
+
+    /// Whether it is a cooperative kernel that must not overlap another.
+    #[inline]
+    pub(crate) fn takes_turns(&self) -> bool {
+        matches!(&self.subject, Subject::Function(Function::Native(native), extent)
+            if extent.is_cooperative && native.kernel.cooperates_alone())
     }
 
     /// Whether a launch could not tell it from `other`.
@@ -354,6 +363,12 @@ impl Action {
 
 impl Footprint for Action {
     fn for_each_use(&self, visit: &mut dyn FnMut(Use)) {
+        if self.takes_turns()
+            && let Subject::Function(function, _) = &self.subject
+        {
+            // The device itself, whose id is no allocation's.
+            visit(Use { resource: function.device_id(), range: 0..1, writes: true });
+        }
         // Scratch is the exec's own, and an exec's launches never overlap.
         for access in self.accesses().iter().filter(|access| !access.allocation.is_scratch()) {
             visit(Use {

@@ -85,6 +85,8 @@ pub(crate) trait Hardware: Backend {
     /// Sets that for packets that are made from now on.
     fn set_stack_bytes(&self, bytes: usize) -> Result<()>;
 
+    fn facts(&self) -> super::GpuFacts;
+
     /// Whether it has failed, and runs nothing more.
     fn is_lost(&self) -> bool;
 

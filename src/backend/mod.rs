@@ -21,7 +21,7 @@ pub(crate) use kind::{Alarm, AnyBackend, Hardware, HostExecutor};
 pub(crate) use launch::Launch;
 pub use native::{KernelLayout, Registers};
 pub(crate) use native::{LoadedCode, NativeKernel};
-pub use properties::{Grain, MemoryKind, Properties};
+pub use properties::{GpuFacts, Grain, MemoryKind, Properties};
 pub(crate) use user_code::UserCode;
 
 use crate::aql::Packet;

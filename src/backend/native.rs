@@ -26,6 +26,16 @@ pub(crate) trait NativeKernel: Send + Sync {
 
     fn layout(&self) -> &KernelLayout;
 
+    /// Makes what a cooperative dispatch over `extent` needs, or refuses it.
+    fn prepare_to_cooperate(&self, _extent: Extent) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a cooperative dispatch of it must not overlap any other.
+    fn cooperates_alone(&self) -> bool {
+        false
+    }
+
     /// Writes whatever follows the explicit arguments in `block`, which has `kernarg_bytes`.
     fn write_hidden(&self, _block: &mut [u8], _extent: Extent) {}
 

@@ -48,3 +48,16 @@ pub struct Properties {
     /// The characters that follow `GPU-` in its id, or zeros.
     pub uuid: [u8; 16],
 }
+
+/// What decides how a device uses its GPU, for a bug report.
+#[derive(Clone, Debug)]
+pub struct GpuFacts {
+    /// That of AMD's runtime library.
+    pub rocr_version: String,
+    /// Whether the GPU's atomics work in the host's memory.
+    pub has_atomics: bool,
+    /// Whether the host can map all the GPU's memory.
+    pub has_large_bar: bool,
+    /// Whether an exec's arguments are in the GPU's memory.
+    pub has_arguments_on_gpu: bool,
+}

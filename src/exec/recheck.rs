@@ -84,7 +84,9 @@ impl Recheck {
         if precedence.is_total {
             return Ok(None);
         }
-        if are_few(moved.len(), flat) {
+        // The index has only buffers.
+        if are_few(moved.len(), flat) && !moved.iter().any(|&node| flat.action(node).takes_turns())
+        {
             let all =
                 || (0..flat.len()).flat_map(|node| entries(node, flat.action(node))).collect();
             let index = self.index.get_or_insert_with(all);

@@ -76,10 +76,13 @@ impl Inferred {
         let mut regions: Vec<Range<u32>> =
             conditionals.flat_map(|(_, nest)| nest.bodies.clone()).collect();
         regions.sort_unstable_by_key(|region| region.start);
-        for region in regions.into_iter().chain(std::iter::once(0..flat.len())) {
-            inference.add(flat, flat.members(region).map(|node| node..flat.end_of(node)));
+        regions.push(0..flat.len());
+        for region in &regions {
+            inference.add(flat, flat.members(region.clone()).map(|node| node..flat.end_of(node)));
         }
-        inference.finish()
+        let mut inferred = inference.finish();
+        super::turns::chain(flat, &regions, &mut inferred);
+        inferred
     }
 
     /// Two nodes that must run in this order, although `rank` puts the second first.

@@ -10,6 +10,7 @@ mod inspect;
 mod listing;
 mod nodes;
 pub(crate) mod setters;
+mod turns;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};

@@ -57,6 +57,9 @@ impl Native {
         if self.declared.as_ref().is_some_and(|declared| !(declared.check)(extent.grid(), args)) {
             refuse!(InvalidArgument, "the kernel's check refuses this grid and these arguments");
         }
+        if extent.is_cooperative {
+            self.kernel.prepare_to_cooperate(extent)?;
+        }
         Ok(())
     }
 

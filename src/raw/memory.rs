@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::backend::{Grain, MemoryKind, Properties};
+use crate::backend::{GpuFacts, Grain, MemoryKind, Properties};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::kernel::Module;
@@ -152,6 +152,11 @@ pub fn set_stack_bytes(device: &Device, bytes: usize) -> Result<()> {
         Some(gpu) => gpu.set_stack_bytes(bytes),
         None => refuse!(Unsupported, "the CPU device's stacks have a fixed size"),
     }
+}
+
+/// `None` on the CPU device.
+pub fn gpu_facts(device: &Device) -> Option<GpuFacts> {
+    device.0.backend.hardware().map(|gpu| gpu.facts())
 }
 
 /// Whether the device has failed, so that only a new one can run anything.

@@ -8,8 +8,8 @@ mod structure;
 mod work;
 
 pub use memory::{
-    Memory, Registration, can_reach, copy, free_bytes, is_lost, load, properties, read_word,
-    set_grain, set_stack_bytes, share_with_peers, stack_bytes, variable,
+    Memory, Registration, can_reach, copy, free_bytes, gpu_facts, is_lost, load, properties,
+    read_word, set_grain, set_stack_bytes, share_with_peers, stack_bytes, variable,
 };
 pub use order::{
     backlog_visits, check_may_wait, check_process, follow, has_room, outcome, release_after,
@@ -23,7 +23,7 @@ pub use work::{RawKernel, Work};
 
 pub use crate::action::Region;
 pub use crate::backend::amd::{GpuInfo, gpus};
-pub use crate::backend::{Grain, KernelLayout, MemoryKind, Properties, Registers};
+pub use crate::backend::{GpuFacts, Grain, KernelLayout, MemoryKind, Properties, Registers};
 pub use crate::code_object::Target;
 pub use crate::code_object::bundle::image_at;
 pub use crate::config::{Setting, settings};

@@ -47,7 +47,7 @@ gpu_test!(
     runs_code_for("gfx1201", "gfx12-generic")
 );
 
-gpu_test!(what_the_device_cannot_run_is_refused_by_name, {
+gpu_test!(what_the_device_cannot_run_is_refused_by_name["MOCK_KFD_NO_ATOMICS" = "1"], {
     let rig = Rig::new()?;
     let refused = |error: aqlgraph::Error, kind, words: [&str; 2]| {
         assert!(
@@ -57,11 +57,16 @@ gpu_test!(what_the_device_cannot_run_is_refused_by_name, {
     };
     let kernel = |name| RawKernel::new(&rig.module, name).err().expect(name);
     refused(kernel("takes_hostcalls"), ErrorKind::Unsupported, ["`takes_hostcalls`", "printf"]);
-    refused(
-        kernel("takes_grid_sync"),
-        ErrorKind::Unsupported,
-        ["`takes_grid_sync`", "cooperative"],
-    );
+    let cooperate = |name, groups| {
+        let (kernel, grid) = (RawKernel::new(&rig.module, name)?, Grid::groups(groups, 64));
+        let args = vec![0; kernel.layout().explicit_bytes()];
+        // SAFETY: it does not run.
+        unsafe { raw::Work::kernel(&rig.device, &kernel, grid.cooperative(true), &args) }.map(drop)
+    };
+    let wave_sync = cooperate("takes_grid_sync", 1).unwrap_err();
+    refused(wave_sync, ErrorKind::Unsupported, ["`takes_grid_sync`", "global wave sync"]);
+    cooperate("note", 256)?;
+    refused(cooperate("note", 257).unwrap_err(), ErrorKind::LimitExceeded, ["257", "holds 256"]);
     refused(kernel("takes_wide"), ErrorKind::LimitExceeded, ["`takes_wide`", "256"]);
     refused(kernel("absent"), ErrorKind::NotFound, ["`absent`", "no kernel"]);
 
@@ -103,19 +108,22 @@ gpu_test!(damage_that_the_parser_lets_through_does_not_crash_rocr["MOCK_KFD_LOG"
     Ok(())
 });
 
-gpu_test!(an_unoptimised_kernel_runs_without_the_services_that_it_lists, {
-    let rig = Rig::of(Device::amd(0)?, &compile(&["--offload-arch=gfx90a", "-O0"]))?;
-    let packets = logged(|| rig.stream.kernel(&rig.note, Grid::single(), (7,)))?;
-    let note = packets.iter().rfind(|packet| packet.is_dispatch()).unwrap();
-    let [hostcalls, grid_sync, heap, device_queue, completion, queue] =
-        [80, 88, 96, 104, 112, 200].map(|offset| note.arg(8 + offset, 8));
-    assert_eq!([hostcalls, grid_sync, device_queue, completion], [0; 4]);
-    assert!(heap != 0 && queue != 0);
-    assert_eq!(notes(), [7]);
-    Ok(())
-});
+gpu_test!(
+    an_unoptimised_kernel_runs_without_the_services_that_it_lists["MOCK_KFD_NO_ATOMICS" = "1"],
+    {
+        let rig = Rig::of(Device::amd(0)?, &compile(&["--offload-arch=gfx90a", "-O0"]))?;
+        let packets = logged(|| rig.stream.kernel(&rig.note, Grid::single(), (7,)))?;
+        let note = packets.iter().rfind(|packet| packet.is_dispatch()).unwrap();
+        let [hostcalls, grid_sync, heap, device_queue, completion, queue] =
+            [80, 88, 96, 104, 112, 200].map(|offset| note.arg(8 + offset, 8));
+        assert_eq!([hostcalls, grid_sync, device_queue, completion], [0; 4]);
+        assert!(heap != 0 && queue != 0);
+        assert_eq!(notes(), [7]);
+        Ok(())
+    }
+);
 
-gpu_test!(an_unoptimised_kernel_that_does_call_the_host_is_refused, {
+gpu_test!(an_unoptimised_kernel_that_calls_the_host_needs_atomics["MOCK_KFD_NO_ATOMICS" = "1"], {
     let code = compile(&["--offload-arch=gfx90a", "-O0", "-DCALLS_THE_HOST"]);
     assert_eq!(Rig::of(Device::amd(0)?, &code).err().unwrap().kind(), ErrorKind::Unsupported);
     Ok(())

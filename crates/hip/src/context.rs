@@ -1,6 +1,7 @@
 //! A context is all that the library keeps for one device. Each thread has a current one.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +9,7 @@ use aqlgraph::{Device, raw};
 
 use crate::abi::Location;
 use crate::code::binary;
-use crate::error::{Code, Error, Result, require};
+use crate::error::{Code, Error, Result, demangled, require};
 use crate::memory::graph_owned::GraphPool;
 use crate::memory::pool::Pools;
 use crate::runtime::Runtime;
@@ -36,6 +37,8 @@ pub struct Context {
     null_stream: OnceLock<Arc<Stream>>,
     /// The code of the first launch that failed, which every call returns until a reset.
     fault: AtomicU32,
+    /// The code for a kernel that the device cannot run, which the next wait returns.
+    refusal: AtomicU32,
 }
 
 impl PartialEq for Context {
@@ -69,6 +72,7 @@ impl Context {
             properties,
             null_stream: OnceLock::new(),
             fault: AtomicU32::new(0),
+            refusal: AtomicU32::new(0),
         }));
         context.null_stream.get_or_init(|| Stream::null(context, stream));
         Ok(context)
@@ -125,6 +129,17 @@ impl Context {
         fault.unless(fault == Code::SUCCESS)
     }
 
+    /// Tells of a launch whose kernel the device cannot run. `<<<>>>` has no result, so the program
+    /// could otherwise go on as if it had run.
+    #[cold]
+    pub fn note_refusal(&self, kernel: &CStr, why: &Error) {
+        if self.refusal.swap(why.code.0, Ordering::Relaxed) == 0 {
+            let kernel = demangled(&kernel.to_string_lossy());
+            let cause = why.cause.as_deref().unwrap_or_default();
+            why.code.because(format_args!("cannot launch `{kernel}`: {cause}")).announce();
+        }
+    }
+
     /// Turns the outcome of a wait into HIP's, where a failed launch becomes the device's fault.
     #[inline]
     pub fn waited(&self, outcome: aqlgraph::Result<()>) -> Result {
@@ -135,7 +150,19 @@ impl Context {
             if matches!(error.code, Code::Assert | Code::LaunchFailure) && first(error.code) {
                 error.announce();
             }
-        })
+        })?;
+        if self.refusal.load(Ordering::Relaxed) != 0
+            && let code @ 1.. = self.refusal.swap(0, Ordering::Relaxed)
+        {
+            return Err(Code(code).because("an earlier launch was refused"));
+        }
+        Ok(())
+    }
+
+    /// Waits for all the device's streams.
+    pub fn synchronize(&self) -> Result {
+        // Even with no stream to wait for, a refusal is reported.
+        self.streams.synchronize().and_then(|()| self.waited(Ok(())))
     }
 
     /// Waits for the device, and destroys all that the program has made on it.
@@ -149,6 +176,7 @@ impl Context {
         crate::memory::free_all(self);
         binary::reset_all(self);
         self.fault.store(0, Ordering::Relaxed);
+        self.refusal.store(0, Ordering::Relaxed);
         Ok(())
     }
 }

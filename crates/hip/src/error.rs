@@ -166,7 +166,11 @@ impl From<aqlgraph::Error> for Error {
         let code = match error.kind() {
             ErrorKind::InvalidSetting | ErrorKind::Forked => Code::NotInitialized,
             ErrorKind::OutOfMemory => Code::OutOfMemory,
-            ErrorKind::NodeFailed if error.to_string().contains("assertion") => Code::Assert,
+            ErrorKind::NodeFailed | ErrorKind::DeviceLost
+                if error.to_string().contains("assertion") =>
+            {
+                Code::Assert
+            }
             ErrorKind::NodeFailed | ErrorKind::Cancelled | ErrorKind::DeviceLost => {
                 Code::LaunchFailure
             }

@@ -286,6 +286,12 @@ impl Gpu {
         unsafe { Agent(self.rocr, self.agent).get(agent::MEMORY_AVAILABLE) }
     }
 
+    /// How many waves it holds at once.
+    pub fn most_waves(&self) -> usize {
+        let Properties { compute_units, unit_items, wave_size, .. } = self.properties;
+        compute_units * (unit_items / wave_size) as usize
+    }
+
     pub fn check_fault(&self) -> Result<()> {
         self.fault.get().cloned().map_or(Ok(()), Err)
     }

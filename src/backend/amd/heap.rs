@@ -10,7 +10,7 @@ use crate::sync::lock;
 
 const CONTROL_BYTES: usize = 128 << 10;
 /// The allocator finds a block's slab by rounding its address down.
-const SLAB_BYTES: usize = 2 << 20;
+pub(super) const SLAB_BYTES: usize = 2 << 20;
 /// A line of the GPU's cache, which it may fetch arguments by.
 const ARGS_BYTES: usize = super::kernargs::ALIGN;
 

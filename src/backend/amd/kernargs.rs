@@ -73,6 +73,10 @@ impl Kernargs {
             placement => (placement, Arc::clone(&on_device)),
         })))
     }
+
+    pub fn are_replayed_from_gpu(&self) -> bool {
+        self.0[Usage::Replayed as usize].0 != Placement::Host
+    }
 }
 
 impl KernargMemory for Kernargs {

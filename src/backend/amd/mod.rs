@@ -3,7 +3,9 @@
 mod builtins;
 mod executable;
 mod gpu;
+mod grid_barrier;
 mod heap;
+mod hostcall;
 mod interrupts;
 mod kernargs;
 mod managed;
@@ -28,7 +30,9 @@ use std::thread::{self, JoinHandle};
 pub use runtime::{GpuInfo, gpus};
 
 use self::builtins::Builtins;
+use self::grid_barrier::GridBarriers;
 use self::heap::Heap;
+use self::hostcall::HostCalls;
 use self::kernargs::Kernargs;
 use self::memory::Memory;
 use self::module::{Context, Fences, Module};
@@ -38,7 +42,8 @@ use self::service::Service;
 use self::signals::{Signals, Times};
 use self::stack::Stack;
 use super::{
-    Alarm, Backend, Builtin, Client, Grain, Hardware, LoadedCode, MemoryKind, Properties, Queues,
+    Alarm, Backend, Builtin, Client, GpuFacts, Grain, Hardware, LoadedCode, MemoryKind, Properties,
+    Queues,
 };
 use crate::aql::Packet;
 use crate::command_buffer::{Code, Tag};
@@ -84,6 +89,8 @@ impl Amd {
             gpu,
             names,
             heap: Heap::new(Arc::clone(&memory), settings.heap_size),
+            grid_barriers: GridBarriers::new(&memory),
+            host_calls: HostCalls::new(&memory, &service),
             stack: Stack::new(),
             queue_arguments: queues[0].hidden_arguments(),
             fences: match settings.agent_fences {
@@ -213,6 +220,16 @@ impl Hardware for Amd {
 
     fn set_stack_bytes(&self, bytes: usize) -> Result<()> {
         self.context.stack.set(bytes)
+    }
+
+    fn facts(&self) -> GpuFacts {
+        let gpu = self.context.gpu;
+        GpuFacts {
+            rocr_version: gpu.rocr.version(),
+            has_atomics: gpu.has_atomics,
+            has_large_bar: gpu.has_large_bar,
+            has_arguments_on_gpu: self.kernargs.are_replayed_from_gpu(),
+        }
     }
 
     fn is_lost(&self) -> bool {

@@ -7,7 +7,9 @@ use hashbrown::HashMap;
 
 use super::executable::Executable;
 use super::gpu::Gpu;
+use super::grid_barrier::{self, GridBarriers};
 use super::heap::Heap;
+use super::hostcall::HostCalls;
 use super::kernargs;
 use super::names::Names;
 use super::occupancy;
@@ -28,6 +30,8 @@ pub(super) struct Context {
     pub gpu: &'static Gpu,
     pub names: Names,
     pub heap: Heap,
+    pub grid_barriers: GridBarriers,
+    pub host_calls: HostCalls,
     pub stack: Stack,
     /// The first queue's hidden arguments. Packets are captured before their own queue is known.
     pub queue_arguments: [u64; 3],
@@ -60,6 +64,9 @@ pub(super) struct Module {
     kernels: HashMap<String, KernelInfo>,
     /// Whether any of its code calls the host.
     has_hostcalls: bool,
+    /// Whether it has our barrier for a whole grid, and whether it has ROCm's as a function.
+    has_our_barrier: bool,
+    has_rocms_barrier: bool,
     /// The addresses that it has given names.
     named: Mutex<hashbrown::HashSet<u64>>,
 }
@@ -92,6 +99,8 @@ impl Module {
             context: Arc::clone(context),
             executable: Executable::load(context.gpu, &code)?,
             has_hostcalls: code.has_symbol_with("__ockl_hostcall"),
+            has_our_barrier: code.has_symbol_with(grid_barrier::MARKER),
+            has_rocms_barrier: code.has_symbol_with("__ockl_grid_sync"),
             kernels: code.kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect(),
             named: Mutex::default(),
         }))
@@ -99,19 +108,14 @@ impl Module {
 
     /// The service that `kernel` needs and the device lacks, if there is one.
     fn missing_service(&self, kernel: &KernelInfo) -> Option<String> {
-        let takes = |kind| kernel.hidden.iter().any(|arg| arg.kind == kind);
-        // Without optimisation the compiler lists every service, whatever the kernel uses.
-        let lists_all = [Hidden::MultigridSyncArg, Hidden::DefaultQueue, Hidden::CompletionAction]
-            .into_iter()
-            .all(takes);
+        let has_atomics = self.context.gpu.has_atomics;
         let hidden = kernel.hidden.iter().find_map(|arg| match arg.kind {
-            Hidden::HostcallBuffer if self.has_hostcalls || !lists_all => {
-                Some(format!("calls to the host, as printf, assert and malloc make ({})", arg.kind))
+            Hidden::HostcallBuffer
+                if !has_atomics && (self.has_hostcalls || !lists_all(kernel)) =>
+            {
+                Some("PCIe atomics, for the calls to the host of printf, assert or malloc".into())
             }
-            Hidden::PrintfBuffer => Some(format!("a buffer for printf ({})", arg.kind)),
-            Hidden::MultigridSyncArg if !lists_all => {
-                Some(format!("a cooperative launch ({})", arg.kind))
-            }
+            Hidden::PrintfBuffer => Some("the buffer of -mprintf-kind=buffered".into()),
             Hidden::Unknown(_) => Some(format!("the argument {}", arg.kind)),
             _ => None,
         });
@@ -123,6 +127,17 @@ impl Module {
             })
         })
     }
+}
+
+fn takes(kernel: &KernelInfo, kind: Hidden) -> Option<&HiddenArg> {
+    kernel.hidden.iter().find(|arg| arg.kind == kind)
+}
+
+/// Without optimisation the compiler lists every service, whatever the kernel uses.
+fn lists_all(kernel: &KernelInfo) -> bool {
+    [Hidden::MultigridSyncArg, Hidden::DefaultQueue, Hidden::CompletionAction]
+        .into_iter()
+        .all(|kind| takes(kernel, kind).is_some())
 }
 
 impl LoadedCode for Module {
@@ -147,6 +162,9 @@ impl LoadedCode for Module {
         for arg in &info.hidden {
             let value = match arg.kind {
                 Hidden::Heap => self.context.heap.address()?,
+                Hidden::HostcallBuffer if self.context.gpu.has_atomics => {
+                    self.context.host_calls.address()?
+                }
                 Hidden::QueuePtr => queue,
                 Hidden::PrivateBase => private_base,
                 Hidden::SharedBase => shared_base,
@@ -201,10 +219,46 @@ impl NativeKernel for Kernel {
         &self.layout
     }
 
+    fn prepare_to_cooperate(&self, extent: Extent) -> Result<()> {
+        let (module, gpu) = (&self.module, self.module.context.gpu);
+        let items = shrunk(extent.group, extent.items).map(u32::from).iter().product();
+        let per_unit =
+            self.layout.resident_groups(&gpu.properties, items, extent.shared_bytes as usize);
+        let (groups, most) = (group_count(extent), per_unit * gpu.properties.compute_units as u32);
+        if groups > most {
+            refuse!(
+                LimitExceeded,
+                "a cooperative grid has {groups} workgroups, and the GPU holds {most}"
+            );
+        }
+        let may_sync = module.has_rocms_barrier
+            || takes(&self.info, Hidden::MultigridSyncArg).is_some() && !lists_all(&self.info);
+        if may_sync
+            && !module.has_our_barrier
+            && grid_barrier::rocm_uses_wave_sync(&gpu.info.target)
+        {
+            refuse!(
+                Unsupported,
+                "with AMD's headers, its grid's barrier needs the GPU's global wave sync, which the AMD \
+                 device lacks. Compile it with aqlgraph-hipcc and its headers"
+            );
+        }
+        module.context.grid_barriers.prepare(groups)
+    }
+
+    fn cooperates_alone(&self) -> bool {
+        true
+    }
+
     fn write_hidden(&self, block: &mut [u8], extent: Extent) {
         let extent = Extent { group: shrunk(extent.group, extent.items), ..extent };
         self.info.write_geometry(block, extent, DIMENSIONS, extent.shared_bytes);
         self.constants.iter().for_each(|(arg, value)| arg.write(block, *value));
+        if extent.is_cooperative
+            && let Some(arg) = takes(&self.info, Hidden::MultigridSyncArg)
+        {
+            arg.write(block, self.module.context.grid_barriers.address(group_count(extent)));
+        }
     }
 
     fn adapt(&self, packet: Packet) -> Packet {
@@ -216,6 +270,11 @@ impl NativeKernel for Kernel {
         }
         context.fences.apply(Packet::new(Body::KernelDispatch(dispatch), Scope::Agent))
     }
+}
+
+fn group_count(extent: Extent) -> u32 {
+    let along = |axis: usize| extent.items[axis].div_ceil(extent.group[axis].into());
+    (0..3).map(along).fold(1, u32::saturating_mul)
 }
 
 /// A workgroup that is no larger than its grid. Otherwise the kernel would count 0 whole ones.

@@ -230,6 +230,14 @@ impl Rocr {
         self.system_info(0x201) != 0
     }
 
+    /// Such as `1.14.0`, which is ROCm 6.3's.
+    pub fn version(&self) -> String {
+        const BUILD_VERSION: u32 = 0x200;
+        let text = std::ptr::with_exposed_provenance(self.system_info(BUILD_VERSION) as usize);
+        // SAFETY: the attribute is the address of a static string.
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().trim_matches('"').into()
+    }
+
     fn system_info(&self, attribute: u32) -> u64 {
         let mut value = 0u64;
         // SAFETY: no attribute above has more than 64 bits. It fails only before `hsa_init`.

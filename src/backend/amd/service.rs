@@ -29,6 +29,8 @@ pub(super) struct Service {
     /// The earliest for each signal, by its handle.
     alarms: Mutex<HashMap<u64, Alarm>>,
     error: Mutex<Option<Error>>,
+    /// What a kernel has said before it trapped.
+    explanation: Mutex<Option<String>>,
     thread: OnceLock<Thread>,
     /// Falls by one each period. Relaxed: the timeline's lock orders what `idle` looks at.
     activity: AtomicU8,
@@ -44,6 +46,7 @@ impl Service {
             gpu,
             alarms: Mutex::default(),
             error: Mutex::default(),
+            explanation: Mutex::default(),
             thread: OnceLock::new(),
             activity: AtomicU8::new(IDLE),
             has_failed: AtomicBool::new(false),
@@ -79,7 +82,14 @@ impl Service {
         self.kick();
     }
 
-    pub fn fail(&self, error: Error) {
+    pub fn explain_next_failure(&self, explanation: &str) {
+        lock(&self.explanation).get_or_insert_with(|| explanation.to_owned());
+    }
+
+    pub fn fail(&self, mut error: Error) {
+        if let Some(explanation) = &*lock(&self.explanation) {
+            error = Error::new(error.kind(), explanation.as_str());
+        }
         self.has_failed.store(true, Ordering::Relaxed);
         lock(&self.error).get_or_insert(error);
         self.kick();

@@ -35,5 +35,8 @@ void disassemble(Instruction& instruction) {
     instruction.bytes = print(context, instruction.code, sizeof instruction.code, 0, text, sizeof text);
     if (instruction.bytes == 0) throw Fault{Fault::ILLEGAL_INSTRUCTION, "an illegal instruction"};
     instruction.text = text + std::strspn(text, "\t ");
+    // A newer LLVM remarks on some operands that an older one emits.
+    for (size_t start; (start = instruction.text.find("/*")) != std::string::npos;)
+        instruction.text.erase(start, instruction.text.find("*/") + 2 - start);
     instruction.text.erase(instruction.text.find_last_not_of(' ') + 1);
 }

@@ -116,7 +116,7 @@ class coalesced_group : public thread_group {
       __assert_fail("a tile's size is a power of two, and at most warpSize", __FILE__, __LINE__,
                     "tiled_partition");
 #else
-      // A message would need printf, for which a GPU would refuse the whole kernel.
+      // A message would need printf, and so PCIe atomics, for every kernel that makes a tile.
       __builtin_trap();
 #endif
     }

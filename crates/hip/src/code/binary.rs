@@ -129,15 +129,10 @@ impl Binary {
         }
         let Source::Embedded(image) = self.source else { return Err(Code::InvalidHandle.into()) };
         // SAFETY: it is the program's own bundle.
-        let loaded = unsafe {
+        let module = unsafe {
             let image = raw::image_at(std::ptr::with_exposed_provenance(image));
-            image.map_err(Error::from).and_then(|image| load(context, image))
+            image.map_err(Error::from).and_then(|image| load(context, image))?
         };
-        // `<<<>>>` has no result, so this could otherwise pass unseen.
-        let module = loaded.inspect_err(|error| {
-            static ANNOUNCED: std::sync::Once = std::sync::Once::new();
-            ANNOUNCED.call_once(|| error.announce());
-        })?;
         let pointer_to = |(name, managed): (&String, &Managed)| {
             Some((raw::variable(&module, name).ok()?.start, managed.memory.address()))
         };

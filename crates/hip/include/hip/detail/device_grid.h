@@ -6,6 +6,11 @@
 extern "C" __device__ __attribute__((convergent)) void __ockl_grid_sync();
 extern "C" __device__ int __ockl_grid_is_valid();
 
+#if defined(__HIP_DEVICE_COMPILE__) && !defined(__AQLGRAPH_CPU__)
+// Tells aqlgraph's AMD device that this code does not need the GPU's own barrier.
+extern "C" __device__ inline __attribute__((used)) void __aqlgraph_grid_barrier() {}
+#endif
+
 namespace __aqlgraph {
 
 __AQLGRAPH_DEVICE bool isCooperative() { return __ockl_grid_is_valid(); }

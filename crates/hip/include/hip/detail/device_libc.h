@@ -26,6 +26,14 @@ extern "C" __device__ __attribute__((noreturn)) void __aqlgraph_assert_fail(cons
                                                                             const char* file,
                                                                             unsigned line,
                                                                             const char* function);
+#else
+extern "C" __device__ unsigned long __ockl_fprintf_stderr_begin();
+extern "C" __device__ unsigned long __ockl_fprintf_append_string_n(unsigned long, const char*,
+                                                                   unsigned long, unsigned);
+extern "C" __device__ unsigned long __ockl_fprintf_append_args(unsigned long, unsigned, unsigned long,
+                                                               unsigned long, unsigned long,
+                                                               unsigned long, unsigned long,
+                                                               unsigned long, unsigned long, unsigned);
 #endif
 
 // The C library's assert macro calls this.
@@ -34,7 +42,18 @@ extern "C" __device__ __attribute__((noreturn)) void __aqlgraph_assert_fail(cons
 #ifdef __AQLGRAPH_CPU__
   __aqlgraph_assert_fail(expression, file, line, function);
 #else
-  printf("%s:%u: %s: assertion `%s` failed\n", file, line, function, expression);
+  // The runtime knows a failed assertion by these words on standard error.
+  unsigned long message = __ockl_fprintf_stderr_begin();
+  const auto append = [&](const char* text, bool isLast) {
+    unsigned long bytes = 0;
+    while (text[bytes++]) {}
+    message = __ockl_fprintf_append_string_n(message, text, bytes, isLast);
+  };
+  append("%s:%u: %s: Device-side assertion `%s' failed.\n", false);
+  append(file, false);
+  message = __ockl_fprintf_append_args(message, 1, line, 0, 0, 0, 0, 0, 0, false);
+  append(function, false);
+  append(expression, true);
   __builtin_trap();
 #endif
 }

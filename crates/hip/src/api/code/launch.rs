@@ -7,9 +7,10 @@ use aqlgraph::Grid;
 use crate::abi::{Dim3, KernelParams};
 use crate::call::{call, guarded};
 use crate::code::Launch;
+use crate::code::binary::Function;
 use crate::code::configuration::{Configuration, MOST_NESTED, PUSHED};
 use crate::context::Context;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::graph::Params;
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
@@ -125,7 +126,17 @@ extern "C" fn hipExtLaunchKernel(
         args,
         shared_bytes: saturate(shared),
     };
-    call(|context| launch(context, |on| Launch::new(on, params), stream, [start, stop]))
+    let describe =
+        |on| Launch::new(on, params).inspect_err(|why| note_if_refused(on, function, why));
+    call(|context| launch(context, describe, stream, [start, stop]))
+}
+
+/// Where the kernel itself is what is wrong, and not the launch's parameters.
+#[cold]
+fn note_if_refused(context: &Context, function: usize, why: &Error) {
+    if let Some(function) = Function::of(function).filter(|it| it.kernel(context).is_err()) {
+        context.note_refusal(&function.name, why);
+    }
 }
 
 fn cooperative(context: &Context, mut launch: Launch) -> Result<Launch> {

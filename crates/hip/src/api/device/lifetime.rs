@@ -83,7 +83,7 @@ extern "C" fn hipGetDeviceFlags(flags: Out<u32>) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceSynchronize() -> Code {
-    call(|context| capture::check_none().and_then(|()| context.streams.synchronize()))
+    call(|context| capture::check_none().and_then(|()| context.synchronize()))
 }
 
 #[unsafe(no_mangle)]
