@@ -65,7 +65,8 @@ struct Record {
 
 __global__ void row_sums(const float* table, const float*, float* sums, int) {
     int row = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
-    for (int i = 0; i < ROW; i++) sum += reinterpret_cast<const Record*>(table)[row].fields[i] >> 20;
+    for (int i = 0; i < ROW; i++)
+        sum += reinterpret_cast<const Record*>(table)[row].fields[i] >> 20;
     sums[row] = sum;
 }
 
@@ -84,8 +85,8 @@ float* upload(const Floats& values) {
 
 std::optional<Timing> run_hip(const Work& work, Data& data) {
     Kernels kernels = {
-        {"saxpy", saxpy},   {"stencil", stencil},   {"grid_stride", grid_stride},
-        {"reduce", reduce}, {"multiply", multiply}, {"reduce_by_warps", reduce_by_warps},
+        {"saxpy", saxpy},       {"stencil", stencil},   {"grid_stride", grid_stride},
+        {"reduce", reduce},     {"multiply", multiply}, {"reduce_by_warps", reduce_by_warps},
         {"row_sums", row_sums},
     };
     kernels.insert(WARP_KERNELS.begin(), WARP_KERNELS.end());

@@ -25,7 +25,8 @@ Work line(const char* title, const char* kernel, int n, int share = BLOCK, int r
 }
 
 Work square(const char* title, const char* kernel, int n) {
-    return {title, kernel, n, {unsigned(n) / TILE, unsigned(n) / TILE}, {TILE, TILE}, size_t(n) * n};
+    return {title,        kernel,       n, {unsigned(n) / TILE, unsigned(n) / TILE},
+            {TILE, TILE}, size_t(n) * n};
 }
 
 // These run on all cores.
@@ -34,13 +35,18 @@ const Work WORKS[] = {
     line("saxpy, 250,000 floats", "saxpy", 250'000),
     square("Stencil, 4096 × 4096", "stencil", 4096),
     square("Stencil, 512 × 512", "stencil", 512),
-    {"Grid-stride saxpy, 16,000,000 floats", "grid_stride", 16'000'000, {64, 1}, {BLOCK, 1}, 16'000'000},
+    {"Grid-stride saxpy, 16,000,000 floats",
+     "grid_stride",
+     16'000'000,
+     {64, 1},
+     {BLOCK, 1},
+     16'000'000},
     line("Shared-memory reduction, 16,000,000 floats", "reduce", 16'000'000, BLOCK, 1),
     square("Tiled matrix product, 512 × 512", "multiply", 512),
 };
 
 // The rest run on one.
-const Work OWN_ROWS = line("Each thread sums its own row", "row_sums", 1 << 24, BLOCK * ROW, BLOCK);
+const Work OWN_ROWS = line("Each thread sums its own row", "row_sums", 1 << 24, BLOCK* ROW, BLOCK);
 
 constexpr int TWIN_ELEMENTS = 1 << 20;
 const Work TWINS[] = {
@@ -140,15 +146,22 @@ int main(int argc, char** argv) {
         return argc == 1 || work.kernel.find(argv[1]) != std::string::npos;
     };
     const char* rule = "|---|--:|--:|--:|--:|--:|";
-    std::printf("| All cores | aqlgraph, ms | OpenMP, ms | PoCL, ms | Over OpenMP | Over PoCL |\n%s\n", rule);
+    std::printf(
+        "| All cores | aqlgraph, ms | OpenMP, ms | PoCL, ms | Over OpenMP | Over PoCL |\n%s\n",
+        rule);
     for (const Work& work : WORKS) {
         if (is_chosen(work)) compare(work, {run_hip, run_openmp, run_pocl});
     }
 
-    for (auto name : {"AQLGRAPH_WORKERS", "OMP_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT"}) setenv(name, "1", 1);
-    std::printf("\n| One core | aqlgraph, ms | OpenMP, ms | PoCL, ms | Over OpenMP | Over PoCL |\n%s\n", rule);
+    for (auto name : {"AQLGRAPH_WORKERS", "OMP_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT"})
+        setenv(name, "1", 1);
+    std::printf(
+        "\n| One core | aqlgraph, ms | OpenMP, ms | PoCL, ms | Over OpenMP | Over PoCL |\n%s\n",
+        rule);
     if (is_chosen(OWN_ROWS)) compare(OWN_ROWS, {run_hip, run_openmp, run_pocl});
-    std::printf("\n| One core | By warps, ms | Twin, ms | Twin on PoCL, ms | Over twin | Over PoCL |\n%s\n", rule);
+    std::printf(
+        "\n| One core | By warps, ms | Twin, ms | Twin on PoCL, ms | Over twin | Over PoCL |\n%s\n",
+        rule);
     for (const Work& work : TWINS) {
         if (is_chosen(work)) compare(work, {run_by_warps, run_hip, run_pocl});
     }

@@ -21,13 +21,15 @@ Floats of_block(const std::string& kernel, Floats in, const Floats& x) {
     if (kernel == "scan") {
         std::partial_sum(in.begin(), in.end(), in.begin());
     } else if (kernel == "compact") {
-        std::fill(std::remove_if(in.begin(), in.end(), [](float it) { return it < LEAST_KEPT; }), in.end(), 0);
+        std::fill(std::remove_if(in.begin(), in.end(), [](float it) { return it < LEAST_KEPT; }),
+                  in.end(), 0);
     } else if (kernel == "softmax") {
         double total = 0;
         for (float it : in) total += std::exp(it);
         for (float& it : in) it = std::exp(it) / total;
     } else if (kernel == "layer_norm") {
-        double mean = sum / ROW, squares = std::inner_product(in.begin(), in.end(), in.begin(), 0.0);
+        double mean = sum / ROW,
+               squares = std::inner_product(in.begin(), in.end(), in.begin(), 0.0);
         for (float& it : in) it = (it - mean) / std::sqrt(squares / ROW - mean * mean + 1e-5);
     } else if (kernel == "quantised") {
         int dot = 0;
@@ -76,7 +78,8 @@ Floats expected(const Work& work, const Data& data, int runs) {
 // Small integers, so that every order of summing gives the same result.
 Data inputs(const Work& work) {
     size_t size = work.group[1] > 1 ? size_t(work.n) * work.n : work.n;
-    Data data{Floats(size), Floats(work.kernel == "multiply" ? size : 2 * ROW), Floats(work.results)};
+    Data data{Floats(size), Floats(work.kernel == "multiply" ? size : 2 * ROW),
+              Floats(work.results)};
     unsigned state = 1;
     for (Floats* values : {&data.a, &data.b}) {
         for (float& value : *values) value = (state = state * 1664525 + 1013904223) >> 29;

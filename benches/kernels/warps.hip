@@ -128,7 +128,8 @@ __global__ void quantised(const float* weights, const float* x, float* out, int)
     if (threadIdx.x == 0) out[blockIdx.x] = sum;
 }
 
-#define TWINS(name) {#name "_by_warps", name<ByWarps>}, {#name, name<ByBarriers>}
+#define TWINS(name)                                                                                \
+    {#name "_by_warps", name<ByWarps>}, { #name, name<ByBarriers> }
 
 } // namespace
 

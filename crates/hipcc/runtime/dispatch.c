@@ -81,7 +81,7 @@ static inline INLINE void measure_group(Place* place) {
     place->at[EXTENT + 2] = least(place->at[SIZE + 2], items_left(place, 2));
 }
 
-// Along the axes of `idle`, only the first work-item runs. See `Hazard::None`.
+// Along the axes of `idle`, only the first work-item runs. See src/cpu/analysis/hazards.rs.
 static inline INLINE void skip_idle(Place* place, uint32_t idle) {
     for (int axis = 0; axis < 3; axis++)
         if (idle >> axis & 1) place->at[EXTENT + axis] = 1;

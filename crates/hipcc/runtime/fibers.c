@@ -229,7 +229,10 @@ INLINE void aql_barrier(void) {
 }
 
 // A function that is on fibers in one kernel may run without them in another.
-#define ON_FIBERS(statement) do { if (guard.is_on_fibers) statement; } while (0)
+#define ON_FIBERS(statement)                                                                       \
+    do {                                                                                           \
+        if (guard.is_on_fibers) statement;                                                         \
+    } while (0)
 
 // Says at which site the next wait is.
 INLINE void aql_at_site(uint32_t site) {

@@ -43,7 +43,8 @@ static inline INLINE bool has_whole_strips(const WaveNeeds* needs) {
 }
 
 // Shares the workgroup's work-items among waves that lie `pitch` apart, and counts those.
-static OUTLINE uint32_t form_waves(char* waves, size_t pitch, char* variables, const WaveNeeds* needs) {
+static OUTLINE uint32_t form_waves(char* waves, size_t pitch, char* variables,
+                                   const WaveNeeds* needs) {
     const uint32_t* extent = &here.at[EXTENT];
     uint32_t items = extent[0] * extent[1] * extent[2], count = 0, at[3] = {0, 0, 0};
     uint32_t step = has_whole_strips(needs) ? STRIP : 1, axis = step == 1 ? 0 : needs->axis;
@@ -65,14 +66,16 @@ static OUTLINE uint32_t form_waves(char* waves, size_t pitch, char* variables, c
     return count;
 }
 
-static inline INLINE void run_waves(WaveBody* body, char* waves, size_t pitch, uint32_t count, char* scratch) {
+static inline INLINE void run_waves(WaveBody* body, char* waves, size_t pitch, uint32_t count,
+                                    char* scratch) {
     for (uint32_t at = 0; at < count; at++) ((WaveState*)(waves + at * pitch))->resume = 0;
     // A barrier waits only for the waves that have not finished.
     for (uint32_t ready = (1u << count) - 1, at_barrier = 0; ready;) {
         uint32_t spinning = 0;
         for (; ready; ready &= ready - 1) {
             uint32_t at = __builtin_ctz(ready);
-            uint32_t status = body(&here, here.arguments, (WaveState*)(waves + at * pitch), scratch);
+            uint32_t status =
+                body(&here, here.arguments, (WaveState*)(waves + at * pitch), scratch);
             at_barrier |= (uint32_t)(status == WAVE_AT_BARRIER) << at;
             spinning |= (uint32_t)(status == WAVE_SPINNING) << at;
         }
@@ -87,7 +90,8 @@ OUTLINE void aql_run_waves(const Batch* batch, Body* body, uint64_t setting) {
     start(&here, batch);
     size_t most = (here.at[SIZE] * here.at[SIZE + 1] * here.at[SIZE + 2] - 1) / WAVE_LANES + 1;
     size_t pitch = sizeof(WaveState) + needs->frame_bytes;
-    size_t bytes = most * pitch + needs->scratch_bytes + (needs->suspends ? most : 1) * needs->variable_bytes;
+    size_t bytes =
+        most * pitch + needs->scratch_bytes + (needs->suspends ? most : 1) * needs->variable_bytes;
     if (!(guard.heap = malloc(bytes + VECTOR_BYTES)))
         aql_fail("there is no memory for the local variables of the block's threads");
     char* waves = (char*)guard.heap + -(uintptr_t)guard.heap % VECTOR_BYTES;
@@ -106,7 +110,8 @@ OUTLINE void aql_run_waves(const Batch* batch, Body* body, uint64_t setting) {
 }
 
 // Fills the table that a shuffle reads.
-OUTLINE void aql_publish(uint32_t* restrict table, const uint32_t* restrict values, uint64_t lanes) {
+OUTLINE void aql_publish(uint32_t* restrict table, const uint32_t* restrict values,
+                         uint64_t lanes) {
     memcpy(table, values, WAVE_LANES * sizeof *table);
     for (uint64_t idle = ~lanes; idle; idle &= idle - 1) table[__builtin_ctzll(idle)] = 0;
 }
@@ -117,16 +122,22 @@ typedef struct {
     char vectors[];
 } Transfer;
 
-static inline INLINE void transfer(Transfer* strip, uint32_t lanes, uint32_t bytes, uint32_t count, bool stores) {
+static inline INLINE void transfer(Transfer* strip, uint32_t lanes, uint32_t bytes, uint32_t count,
+                                   bool stores) {
     for (; lanes; lanes &= lanes - 1) {
         uint32_t lane = __builtin_ctz(lanes);
         for (uint32_t at = 0; at < count; at++) {
-            char *far = strip->addresses[lane] + at * bytes, *own = strip->vectors + (at * STRIP + lane) * bytes;
+            char *far = strip->addresses[lane] + at * bytes,
+                 *own = strip->vectors + (at * STRIP + lane) * bytes;
             char *to = stores ? far : own, *from = stores ? own : far;
-            if (bytes == 4) memcpy(to, from, 4);
-            else if (bytes == 8) memcpy(to, from, 8);
-            else if (bytes == 2) memcpy(to, from, 2);
-            else *to = *from;
+            if (bytes == 4)
+                memcpy(to, from, 4);
+            else if (bytes == 8)
+                memcpy(to, from, 8);
+            else if (bytes == 2)
+                memcpy(to, from, 2);
+            else
+                *to = *from;
         }
     }
 }

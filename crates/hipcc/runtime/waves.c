@@ -13,7 +13,9 @@ static inline INLINE uint64_t lanes_below(void) { return (1ull << lane()) - 1; }
 
 uint32_t llvm_amdgcn_wavefrontsize(void) { return WAVE_LANES; }
 uint32_t __ockl_lane_u32(void) { return lane(); }
-uint32_t __ockl_activelane_u32(void) { return __builtin_popcountll(aql_ballot(true) & lanes_below()); }
+uint32_t __ockl_activelane_u32(void) {
+    return __builtin_popcountll(aql_ballot(true) & lanes_below());
+}
 
 // `mask` is usually all ones, and then these add up to the lane.
 uint32_t llvm_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) {
@@ -39,8 +41,8 @@ bool __ockl_wfall_i32(int vote) { return aql_ballot(!vote) == 0; }
                                                  uint32_t predicate) {                             \
         bool is_less = predicate < 38 ? a < b : (int##bits##_t)a < (int##bits##_t)b;               \
         return aql_ballot(predicate < 34 ? (a == b) == (predicate == 32)                           \
-                      : a == b       ? predicate & 1                                               \
-                                     : is_less == !(predicate & 2));                               \
+                          : a == b       ? predicate & 1                                           \
+                                         : is_less == !(predicate & 2));                                 \
     }
 INTEGER_BALLOT(32)
 INTEGER_BALLOT(64)

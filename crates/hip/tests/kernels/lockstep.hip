@@ -155,6 +155,28 @@ CASE(lanes_that_keep_to_their_own_elements_pay_nothing) {
     for (int at = 0; at < 256; at++) CHECK_EQ(a[at], 4 + (at < 16) + 16 * (at == 0));
 }
 
+struct Pitched {
+    int* cells;
+    size_t pitch;
+};
+
+KERNEL count_pitched(int* cells, int pitch) { cells[GLOBAL(y) * pitch + GLOBAL(x)] += 1; }
+KERNEL count_in_struct(char, Pitched in) { in.cells[GLOBAL(y) * in.pitch + GLOBAL(x)] += 1; }
+
+CASE(rows_that_overlap_at_a_launch_are_in_lockstep) {
+    for (int pitch : {8, 7, 1, 0, -3}) {
+        int* cells = zeros<int>(128) + 32;
+        count_pitched<<<1, dim3(8, 8)>>>(cells, pitch);
+        FINISH(count_pitched, LOOPS);
+        count_in_struct<<<1, dim3(8, 8)>>>(0, {cells, size_t(pitch)});
+        FINISH(count_in_struct, LOOPS);
+        for (int at = -32; at < 96; at++) {
+            CHECK_EQ(cells[at],
+                     2 * (at >= std::min(7 * pitch, 0) && at < std::max(7 * pitch, 0) + 8));
+        }
+    }
+}
+
 // A ring of 4 GiB, whose index wraps round within a vector.
 KERNEL around_the_ring(unsigned char* ring, unsigned head) {
     unsigned at = head + threadIdx.x;
@@ -185,7 +207,8 @@ KERNEL at_the_edge(const char* in, char* out, int n) {
 
 CASE(inactive_lanes_touch_no_memory) {
     auto hole = [] {
-        char* pages = (char*)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char* pages =
+            (char*)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK_EQ(mprotect(pages + 4096, 4096, PROT_NONE), 0);
         return pages + 4096;
     };
@@ -201,21 +224,24 @@ struct Weights {
     int small[5], large[300];
 };
 
+typedef long Pair __attribute__((ext_vector_type(2)));
+
 // These types and operations have no vector form.
-KERNEL unusual(__int128* out, Weights weights, long by) {
+KERNEL unusual(__int128* out, Weights weights, Pair by) {
     const int t = threadIdx.x;
     int own[3] = {t, 2 * t, 3 * t}, exponent;
     int* chosen = t % 2 ? &own[1] : &own[2];
     *chosen += weights.small[t % 5] + weights.large[4 * t];
     frexpf(t + 1, &exponent);
-    out[t] = (__int128(own[1] + own[2]) << 70) + __shfl_xor(long(t) << 40, 3) / by + exponent;
+    out[t] = (__int128(own[1] + own[2]) << 70) + __shfl_xor(long(t) << 40, 3) / by.y + exponent;
 }
 
 CASE(a_wave_runs_what_has_no_vector_form) {
     Weights weights;
-    for (int at = 0; at < 300; at++) weights.large[at] = at, weights.small[at % 5] = 1000 * (at % 5);
+    for (int at = 0; at < 300; at++)
+        weights.large[at] = at, weights.small[at % 5] = 1000 * (at % 5);
     __int128* out = zeros<__int128>(70);
-    unusual<<<1, 64>>>(out, weights, 7);
+    unusual<<<1, 64>>>(out, weights, Pair{0, 7});
     FINISH(unusual, WAVES);
     for (int t = 0; t < 64; t++) {
         __int128 high = __int128(9 * t + 1000 * (t % 5)) << 70;

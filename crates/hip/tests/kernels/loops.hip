@@ -72,7 +72,7 @@ CASE(joined_workgroups_keep_their_ids) {
     const int width = 7 * 5, height = 3 * 4, depth = 2 * 3;
     int* out = zeros<int>(width * height * depth);
     by_global_ids<<<dim3(7, 3, 2), dim3(5, 4, 3)>>>(out, width, height);
-    FINISH(by_global_ids, WAVES);
+    FINISH(by_global_ids, LOOPS);
     for (int i = 0; i < width * height * depth; i++) {
         CHECK_EQ(out[i], 1 + i % width + 100 * (i / width % height) + 10000 * (i / width / height));
     }

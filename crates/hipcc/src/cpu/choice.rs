@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::analysis::accesses::Callees;
-use super::analysis::bases::Bases;
-use super::analysis::disjoint::Axes;
-use super::analysis::hazards::{Hazard, hazard};
+use super::analysis::hazards::{Hazard, Independence, Surroundings, independence};
 use super::effects::{BARRIER, Effects, is_exchange};
 use super::exports::{Exports, Kernel, readable};
 use super::ir::{Instruction, Module};
 use super::retarget::{host_symbol, is_shared, source_symbol};
 use super::spins::Spins;
 use super::typed::{self, Function};
+
+pub const MAY_SHARE: &str = "its lanes may load what others store";
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Schedule {
@@ -39,9 +39,8 @@ impl fmt::Display for Schedule {
 
 /// What a kernel needs, and what it allows.
 pub struct Survey {
-    /// The axes along which only one work-item need run, if they may run in any order between
-    /// barriers. Otherwise, why they may not.
-    pub independence: Result<Axes, &'static str>,
+    /// The terms on which its work-items may run in any order between barriers, or why they may not.
+    pub independence: Result<Independence, &'static str>,
     /// Its lanes may see the order of each other's plain loads and stores.
     pub has_hazard: bool,
     /// What the vectoriser takes, or why it cannot.
@@ -75,17 +74,20 @@ impl<'a> Surveyor<'a> {
         }
         let has_shared =
             reach.symbols.iter().filter_map(|it| self.flat.globals.get(it)).any(is_shared);
-        let hazard = lowered.as_ref().map_or(Hazard::InKernel, |function| {
-            let bases = Bases::of(function, self.flat, &kernel.by_reference());
-            hazard(function, &bases, &self.callees, has_shared, !reach.needs_lockstep())
+        let by_reference = &kernel.by_reference();
+        let surroundings =
+            Surroundings { module: self.flat, callees: &self.callees, by_reference, has_shared };
+        let proof = lowered.as_ref().map_or(Err(Hazard::InKernel), |function| {
+            independence(function, &surroundings, !reach.needs_lockstep())
         });
-        let independence = match hazard {
+        let has_hazard = !proof.as_ref().is_ok_and(|it| it.conditions.is_empty());
+        let shares_within = matches!(proof, Err(Hazard::InCallee));
+        let independence = match proof {
             _ if source.body.instructions().any(is_exchange) => Err("it has warp functions"),
             _ if reach.needs_lockstep() => {
                 Err("it has a `volatile` access, a fence or a loop that waits")
             }
-            Hazard::None { idle } => Ok(idle),
-            _ => Err("its lanes may load what others store"),
+            proof => proof.map_err(|_| MAY_SHARE),
         };
 
         let spins = Spins::of(&source.body, &self.effects);
@@ -102,11 +104,11 @@ impl<'a> Surveyor<'a> {
             Err(format!("threads wait for each other in {callee}, which cannot be inlined"))
         } else if spins.flow.loops.iter().any(|cycle| spins.spins(cycle) && spins.locks(cycle)) {
             Err("its lanes spin on a lock".to_owned())
-        } else if hazard == Hazard::InCallee {
+        } else if shares_within {
             Err("its lanes may share memory in a function that cannot be inlined".to_owned())
         } else {
             lowered.map_err(|what| format!("it has {what}"))
         };
-        Survey { independence, has_hazard: !matches!(hazard, Hazard::None { .. }), vectorisable }
+        Survey { independence, has_hazard, vectorisable }
     }
 }

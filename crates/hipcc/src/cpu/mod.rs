@@ -7,6 +7,7 @@ mod analysis;
 mod choice;
 mod descriptor;
 mod effects;
+mod entry;
 mod exports;
 mod flatten;
 mod ir;

@@ -1,26 +1,26 @@
-//! Rewrites each kernel for its schedule, and writes the function that the engine calls.
+//! Rewrites each kernel for its schedule.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
 
-use super::choice::{Schedule, Survey, Surveyor};
+use super::analysis::disjoint::Axes;
+use super::choice::{MAY_SHARE, Schedule, Survey, Surveyor};
 use super::effects::{Effects, Reach};
+use super::entry::{self, Run};
 use super::exports::{Exports, Kernel, MAX_SHARED_BYTES, readable};
 use super::ir::lexer::tokens;
-use super::ir::{Function, Module, Names, ir};
+use super::ir::{Function, Module, Names};
 use super::place::{LANE, PLACE};
 use super::retarget::{DYNAMIC_SHARED, host_symbol, is_shared};
 use super::tools::LIGHTLY_OPTIMISED;
-use super::{lockstep, loops, waves};
+use super::{lockstep, loops, typed, waves};
 
 /// A kernel with more local variables than this does not run on its caller's stack.
 const MOST_BORROWED_STACK: u64 = 64 << 10;
 /// A fiber's stack beyond its variables: for recursion, spills, the C library and the scheduler.
 const SPARE_STACK: u64 = 1 << 20;
-/// What the engine aligns a dispatch's arguments to.
-const ARGUMENTS_ALIGN: u64 = 16;
 
 pub struct Entry {
     pub symbol: String,
@@ -96,99 +96,147 @@ impl Scheduler<'_> {
             readable(&kernel.symbol)
         );
         let is_empty = is_empty(&self.module.functions[&symbol]);
-        let (schedule, setting) = self.choose(index, kernel, survey, private_bytes)?;
-        let function = self.module.functions.get_mut(&symbol).expect("a kernel is a function");
-        unpack_arguments(function, kernel);
-        let (runner, needs_guard) = match schedule {
-            Schedule::Calls => ("@aql_run_items", reach.may_fail()),
-            Schedule::Loops => ("@aql_run_groups", reach.may_fail()),
-            Schedule::Waves(_) => {
-                function.params.extend(waves::PARAMS.map(tokens));
-                function.attributes.push(LIGHTLY_OPTIMISED.to_owned());
-                ("@aql_run_waves", true)
-            }
-            Schedule::Fibers(_) => ("@aql_run_fibers", true),
-        };
-        let arguments = format!("ptr %batch, ptr {symbol}, i64 {setting}");
-        let code = if is_empty {
-            "ret ptr null".to_owned()
-        } else if needs_guard {
-            format!("%why = call ptr @aql_run_guarded({arguments}, ptr {runner})\n ret ptr %why")
-        } else {
-            format!("call void {runner}({arguments})\n ret ptr null")
-        };
-        let entry = format!("@aql.entry.{index}");
-        writeln!(self.text, "define internal ptr {entry}(ptr %batch) nounwind {{\n{code}\n}}")?;
+        let (schedule, run, fallback) = self.choose(index, kernel, &survey, private_bytes)?;
+        let (entry, conditions) =
+            (format!("@aql.entry.{index}"), survey.independence.map(|it| it.conditions));
+        let fallback = fallback.as_ref().zip(conditions.as_ref().ok());
+        self.text += &entry::define(&entry, kernel, Some(&run).filter(|_| !is_empty), fallback);
         Ok(Entry { symbol: entry, schedule, shared_bytes, private_bytes })
     }
 
-    /// Rewrites the kernel for the first schedule that suits it. Also returns its runner's setting.
+    /// Rewrites the kernel for the first schedule that suits it. If that has conditions, there is
+    /// also a run for the launches that do not meet them.
     fn choose(
         &mut self,
         index: usize,
         kernel: &Kernel,
-        survey: Survey,
+        survey: &Survey,
         private_bytes: u64,
-    ) -> Result<(Schedule, String)> {
+    ) -> Result<(Schedule, Run, Option<Run>)> {
         let symbol = host_symbol(&kernel.symbol);
         let reach = self.effects.of_function(&symbol);
-        let fibers = |reason: &str| {
-            Ok((Schedule::Fibers(reason.to_owned()), (2 * private_bytes + SPARE_STACK).to_string()))
-        };
-        if private_bytes > MOST_BORROWED_STACK {
-            return fibers(&format!(
-                "it has more than {} KiB of local variables",
-                MOST_BORROWED_STACK >> 10
-            ));
-        }
-        let can_vectorise = self.optimizes && survey.vectorisable.is_ok();
-        let reason = match survey.independence {
-            Ok(_) if can_vectorise && reach.symbols.contains(LANE) => "it asks for its lane",
-            Ok(idle) => {
-                let setting = |low: u32| (u64::from(idle) << 32 | u64::from(low)).to_string();
-                // A kernel that never asks where it is, is meant for one work-item.
-                let gains =
-                    self.optimizes && (reach.has_barrier() || reach.symbols.contains(PLACE));
-                match gains
-                    .then(|| loops::add_loops(self.module, &symbol, self.effects, &mut self.names))
-                    .flatten()
-                {
-                    Some(joinable) => return Ok((Schedule::Loops, setting(joinable))),
-                    None if reach.has_barrier() => {
-                        "not all threads provably reach its barriers, or too much crosses them"
-                    }
-                    None => return Ok((Schedule::Calls, setting(reach.needs_place().into()))),
-                }
+        let lowered = survey.vectorisable.as_ref().ok().filter(|_| self.optimizes);
+        let reason = match &survey.independence {
+            _ if private_bytes > MOST_BORROWED_STACK => {
+                let reason = format!(
+                    "it has more than {} KiB of local variables",
+                    MOST_BORROWED_STACK >> 10
+                );
+                return Ok((Schedule::Fibers(reason), self.on_fibers(kernel, private_bytes), None));
             }
+            Ok(_) if lowered.is_some() && reach.symbols.contains(LANE) => "it asks for its lane",
+            Ok(independence) if lowered.is_none() && !independence.conditions.is_empty() => {
+                MAY_SHARE
+            }
+            Ok(independence) => match self.in_any_order(kernel, independence.idle) {
+                Some((schedule, run)) => {
+                    let lowered = lowered.filter(|_| !independence.conditions.is_empty());
+                    let fallback = lowered.map(|it| {
+                        self.as_waves(index, kernel, format!("@aql.fallback.{index}"), it)
+                    });
+                    return Ok((schedule, run, fallback.transpose()?));
+                }
+                None => "not all threads provably reach its barriers, or too much crosses them",
+            },
             Err(reason) => reason,
         };
-        let lowered = match survey.vectorisable {
-            Ok(lowered) if self.optimizes => lowered,
-            Ok(_) => return fibers(&format!("{reason}, and it is not optimised")),
-            Err(obstacle) => return fibers(&obstacle),
+        let reason = match (lowered, &survey.vectorisable) {
+            (Some(lowered), _) => {
+                return Ok((
+                    Schedule::Waves(reason),
+                    self.as_waves(index, kernel, symbol, lowered)?,
+                    None,
+                ));
+            }
+            (None, Ok(_)) => format!("{reason}, and it is not optimised"),
+            (None, Err(obstacle)) => obstacle.clone(),
         };
+        Ok((Schedule::Fibers(reason), self.on_fibers(kernel, private_bytes), None))
+    }
 
+    fn unpack_arguments(&mut self, kernel: &Kernel) -> String {
+        let symbol = host_symbol(&kernel.symbol);
+        entry::unpack_arguments(
+            self.module.functions.get_mut(&symbol).expect("a kernel is a function"),
+            kernel,
+        );
+        symbol
+    }
+
+    /// Gives the kernel loops, or leaves it to be called. Fails if its barriers allow neither.
+    fn in_any_order(&mut self, kernel: &Kernel, idle: Axes) -> Option<(Schedule, Run)> {
+        let symbol = host_symbol(&kernel.symbol);
+        let reach = self.effects.of_function(&symbol);
+        // A kernel that never asks where it is, is meant for one work-item.
+        let gains = self.optimizes && (reach.has_barrier() || reach.symbols.contains(PLACE));
+        let joinable =
+            gains.then(|| loops::add_loops(self.module, &symbol, self.effects, &mut self.names));
+        let (schedule, runner, low) = match joinable.flatten() {
+            Some(joinable) => (Schedule::Loops, "@aql_run_groups", joinable),
+            None if reach.has_barrier() => return None,
+            None => (Schedule::Calls, "@aql_run_items", reach.needs_place().into()),
+        };
+        let setting = (u64::from(idle) << 32 | u64::from(low)).to_string();
+        Some((
+            schedule,
+            Run {
+                symbol: self.unpack_arguments(kernel),
+                runner,
+                setting,
+                is_guarded: reach.may_fail(),
+            },
+        ))
+    }
+
+    fn on_fibers(&mut self, kernel: &Kernel, private_bytes: u64) -> Run {
+        let setting = (2 * private_bytes + SPARE_STACK).to_string();
+        Run {
+            symbol: self.unpack_arguments(kernel),
+            runner: "@aql_run_fibers",
+            setting,
+            is_guarded: true,
+        }
+    }
+
+    /// Defines `symbol` as the kernel's vector code.
+    fn as_waves(
+        &mut self,
+        index: usize,
+        kernel: &Kernel,
+        symbol: String,
+        lowered: &typed::Function,
+    ) -> Result<Run> {
         let compiled =
-            waves::compile(lowered, self.flat, &kernel.by_reference(), &mut self.outlined);
-        let mut written = Module::parse(&format!("define i32 @wave() {{\n{}}}", compiled.body))?;
-        let source = &self.flat.functions[&symbol];
-        let (params, debug) =
-            (source.params.clone(), source.debug.clone().filter(|_| compiled.has_locations));
-        let function = self.module.functions.get_mut(&symbol).expect("a kernel is a function");
-        let body = written.functions.remove("@wave").expect("it was just written").body;
-        *function = Function { result: tokens("i32"), params, debug, body, ..function.clone() };
+            waves::compile(lowered.clone(), self.flat, &kernel.by_reference(), &mut self.outlined);
+        let written =
+            Module::parse(&format!("define hidden i32 @wave() nounwind {{\n{}}}", compiled.body))?;
+        let mut function = written.functions.into_values().next().expect("it was just written");
+        let source = &self.flat.functions[&host_symbol(&kernel.symbol)];
+        function.params.clone_from(&source.params);
+        function.debug = source.debug.clone().filter(|_| compiled.has_locations);
+        entry::unpack_arguments(&mut function, kernel);
+        function.params.extend(waves::PARAMS.map(tokens));
+        function.attributes.push(LIGHTLY_OPTIMISED.to_owned());
+        self.module.functions.insert(symbol.clone(), function);
+
         compiled
             .declarations
             .iter()
             .try_for_each(|declaration| writeln!(self.text, "{declaration}"))?;
-        let needs = compiled.needs.map(|number| format!("i64 {number}"));
+        let (name, needs) =
+            (format!("@aql.needs.{index}"), compiled.needs.map(|number| format!("i64 {number}")));
         writeln!(
             self.text,
-            "@aql.needs.{index} = private constant [{} x i64] [{}]",
+            "{name} = private constant [{} x i64] [{}]",
             needs.len(),
             needs.join(", ")
         )?;
-        Ok((Schedule::Waves(reason), format!("ptrtoint (ptr @aql.needs.{index} to i64)")))
+        Ok(Run {
+            symbol,
+            runner: "@aql_run_waves",
+            setting: format!("ptrtoint (ptr {name} to i64)"),
+            is_guarded: true,
+        })
     }
 }
 
@@ -196,35 +244,6 @@ impl Scheduler<'_> {
 fn is_empty(function: &Function) -> bool {
     // With debugging information, someone may want to stop in it.
     function.debug.is_none() && function.body.instructions().all(|it| it.opcode() == "ret")
-}
-
-/// Gives `function` the type `Body` of `runtime/runtime.h`.
-fn unpack_arguments(function: &mut Function, kernel: &Kernel) {
-    let mut code = Vec::new();
-    for (tokens, param) in function.params.iter().zip(&kernel.params) {
-        let name = tokens.last().expect("a parameter has a name");
-        let (size, align) = (param.layout.size, param.layout.align);
-        let address = format!("%aql.argument.{}", code.len());
-        code.push(ir!("{address} = getelementptr i8, ptr %aql.arguments, i64 {}", param.offset));
-        match &param.by_value {
-            Some(ty) => code.push(ir!("{name} = load {ty}, ptr {address}, align 1")),
-            None if align <= ARGUMENTS_ALIGN => {
-                code.push(ir!("{name} = bitcast ptr {address} to ptr"))
-            }
-            None => code.extend([
-                ir!("{name} = alloca [{size} x i8], align {align}"),
-                ir!("call void @aql_copy(ptr {name}, ptr {address}, i64 {size})"),
-            ]),
-        }
-    }
-    function.body.blocks[0].insert_after_phis(code);
-    // LLVM may then read a struct in place, instead of from each work-item's copy.
-    function.params = ["%aql.place", "%aql.arguments"]
-        .map(|it| tokens(&format!("ptr noalias readonly {it}")))
-        .into();
-    // Each copy would be optimised anew.
-    function.attributes.retain(|attribute| !attribute.contains("inline"));
-    function.attributes.push("noinline".to_owned());
 }
 
 fn shared_bytes(module: &Module, reach: Reach) -> u64 {

@@ -33,7 +33,8 @@ constexpr unsigned INPUTS = 4096, CELLS = 1024, MOST_ITEMS = 192, RESULTS = 4 * 
     all[first] = 0;                                                                                \
     __syncthreads();
 #define FINISH(item)                                                                               \
-    reinterpret_cast<uint4*>(out + blockIdx.x * RESULTS)[item] = make_uint4(v0, v1, v2, own[v1 % 4]);
+    reinterpret_cast<uint4*>(out + blockIdx.x * RESULTS)[item] =                                   \
+        make_uint4(v0, v1, v2, own[v1 % 4]);
 
 __device__ inline unsigned folded(unsigned long long lanes) { return lanes ^ (lanes >> 32) * 3; }
 
@@ -75,8 +76,10 @@ inline void report(const char* name, void (*kernel)(unsigned*, CELL*, const unsi
             check(hipGetLastError());
             check(hipMemcpy(end.data(), memory, inputs * sizeof *memory, hipMemcpyDeviceToHost));
             for (unsigned block = 0; block < blocks; block++) {
-                for (unsigned at = 0; at < RESULTS; at++) hash = hash * 1000003 + end[block * RESULTS + at];
-                for (unsigned at = 0; at < CELLS; at++) hash = hash * 1000003 + end[cells + block * CELLS + at];
+                for (unsigned at = 0; at < RESULTS; at++)
+                    hash = hash * 1000003 + end[block * RESULTS + at];
+                for (unsigned at = 0; at < CELLS; at++)
+                    hash = hash * 1000003 + end[cells + block * CELLS + at];
             }
         }
         std::printf(" %u", hash);

@@ -7,9 +7,12 @@
 //! 2. One whose id the guards fix, as `threadIdx.x == 0` does.
 //! 3. One whose id is a digit of the address. If the terms that are not multiples of some pitch
 //!    stay within that pitch, then both those terms and the multiples of the pitch must agree.
+//!    Where the pitch is an argument, that may be left as a [`Condition`] for each launch.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
+use super::conditions::{Condition, Known};
 use super::pattern::WAVE;
 use super::polynomial::{Atom, Extension, Polynomial};
 use crate::cpu::exports::MAX_ITEMS;
@@ -36,6 +39,10 @@ pub struct Prover<'a> {
     pub moves: &'a dyn Fn(Atom) -> bool,
     /// Only one id varies within a block, so a wave's lanes have neighbouring ones.
     pub has_one_axis: bool,
+    /// Makes a condition of a polynomial that is not to be negative, if that may be done.
+    pub condition: &'a dyn Fn(&Polynomial) -> Option<Condition>,
+    /// Those that the proof has needed.
+    pub conditions: RefCell<Vec<Condition>>,
 }
 
 fn atom(function: &Function, kind: &Kind) -> Option<Atom> {
@@ -80,7 +87,10 @@ impl Prover<'_> {
             atom(self.function, &Kind::Item(axis)).is_some_and(|id| {
                 let [a, b] =
                     [a, b].map(|it| Side { address: id.into(), bytes: 1, facts: it.facts });
-                self.lies_within(&a, &b, &1.into())
+                let fits = |a, b| {
+                    self.margins(a, b, &1.into()).iter().any(|it| is_natural(self.function, it))
+                };
+                fits(&a, &b) && fits(&b, &a)
             })
         };
         (0..3)
@@ -93,10 +103,10 @@ impl Prover<'_> {
         if let Some(axes) = self.by_remainders(a, b) {
             return axes;
         }
-        if self.ends_by(a, b, &0.into()) || self.ends_by(b, a, &0.into()) {
+        if self.precedes(a, b) || self.precedes(b, a) {
             return ALL_AXES;
         }
-        let mut axes = 0;
+        let (mut axes, earlier) = (0, self.conditions.borrow().len());
         for (atoms, factor) in self.pitches(a, b).into_iter().filter(|_| depth > 0) {
             let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|side| {
                 let (quotient, remainder) = side.address.divided(&atoms, factor);
@@ -112,6 +122,7 @@ impl Prover<'_> {
                     break;
                 }
             }
+            self.conditions.borrow_mut().truncate(earlier);
         }
         axes
     }
@@ -166,19 +177,32 @@ impl Prover<'_> {
         pitches
     }
 
-    /// Whether both accesses fit in a range of that length.
+    /// Whether both accesses fit in a range of that length, if need be on conditions.
     fn lies_within(&self, a: &Side, b: &Side, length: &Polynomial) -> bool {
-        self.ends_by(a, b, length) && self.ends_by(b, a, length)
+        [(a, b), (b, a)].into_iter().all(|(a, b)| {
+            let margins = self.margins(a, b, length);
+            if margins.iter().any(|margin| is_natural(self.function, margin)) {
+                return true;
+            }
+            // A block's size is more often small than another argument is.
+            let arguments = |it: &Condition| {
+                it.terms.iter().filter(|it| matches!(it.1, Known::Argument { .. })).count()
+            };
+            let weakest = margins.iter().filter_map(self.condition).min_by_key(arguments);
+            weakest.map(|condition| self.conditions.borrow_mut().push(condition)).is_some()
+        })
     }
 
-    /// Whether `a` ends no more than `distance` after the start of `b`.
-    fn ends_by(&self, a: &Side, b: &Side, distance: &Polynomial) -> bool {
+    fn precedes(&self, a: &Side, b: &Side) -> bool {
+        self.margins(a, b, &0.into()).iter().any(|margin| is_natural(self.function, margin))
+    }
+
+    /// If any of these is not negative, `a` ends no more than `distance` after the start of `b`.
+    fn margins(&self, a: &Side, b: &Side, distance: &Polynomial) -> Vec<Polynomial> {
         let ends = self.upper_bounds(a.address.clone().plus(a.bytes), a.facts, MOST_DEPTH);
         let negated_starts = self.upper_bounds(b.address.scaled(-1), b.facts, MOST_DEPTH);
-        let fits = |end, negated_start| {
-            is_natural(self.function, &(distance.clone() - end - negated_start))
-        };
-        ends.iter().any(|end| negated_starts.iter().any(|start| fits(end, start)))
+        let to_each = |end| negated_starts.iter().map(move |start| distance.clone() - end - start);
+        ends.iter().flat_map(to_each).collect()
     }
 
     /// Polynomials without moving atoms that `value` does not exceed.

@@ -4,14 +4,17 @@
 //! one base pointer, no barrier need come between them, and they are not [disjoint](super::disjoint).
 //! A kernel without hazards may run its work-items in any order between barriers.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
 
 use super::accesses::{Access, Callees};
 use super::bases::{Bases, are_ordered};
+use super::conditions::{Condition, condition};
 use super::disjoint::{ALL_AXES, Axes, Prover, Side};
 use super::guards;
 use super::polynomial::{Atom, Expander, Polynomial};
 use super::uniformity::{Assume, Uniformity};
+use crate::cpu::ir::Module;
 use crate::cpu::place::EXTENT;
 use crate::cpu::typed::{Atomic, Effect, Function, I32, Kind, Value};
 
@@ -20,24 +23,37 @@ const MOST_PROOFS: usize = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hazard {
-    /// Provided that only the first work-item along each of the `idle` axes runs. The kernel cannot
-    /// tell the others from it, and in lockstep they would only repeat what it does.
-    None {
-        idle: Axes,
-    },
     InKernel,
     InCallee,
 }
 
-/// `has_shared` says whether the kernel, or anything that it calls, uses shared memory. Unless
-/// it `tries_proofs`, any two accesses that are not plainly apart count as a hazard.
-pub fn hazard(
+/// The terms on which a kernel has no hazard.
+#[derive(Default)]
+pub struct Independence {
+    /// Only the first work-item along each of these runs. The kernel cannot tell the others from it,
+    /// and in lockstep they would only repeat what it does.
+    pub idle: Axes,
+    pub conditions: BTreeSet<Condition>,
+}
+
+/// What is known of a kernel besides its code.
+pub struct Surroundings<'a> {
+    pub module: &'a Module,
+    pub callees: &'a Callees,
+    /// Which of its parameters are struct arguments.
+    pub by_reference: &'a [bool],
+    /// It uses shared memory, or something that it calls does.
+    pub has_shared: bool,
+}
+
+/// Unless it `tries_proofs`, any two accesses that are not plainly apart count as a hazard.
+pub fn independence(
     function: &Function,
-    bases: &Bases,
-    callees: &Callees,
-    has_shared: bool,
+    surroundings: &Surroundings,
     tries_proofs: bool,
-) -> Hazard {
+) -> Result<Independence, Hazard> {
+    let &Surroundings { module, callees, by_reference, has_shared } = surroundings;
+    let bases = &Bases::of(function, module, by_reference);
     let with_blocks = |(block, value)| {
         callees.accesses(function, bases, value).into_iter().map(move |it| (block, it))
     };
@@ -64,22 +80,22 @@ pub fn hazard(
     };
     let has_callees = accesses.iter().any(|(_, access)| access.is_in_callee);
     if has_callees && pairs().any(|(a, b)| a.1.is_in_callee || b.1.is_in_callee) {
-        return Hazard::InCallee;
+        return Err(Hazard::InCallee);
     }
     if pairs().next().is_none() {
-        return Hazard::None { idle: 0 };
+        return Ok(Independence::default());
     }
     if !tries_proofs {
-        return Hazard::InKernel;
+        return Err(Hazard::InKernel);
     }
 
     let uniformity = Uniformity::of(function, Assume::Nothing);
     let mut expander = Expander::ideal(function, &uniformity);
     let facts = guards::facts(function, &mut expander);
-    let unused = unused_axes(function);
+    let (unused, mut conditions) = (unused_axes(function), BTreeSet::new());
     for (count, ((at_a, a), (at_b, b))) in pairs().enumerate() {
         let (Some(range_a), Some(range_b), true) = (a.range, b.range, count < MOST_PROOFS) else {
-            return Hazard::InKernel;
+            return Err(Hazard::InKernel);
         };
         let [(address_a, facts_a), (address_b, facts_b)] =
             [(at_a, range_a), (at_b, range_b)].map(|(&at, (address, _))| {
@@ -100,14 +116,20 @@ pub fn hazard(
             };
             lies_between(home, home) || lies_between(*at_a, *at_b) || lies_between(*at_b, *at_a)
         };
-        let prover = Prover { function, moves: &moves, has_one_axis: unused.count_ones() >= 2 };
         let a = Side { address: address_a, bytes: range_a.1 as i64, facts: &facts_a };
         let b = Side { address: address_b, bytes: range_b.1 as i64, facts: &facts_b };
-        if prover.equal_axes(&a, &b) | unused != ALL_AXES {
-            return Hazard::InKernel;
-        }
+        let prove = |may_assume: bool| {
+            let condition = |value: &Polynomial| {
+                may_assume.then(|| condition(function, by_reference, value)).flatten()
+            };
+            let (has_one_axis, conditions) = (unused.count_ones() >= 2, RefCell::default());
+            let prover =
+                Prover { function, moves: &moves, has_one_axis, condition: &condition, conditions };
+            (prover.equal_axes(&a, &b) | unused == ALL_AXES).then(|| prover.conditions.take())
+        };
+        conditions.extend(prove(false).or_else(|| prove(true)).ok_or(Hazard::InKernel)?);
     }
-    Hazard::None { idle: unused }
+    Ok(Independence { idle: unused, conditions })
 }
 
 /// The axes along which the kernel's work-items cannot be told apart, or counted.

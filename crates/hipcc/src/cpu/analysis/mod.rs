@@ -2,6 +2,7 @@
 
 pub mod accesses;
 pub mod bases;
+pub mod conditions;
 pub mod disjoint;
 pub mod divergence;
 mod guards;

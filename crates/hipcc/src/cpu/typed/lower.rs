@@ -7,7 +7,7 @@ use super::{Block, Cursor, Edge, Flags, Function, I1, I64, Kind, Loop, Type, Val
 use crate::cpu::effects::{BARRIER, Effects};
 use crate::cpu::ir::lexer::{Tokens, bracketed, list, outermost};
 use crate::cpu::ir::types::{alignment, split_type};
-use crate::cpu::ir::{self, AFTER_VALUE, Flow, Instruction, Module};
+use crate::cpu::ir::{self, AFTER_VALUE, Flow, Instruction, Module, ir};
 use crate::cpu::spins::Spins;
 
 #[rustfmt::skip]
@@ -38,13 +38,13 @@ pub fn lower(
         names: HashMap::new(),
         definitions: body.definitions(),
     };
-    for param in &source.params {
-        lowering.parameter(param).ok_or("a parameter of an unusual type")?;
-    }
     // A block is cut at its barriers, so it has a first part and a last.
     let (mut firsts, mut lasts) = (HashMap::new(), vec![0; body.blocks.len()]);
     for &at in &flow.order {
         firsts.insert(body.blocks[at].label.as_str(), lowering.start_block());
+        for param in source.params.iter().filter(|_| at == 0) {
+            lowering.parameter(param).ok_or("a parameter of an unusual type")?;
+        }
         for instruction in &body.blocks[at].code {
             let location = instruction.metadata.iter().find(|it| it[0] == "!dbg");
             lowering.cursor.location = location.map(|it| it[1].as_str().into());
@@ -147,11 +147,15 @@ impl Lowering<'_> {
     }
 
     fn parameter(&mut self, param: &Tokens) -> Option<()> {
-        let name = param.last()?;
-        let value =
-            self.cursor.function.leaf(scalar(split_type(param).0)?, Kind::Fixed(name.clone()));
-        self.cursor.function.params.push(value);
-        self.names.insert(name.clone(), vec![value]);
+        let (name, ty) = (param.last()?, split_type(param).0);
+        let own =
+            self.cursor.function.leaf(scalar(ty).unwrap_or(Type::Void), Kind::Fixed(name.clone()));
+        self.cursor.function.params.push(own);
+        let scalars = match scalar(ty) {
+            Some(_) => vec![own],
+            None => self.serial(&ir!("%whole = freeze {} {name}", ty.join(" ")))?,
+        };
+        self.names.insert(name.clone(), scalars);
         Some(())
     }
 
