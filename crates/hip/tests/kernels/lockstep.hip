@@ -105,6 +105,45 @@ CASE(lanes_that_write_one_place_write_it_together) {
     for (int t = 0; t < 64; t++) CHECK_EQ(out[t], t | 7);
 }
 
+KERNEL raise_flag(int* out, unsigned who) {
+    __shared__ int flag;
+    flag = 0;
+    if (threadIdx.x == who) flag = 1;
+    out[threadIdx.x] = flag;
+}
+
+KERNEL pass_along(int* out) {
+    __shared__ int cells[65];
+    const int t = threadIdx.x;
+    cells[t] = t == 0;
+    for (int pass = 0; pass < 4; pass++) cells[t + 1] = cells[t] + 1;
+    out[t] = cells[t];
+}
+
+KERNEL branch_twice(int* out) {
+    __shared__ int cells[64];
+    const bool is_low = threadIdx.x < 32;
+    if (is_low)
+        cells[threadIdx.x] = 1;
+    else
+        atomicExch(&cells[threadIdx.x], 2);
+    if (is_low) out[threadIdx.x] = cells[threadIdx.x + 32];
+}
+
+// For one thread, LLVM would merge these stores, loads and branches.
+CASE(no_optimisation_hides_another_lanes_store) {
+    int* out = zeros<int>(64);
+    raise_flag<<<1, 64>>>(out, 3);
+    FINISH(raise_flag, WAVES);
+    for (int t = 0; t < 64; t++) CHECK_EQ(out[t], 1);
+    pass_along<<<1, 64>>>(out);
+    FINISH(pass_along, WAVES);
+    for (int t = 0; t < 64; t++) CHECK_EQ(out[t], t <= 4 ? t + 1 : 4);
+    branch_twice<<<1, 64>>>(out);
+    FINISH(branch_twice, WAVES);
+    for (int t = 0; t < 32; t++) CHECK_EQ(out[t], 2);
+}
+
 #define GLOBAL(axis) int(blockIdx.axis * blockDim.axis + threadIdx.axis)
 
 KERNEL own_element(float* a, int n) {

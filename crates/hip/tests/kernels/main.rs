@@ -56,6 +56,7 @@ support::cases!(PROGRAM:
     lanes_that_write_one_place_write_it_together,
     lanes_that_keep_to_their_own_elements_pay_nothing,
     rows_that_overlap_at_a_launch_are_in_lockstep,
+    no_optimisation_hides_another_lanes_store,
     an_index_may_wrap_within_a_wave,
     inactive_lanes_touch_no_memory,
     a_wave_runs_what_has_no_vector_form,

@@ -53,8 +53,13 @@ const FLATTENING_FLAGS: [&str; 6] = [
     "-two-entry-phi-node-folding-threshold=48",
     "-max-speculation-depth=40",
 ];
-/// Threading a jump would copy a block into the two ways before it, so that lanes no longer met there.
-const NO_THREADING: &str = "-simplifycfg-max-small-block-size=-1";
+/// Threading a jump would copy a block into the two ways before it, so that lanes no longer met
+/// there. Making a store unconditional would let a lane overwrite what another has stored.
+const LOCKSTEP_FLAGS: [&str; 3] = [
+    "-simplifycfg-max-small-block-size=-1",
+    "-simplifycfg-hoist-cond-stores=false",
+    "-simplifycfg-merge-cond-stores=false",
+];
 
 /// Keeps a function that is vector code already out of LLVM's usual passes, which would take four
 /// times as long as a few chosen ones, for no gain.
@@ -129,7 +134,7 @@ impl<'a> Tools<'a> {
         let input = self.job.scratch.join("input.ll");
         fs::write(&input, module.to_string())?;
         let mut command = Command::new(self.job.opt);
-        command.args(flags).args([NO_THREADING, "-S", "-passes", passes, "-o", "-"]);
+        command.args(flags).args(LOCKSTEP_FLAGS).args(["-S", "-passes", passes, "-o", "-"]);
         Module::parse(&run(command.arg(input))?)
     }
 

@@ -152,7 +152,11 @@ impl Bases {
             || node.inputs.iter().flat_map(|&it| self[it].iter().cloned()).collect::<BaseSet>();
         match &node.kind {
             Kind::Variable { .. } | Kind::Publish => [Base::Private].into(),
-            Kind::Offset { .. } => self[node.inputs[0]].clone(),
+            Kind::Offset { .. } => match (&function[node.inputs[0]].kind, &self[node.inputs[0]]) {
+                // An address that is made by adding to null.
+                (Kind::Fixed(_), bases) if bases.is_empty() => [Base::Anything].into(),
+                (_, bases) => bases.clone(),
+            },
             Kind::Cast("inttoptr") => [Base::Anything].into(),
             Kind::Load { .. } if node.ty == Type::Pointer => {
                 let address = &function[node.inputs[0]];
