@@ -109,7 +109,7 @@ pub use kernel::{
 };
 pub use memory::{Buffer, Chunks, Matrix, Tiles, Windows};
 pub use node_id::NodeId;
-pub use profile::{Profile, Record};
+pub use profile::{Profile, Record, Share};
 pub use profiler::{LosslessProfiler, Profiler};
 pub use stream::Stream;
 pub use timeline::{Event, Flag, Stats, Ticket};

@@ -12,7 +12,7 @@ use crate::profile::{Delivery, Mailbox, Observer, Profile};
 
 impl Device {
     /// Records the work that is submitted from now on, and never holds it back: while `capacity`
-    /// records are unread, further ones are lost and counted.
+    /// records are unread, further ones are lost and counted. Each takes about 70 bytes.
     pub fn attach_profiler(&self, capacity: usize) -> Result<Profiler> {
         if capacity == 0 {
             refuse!(InvalidArgument, "a profiler needs room for at least one record");
@@ -22,8 +22,9 @@ impl Device {
 
     /// Records the work that is submitted from now on, and calls `callback` with each batch on the
     /// profiler's own thread. No record is lost: if the callback falls behind, launches wait for it.
+    /// A batch comes at 8,192 records or after 20 ms, and launches wait at 16,384.
     ///
-    /// So the callback must not wait for the device's work, and calls that would do so return
+    /// The callback must not wait for the device's work, and calls that would do so return
     /// [`WouldDeadlock`](crate::ErrorKind::WouldDeadlock).
     pub fn attach_lossless_profiler(
         &self,

@@ -337,3 +337,59 @@ fn a_failed_launch_records_only_what_ran() {
         assert_eq!(names(&profiler.detach().unwrap()), ["first", "failing"]);
     });
 }
+
+/// A graph whose one kernel cannot end until two workers have each run one of its workgroups.
+fn shared_dispatch(device: &Device, groups: usize) -> Graph {
+    let gate = Gate::new();
+    let meet = move |wg: &Workgroup| {
+        if [0, groups - 1].contains(&wg.index()) {
+            gate.meet(2);
+        }
+    };
+    let mut graph = Graph::new(device);
+    graph.kernel(&device.kernel("meet", meet).unwrap(), Grid::items(groups, 1), ()).unwrap();
+    graph
+}
+
+#[test]
+fn a_shared_dispatch_has_a_share_for_each_worker() {
+    within(60, || {
+        let device = Device::cpu_with(Config::new().workers(2)).unwrap();
+        let mut graph = shared_dispatch(&device, 64);
+        add(&mut graph, "alone");
+        graph.set_graph_name("pair");
+        let exec = graph.instantiate_with(1).unwrap();
+        let profile = device.stream().unwrap().profile(&exec).unwrap();
+        let [shared, alone] =
+            ["meet", "alone"].map(|name| profile.records().find(|it| it.name() == name).unwrap());
+        assert!(profile.len() == 2 && alone.shares().is_empty());
+        assert_eq!(alone.graph_name(), Some("pair"));
+
+        let shares = shared.shares();
+        assert_eq!(shares.iter().map(|share| share.workgroups()).sum::<usize>(), 64);
+        assert!([0, 1].iter().all(|&worker| shares.iter().any(|it| it.worker() == worker)));
+        for share in shares {
+            let times = [shared.start_ns(), share.start_ns(), share.end_ns(), shared.end_ns()];
+            assert!(times.is_sorted() && times[1] < times[2], "{share:?} of {shared:?}");
+        }
+        let mut trace = Vec::new();
+        profile.write_trace(&mut trace).unwrap();
+        let events: Vec<serde_json::Value> = serde_json::from_slice(&trace).unwrap();
+        let listed = &events.iter().find(|it| it["name"] == "meet").unwrap()["args"]["shares"];
+        assert_eq!(listed[1][3], shares[1].workgroups());
+    });
+}
+
+#[test]
+fn shares_do_not_count_against_a_profilers_capacity() {
+    within(60, || {
+        let device = Device::cpu_with(Config::new().workers(2)).unwrap();
+        let (stream, profiler) = (device.stream().unwrap(), device.attach_profiler(2).unwrap());
+        for _ in 0..3 {
+            stream.run(&shared_dispatch(&device, 8).instantiate().unwrap()).unwrap();
+        }
+        let profile = profiler.detach().unwrap();
+        assert_eq!((profile.len(), profile.lost()), (2, 1));
+        assert!(profile.records().all(|record| record.shares().len() >= 2));
+    });
+}

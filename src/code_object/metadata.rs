@@ -32,6 +32,7 @@ pub(crate) struct KernelInfo {
     pub needs_whole_groups: bool,
     /// Of each work-item, with any accumulation registers.
     pub vector_registers: u32,
+    pub accumulation_registers: u32,
     /// Of each wave.
     pub scalar_registers: u32,
     /// 32 or 64.
@@ -112,6 +113,7 @@ fn kernel_info(name: &str, fields: Fields) -> Result<KernelInfo> {
         dynamic_stack: fields.optional(".uses_dynamic_stack", flag)?.unwrap_or(false),
         needs_whole_groups: fields.optional(".uniform_work_group_size", flag)?.unwrap_or(false),
         vector_registers: fields.required(".vgpr_count", number)?,
+        accumulation_registers: fields.optional(".agpr_count", number)?.unwrap_or(0),
         scalar_registers: fields.required(".sgpr_count", number)?,
         wave_size: fields.required(".wavefront_size", |value| {
             number(value).filter(|size| matches!(size, 32 | 64))

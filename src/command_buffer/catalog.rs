@@ -10,6 +10,10 @@ use crate::plan::Dag;
 pub(crate) struct Catalog {
     /// Unique to the exec, in the process.
     pub graph: u64,
+    pub name: Option<Arc<str>>,
+    /// The device's workers, and whether the tuner chooses how many of them the lanes use.
+    pub workers: usize,
+    pub is_tuned: bool,
     /// Each node's handle. The engine's own nodes have none.
     pub ids: Vec<Option<NodeId>>,
     /// The names that users gave. Other nodes go by their kernel's.

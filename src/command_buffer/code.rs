@@ -64,6 +64,7 @@ pub(crate) struct Code {
     pub pace: Pace,
     /// Whether its workgroups may wait for each other, so that they must start in order.
     pub may_wait: bool,
+    pub resources: Resources,
 }
 
 impl Code {
@@ -81,6 +82,7 @@ impl Code {
             id: unique_id(),
             pace: Pace::default(),
             may_wait: false,
+            resources: Resources::default(),
         }
     }
 
@@ -131,6 +133,21 @@ unsafe fn repeat_by_calls(
     Code::repeat(code, packets, is_failed, |packet, args| unsafe {
         ((*code).run_only_group)(code, packet, args)
     })
+}
+
+/// What profiles say of a compiled kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    /// A workgroup's static shared memory.
+    pub shared_bytes: u32,
+    /// A work-item's private memory.
+    pub private_bytes: u32,
+    /// Its vector, accumulation and scalar registers on a GPU.
+    pub registers: [u32; 3],
+    /// Whether it is a GPU's code.
+    pub is_on_gpu: bool,
+    /// Whether the CPU runs each of its work-items as a fiber.
+    pub is_on_fibers: bool,
 }
 
 /// Nanoseconds for each workgroup of a dispatch, as last observed.

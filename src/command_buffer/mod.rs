@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use block::{Block, Pass, Shape};
 pub(crate) use catalog::{Catalog, describe, through_bodies};
+pub use code::Resources;
 pub(crate) use code::{Code, Failure, Pace, Tag, Verdict};
 pub use lanes::Lanes;
 pub(crate) use lanes::Target;

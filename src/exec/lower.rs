@@ -66,6 +66,9 @@ impl Lowered {
         pool.allocate(sizes(), &mut kernargs)?;
         let catalog = Catalog {
             graph: previous.map_or_else(unique_id, |previous| previous.commands.catalog.graph),
+            name: flat.name.clone(),
+            workers: device.0.target.workers,
+            is_tuned: lanes == Lanes::Auto && device.0.target.indirect,
             ids: flat.ids.clone(),
             labels: flat.labels.clone(),
             edges: dag,

@@ -27,6 +27,7 @@ pub(crate) struct Nest {
 
 #[derive(Default)]
 pub(crate) struct Flat {
+    pub name: Option<Arc<str>>,
     pub actions: Vec<Arc<Action>>,
     pub ids: Vec<Option<NodeId>>,
     pub costs: Vec<f32>,
@@ -47,6 +48,7 @@ impl Flat {
     pub fn of(graph: &Graph) -> Self {
         let super::build::Size { nodes, edges } = super::build::Size::of(&[graph]);
         let mut flat = Self {
+            name: graph.name.clone(),
             actions: Vec::with_capacity(nodes),
             ids: Vec::with_capacity(nodes),
             costs: Vec::with_capacity(nodes),

@@ -43,6 +43,7 @@ use crate::node_id::NodeId;
 /// ```
 #[derive(Clone)]
 pub struct Graph {
+    name: Option<Arc<str>>,
     nodes: nodes::Nodes,
     edges: edges::Edges,
     /// The graphs inside child and conditional nodes, by the node's index.
@@ -63,6 +64,7 @@ impl Graph {
     /// An empty graph.
     pub fn new(device: &Device) -> Self {
         Self {
+            name: None,
             nodes: nodes::Nodes::default(),
             edges: edges::Edges::default(),
             bodies: HashMap::new(),
@@ -78,6 +80,11 @@ impl Graph {
     /// The device that it is for.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Names the graph itself, for the profiles of execs that are made from it.
+    pub fn set_graph_name(&mut self, name: &str) {
+        self.name = Some(name.into());
     }
 
     /// How many nodes it has. A child graph or a conditional counts as one.

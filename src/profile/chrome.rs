@@ -3,14 +3,16 @@
 //! The trace is a bare list, because viewers open a list that is cut short, but not an object.
 
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
 
 use super::arrows::{self, Span};
+use super::json::{Json, Micros, Quoted, put};
 use super::{LaunchInfo, Profile, Record};
 use crate::clock;
-use crate::command_buffer::Catalog;
+use crate::command_buffer::{Catalog, Resources};
 use crate::plan::Dag;
 
 /// Rises when a change would make an older `aqlgraph report` misread a trace.
@@ -24,20 +26,18 @@ pub const TRACE_CLOSING: &str = "\n]\n";
 const PIECE_BYTES: usize = 1 << 18;
 /// A loop's arrows are found among this many records at a time, beyond twice the graph's size.
 const ARROW_WINDOW: usize = 1 << 16;
-
-/// Appends each part to the text, in its JSON form.
-macro_rules! put {
-    ($text:expr, $($part:expr),+) => {{
-        let text: &mut Vec<u8> = $text;
-        $(Json::put(&$part, text);)+
-    }};
-}
+/// Past this many, the described kernels are forgotten, since a program may go on making new ones.
+const MAX_KNOWN_KERNELS: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Track {
     Launches,
     Queue(u16),
-    Host { stream: u32 },
+    /// Host functions that overlap are in different rows, or viewers would nest them.
+    Host {
+        stream: u32,
+        row: usize,
+    },
 }
 
 /// A launch that may have more records to come.
@@ -53,6 +53,10 @@ pub(super) struct TraceEncoder {
     tracks: HashMap<(u64, Track), usize>,
     /// The graphs that have been described, by id.
     graphs: HashMap<u64, (Weak<Catalog>, Arc<Dag>)>,
+    /// The kernels that have been described, by id, and whether each runs on a GPU.
+    kernels: HashMap<u64, bool>,
+    /// When the last host function of each row ended, by device and stream.
+    host_rows: HashMap<(u64, u32), Vec<u64>>,
     launches: HashMap<u64, OpenLaunch>,
     last_arrow: u64,
 }
@@ -61,11 +65,12 @@ impl TraceEncoder {
     pub fn new() -> Self {
         let (mut text, process) = (Vec::from(TRACE_OPENING), std::process::id());
         put!(&mut text, "\n", r#"{"ph":"M","name":"aqlgraph_format","pid":"#, process);
-        put!(&mut text, r#","args":{"version":"#, TRACE_VERSION, "}}");
-        let (tracks, graphs, launches) = Default::default();
+        put!(&mut text, r#","args":{"version":"#, TRACE_VERSION, r#","records_shares":true}}"#);
+        let (tracks, graphs, kernels, host_rows, launches) = Default::default();
         // Arrows keep their numbers when the traces of several processes are joined.
         let last_arrow = u64::from(process) << 31;
-        let mut encoder = Self { text, process, tracks, graphs, launches, last_arrow };
+        let mut encoder =
+            Self { text, process, tracks, graphs, kernels, host_rows, launches, last_arrow };
         let program = std::env::current_exe().unwrap_or_default();
         let program = program.file_name().unwrap_or_default().to_string_lossy();
         put!(encoder.event("M", "process_name"), r#","args":{"name":"#, Quoted(&program), "}}");
@@ -126,11 +131,15 @@ impl TraceEncoder {
         if !self.launches.contains_key(&launch.correlation) {
             self.begin_launch(device, launch);
         }
+        let (start, end, extent) = (record.start_ns(), record.end_ns(), record.extent());
         let (category, track) = match record.worker() {
             Some(_) => ("kernel", self.track(device, Track::Queue(entry.queue))),
-            None => ("host", self.track(device, Track::Host { stream: launch.stream })),
+            None => ("host", self.host_track(device, launch.stream, start..end)),
         };
-        let (start, end) = (record.start_ns(), record.end_ns());
+        let is_on_gpu = match self.kernels.get(&entry.kernel) {
+            Some(&is_on_gpu) => is_on_gpu,
+            None => self.describe_kernel(record),
+        };
         let text = self.event("X", record.name());
         put!(text, r#","tid":"#, track, r#","cat":""#, category, r#"","ts":"#, Micros(start));
         put!(text, r#","dur":"#, Micros(end - start), r#","args":{"launch":"#, launch.correlation);
@@ -144,14 +153,16 @@ impl TraceEncoder {
             put!(text, r#","worker":"#, worker);
         }
         put!(text, r#","queue":"#, entry.queue, r#","kernel":"#, entry.kernel);
-        put!(
-            text,
-            r#","grid":"#,
-            entry.extent.items[..],
-            r#","workgroup":"#,
-            entry.extent.group[..],
-            "}}"
-        );
+        if !record.shares().is_empty() {
+            put!(text, r#","shares":"#, *record.shares());
+        }
+        if is_on_gpu {
+            put!(text, r#","gpu":true"#);
+        }
+        if extent.shared_bytes > 0 {
+            put!(text, r#","dynamic_shared_bytes":"#, extent.shared_bytes);
+        }
+        put!(text, r#","grid":"#, extent.items[..], r#","workgroup":"#, extent.group[..], "}}");
 
         if let Some(OpenLaunch { graph: Some(graph), spans }) =
             self.launches.get_mut(&launch.correlation)
@@ -168,6 +179,32 @@ impl TraceEncoder {
                 self.arrows(&mut spans, &graph);
             }
         }
+    }
+
+    /// Returns whether it runs on a GPU.
+    fn describe_kernel(&mut self, record: Record<'_>) -> bool {
+        let resources @ Resources { shared_bytes, private_bytes, registers, .. } =
+            record.resources();
+        if self.kernels.len() == MAX_KNOWN_KERNELS {
+            self.kernels.clear();
+        }
+        self.kernels.insert(record.entry.kernel, resources.is_on_gpu);
+        if resources != Resources::default() {
+            let text = self.event("M", "aqlgraph_kernel");
+            put!(text, r#","args":{"kernel":"#, record.entry.kernel);
+            put!(text, r#","shared_bytes":"#, shared_bytes, r#","private_bytes":"#, private_bytes);
+            put!(text, r#","registers":"#, registers[..], r#","gpu":"#, resources.is_on_gpu);
+            put!(text, r#","fibers":"#, resources.is_on_fibers, "}}");
+        }
+        resources.is_on_gpu
+    }
+
+    fn host_track(&mut self, device: u64, stream: u32, time: Range<u64>) -> usize {
+        let ends = self.host_rows.entry((device, stream)).or_default();
+        let row = ends.iter().position(|&end| end <= time.start).unwrap_or(ends.len());
+        ends.resize(ends.len().max(row + 1), 0);
+        ends[row] = time.end;
+        self.track(device, Track::Host { stream, row })
     }
 
     fn begin_launch(&mut self, device: u64, launch: &LaunchInfo) {
@@ -215,7 +252,11 @@ impl TraceEncoder {
             r#","nodes":"#,
             catalog.ids.iter().flatten().count()
         );
-        put!(text, r#","predecessors":["#);
+        if let Some(name) = &catalog.name {
+            put!(text, r#","name":"#, Quoted(name));
+        }
+        put!(text, r#","workers":"#, catalog.workers, r#","tuned":"#, catalog.is_tuned);
+        put!(text, r#","bodies":"#, catalog.bodies[..], r#","predecessors":["#);
         for vertex in 0..edges.len() as u32 {
             put!(text, if vertex > 0 { "," } else { "" }, *edges.of(vertex));
         }
@@ -230,7 +271,8 @@ impl TraceEncoder {
         let mut name = match track {
             Track::Launches => "launches".to_owned(),
             Track::Queue(queue) => format!("queue {queue}"),
-            Track::Host { stream } => format!("host, stream {stream}"),
+            Track::Host { stream, row: 0 } => format!("host, stream {stream}"),
+            Track::Host { stream, row } => format!("host, stream {stream} ({})", row + 1),
         };
         if self.tracks.keys().any(|&(other, _)| other != device) {
             name += &format!(", device {device}");
@@ -268,61 +310,5 @@ impl TraceEncoder {
                 );
             }
         });
-    }
-}
-
-/// Events are put together by hand, since a traced program goes only as fast as they are written.
-trait Json {
-    fn put(&self, text: &mut Vec<u8>);
-}
-
-/// Punctuation and keys, which go in as they are. Users' text is [`Quoted`].
-impl Json for &'static str {
-    #[inline]
-    fn put(&self, text: &mut Vec<u8>) {
-        text.extend_from_slice(self.as_bytes());
-    }
-}
-
-struct Quoted<'a>(&'a str);
-
-impl Json for Quoted<'_> {
-    fn put(&self, text: &mut Vec<u8>) {
-        serde_json::to_writer(text, self.0).expect("a string can be written to memory");
-    }
-}
-
-/// Nanoseconds, written exactly as the format's microseconds.
-struct Micros(u64);
-
-impl Json for Micros {
-    fn put(&self, text: &mut Vec<u8>) {
-        (self.0 / 1000).put(text);
-        text.push(b'.');
-        text.extend([100, 10, 1].map(|place| b'0' + (self.0 / place % 10) as u8));
-    }
-}
-
-macro_rules! json_numbers {
-    ($($type:ty),+) => {$(
-        impl Json for $type {
-            #[inline]
-            fn put(&self, text: &mut Vec<u8>) {
-                text.extend_from_slice(itoa::Buffer::new().format(*self).as_bytes());
-            }
-        }
-    )+};
-}
-
-json_numbers!(u16, u32, u64, usize);
-
-impl<T: Json> Json for [T] {
-    fn put(&self, text: &mut Vec<u8>) {
-        text.push(b'[');
-        for (place, item) in self.iter().enumerate() {
-            text.extend((place > 0).then_some(b','));
-            item.put(text);
-        }
-        text.push(b']');
     }
 }

@@ -1,8 +1,10 @@
-//! Records as CSV, with the columns of rocprofv3's kernel trace.
+//! Records as CSV, with the columns of rocprofv3's kernel trace and two of our own.
 
 use std::io::{self, Write};
 
-const COLUMNS: [&str; 22] = [
+use crate::command_buffer::Resources;
+
+const COLUMNS: [&str; 24] = [
     "Kind",
     "Agent_Id",
     "Queue_Id",
@@ -25,6 +27,8 @@ const COLUMNS: [&str; 22] = [
     "Grid_Size_X",
     "Grid_Size_Y",
     "Grid_Size_Z",
+    "Label",
+    "Graph_Name",
 ];
 
 /// What the columns need of a record. The command fills it from a trace file.
@@ -38,6 +42,10 @@ pub struct CsvRow<'a> {
     pub worker: u64,
     pub kernel: u64,
     pub name: &'a str,
+    pub label: &'a str,
+    pub graph: Option<&'a str>,
+    pub resources: Resources,
+    pub dynamic_shared_bytes: u32,
     pub launch: u64,
     pub start: u64,
     pub end: u64,
@@ -65,21 +73,25 @@ impl<W: Write> CsvWriter<W> {
         self.rows += 1;
         // rocprofv3 too lists a graph's copies and fills as the kernels that do them.
         let kind = if row.is_host { "HOST_FUNCTION" } else { "KERNEL_DISPATCH" };
-        // A spreadsheet takes what starts with one of these for a formula.
-        let guard = if row.name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-        let name = [guard, row.name].concat();
-        let gpu_resources = [0; 5];
         let ids = (row.device, row.queue, row.stream, row.worker, self.rows, row.kernel);
-        let times = (row.start, row.end);
-        self.csv
-            .serialize((kind, ids, name, row.launch, times, gpu_resources, row.workgroup, row.grid))
-            .map_err(io_error)
+        let times = (row.launch, row.start, row.end);
+        let Resources { shared_bytes, private_bytes, registers, .. } = row.resources;
+        let segments = (shared_bytes.saturating_add(row.dynamic_shared_bytes), private_bytes);
+        let sizes = (segments, registers, row.workgroup, row.grid);
+        let names = (as_text(row.label), as_text(row.graph.unwrap_or_default()));
+        self.csv.serialize((kind, ids, as_text(row.name), times, sizes, names)).map_err(io_error)
     }
 
     /// Flushes the rows.
     pub fn finish(mut self) -> io::Result<()> {
         self.csv.flush()
     }
+}
+
+/// Guards a name that a spreadsheet would take for a formula.
+fn as_text(name: &str) -> String {
+    let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    [guard, name].concat()
 }
 
 /// Keeps the kind of a failed write, which `csv`'s own conversion hides.

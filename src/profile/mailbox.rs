@@ -157,15 +157,16 @@ impl LaunchTrace for Sender {
             return;
         }
         let before = state.batch.len();
-        let kept =
-            if is_lossy { samples.len().min(shared.capacity() - before) } else { samples.len() };
-        state.batch.lost += (samples.len() - kept) as u64;
-        if kept > 0 {
-            state.batch.append(&self.launch, &samples[..kept]);
+        let room = if is_lossy { shared.capacity() - before } else { usize::MAX };
+        let (kept, lost) = split_after_records(samples, room);
+        state.batch.lost += lost.iter().filter(|sample| !sample.is_share).count() as u64;
+        if !kept.is_empty() {
+            state.batch.append(&self.launch, kept);
+            let after = state.batch.len();
             drop(state);
             self.has_sent.store(true, Ordering::Relaxed);
             if before == 0 && !is_lossy
-                || !shared.is_worth_taking(before) && shared.is_worth_taking(before + kept)
+                || !shared.is_worth_taking(before) && shared.is_worth_taking(after)
             {
                 shared.filled.notify_all();
             }
@@ -182,4 +183,13 @@ impl LaunchTrace for Sender {
     fn is_prompt(&self) -> bool {
         self.shared.delivery == Delivery::Prompt
     }
+}
+
+/// Cuts `samples` after so many records, with their shares.
+fn split_after_records(samples: &[Sample], records: usize) -> (&[Sample], &[Sample]) {
+    if samples.len() <= records {
+        return (samples, &[]);
+    }
+    let ends = (1..).zip(samples).filter(|(_, sample)| !sample.is_share);
+    samples.split_at(ends.take(records).last().map_or(0, |(end, _)| end))
 }

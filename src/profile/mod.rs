@@ -3,6 +3,7 @@
 mod arrows;
 mod chrome;
 mod csv;
+mod json;
 mod log;
 mod mailbox;
 mod observer;
@@ -13,7 +14,7 @@ pub use chrome::{TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION};
 pub use csv::{CsvRow, CsvWriter};
 pub(crate) use mailbox::{Delivery, Mailbox};
 pub(crate) use observer::{LaunchInfo, LaunchTrace, Observer, Observers, Sample, Traces};
-pub use record::{Profile, Record};
+pub use record::{Profile, Record, Share};
 pub use trace_file::trace_path;
 
 use std::sync::Arc;

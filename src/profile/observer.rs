@@ -46,17 +46,19 @@ pub(crate) struct LaunchInfo {
     pub catalog: Option<Arc<Catalog>>,
 }
 
-/// One run of one node.
+/// One run of one node, or one worker's share of that. Shares come just before their run.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     code: *const Code,
     /// The node's number in the catalog.
     pub node: Option<u32>,
+    /// Its shared memory is the sum of static and dynamic.
     pub extent: Extent,
     /// A host node counts under its stream's own queue.
     pub queue: u16,
     /// None on a host thread.
     pub worker: Option<u16>,
+    pub is_share: bool,
     pub start_ticks: u64,
     pub end_ticks: u64,
 }
@@ -74,11 +76,26 @@ impl Sample {
         Self {
             code: Code::of(packet),
             node: Tag::of(packet).node,
-            extent: Extent::of(packet),
+            extent: Extent { shared_bytes: packet.dispatch().group_bytes, ..Extent::of(packet) },
             queue: queue as u16,
             worker: worker.map(|worker| worker as u16),
+            is_share: false,
             start_ticks: ticks[0],
             end_ticks: ticks[1],
+        }
+    }
+
+    /// The share of this run in which `worker` ran `groups` workgroups, which are its extent.
+    pub fn share(self, worker: usize, groups: u32, ticks: [u64; 2]) -> Self {
+        // Cores' clocks may differ a little.
+        let start_ticks = ticks[0].clamp(self.start_ticks, self.end_ticks);
+        Self {
+            extent: Extent { items: [groups, 1, 1], ..Extent::SINGLE },
+            worker: Some(worker as u16),
+            is_share: true,
+            start_ticks,
+            end_ticks: ticks[1].clamp(start_ticks, self.end_ticks),
+            ..self
         }
     }
 

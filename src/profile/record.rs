@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use super::chrome::TraceEncoder;
 use super::{CsvRow, CsvWriter, LaunchInfo, Sample, TRACE_CLOSING};
 use crate::clock;
+use crate::command_buffer::Resources;
 use crate::grid::{Extent, Grid};
 use crate::node_id::NodeId;
 
@@ -36,7 +37,8 @@ pub struct Profile {
     /// A launch appears again if another's records came in between.
     launches: Vec<LaunchInfo>,
     /// By kernel id, so that a record costs no reference count.
-    names: HashMap<u64, Arc<str>>,
+    kernels: HashMap<u64, (Arc<str>, Resources)>,
+    shares: Vec<Share>,
     /// The launches whose last record is in this batch or an earlier one.
     pub(super) ended: Vec<u64>,
     pub(super) lost: u64,
@@ -45,10 +47,13 @@ pub struct Profile {
 /// A [`Sample`] that outlives its launch.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    launch: usize,
+    launch: u32,
+    /// Where its part of [`Profile::shares`] begins, and how long that is.
+    first_share: u32,
+    shares: u16,
     pub kernel: u64,
     pub node: Option<u32>,
-    pub extent: Extent,
+    extent: Extent,
     pub queue: u16,
     worker: Option<u16>,
     ticks: [u64; 2],
@@ -99,6 +104,10 @@ impl Profile {
                 worker: worker.unwrap_or(0).into(),
                 kernel,
                 name: record.name(),
+                label: record.label(),
+                graph: record.graph_name(),
+                resources: record.resources(),
+                dynamic_shared_bytes: record.extent().shared_bytes,
                 launch: record.launch(),
                 start: record.start_ns(),
                 end: record.end_ns(),
@@ -114,28 +123,40 @@ impl Profile {
             self.launches.push(launch.clone());
         }
         let mut named = self.entries.last().map(|entry| entry.kernel);
-        self.entries.extend(samples.iter().map(|sample| {
+        let (launch, mut first_share) = (self.launches.len() as u32 - 1, self.shares.len());
+        self.entries.reserve(samples.len());
+        for sample in samples {
+            let ticks = [sample.start_ticks, sample.end_ticks];
+            if let (true, Some(worker)) = (sample.is_share, sample.worker) {
+                self.shares.push(Share { worker, workgroups: sample.extent.items[0], ticks });
+                continue;
+            }
             let code = sample.code();
             if named.replace(code.id) != Some(code.id) {
-                self.names.entry(code.id).or_insert_with(|| Arc::clone(&code.name));
+                let describe = || (Arc::clone(&code.name), code.resources);
+                self.kernels.entry(code.id).or_insert_with(describe);
             }
-            Entry {
-                launch: self.launches.len() - 1,
+            self.entries.push(Entry {
+                launch,
+                first_share: first_share as u32,
+                shares: (self.shares.len() - first_share).min(u16::MAX.into()) as u16,
                 kernel: code.id,
                 node: sample.node,
                 extent: sample.extent,
                 queue: sample.queue,
                 worker: sample.worker,
-                ticks: [sample.start_ticks, sample.end_ticks],
-            }
-        }));
+                ticks,
+            });
+            first_share = self.shares.len();
+        }
     }
 
     /// Empties it, and keeps its memory for the next batch.
     pub(super) fn clear(&mut self) {
         self.entries.clear();
         self.launches.clear();
-        self.names.clear();
+        self.kernels.clear();
+        self.shares.clear();
         self.ended.clear();
         self.lost = 0;
     }
@@ -177,7 +198,7 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     /// The name of the kernel or function that ran, or `fill` or `copy`.
     pub fn name(&self) -> &'a str {
-        &self.profile.names[&self.entry.kernel]
+        &self.profile.kernels[&self.entry.kernel].0
     }
 
     /// The name that its node was given, else [`Record::name`].
@@ -188,6 +209,11 @@ impl<'a> Record<'a> {
     /// Its node. Work that was submitted to a stream without a graph has none.
     pub fn node(&self) -> Option<NodeId> {
         self.info().catalog.as_ref()?.ids[self.entry.node? as usize]
+    }
+
+    /// The name that its graph was given.
+    pub fn graph_name(&self) -> Option<&'a str> {
+        self.info().catalog.as_ref()?.name.as_deref()
     }
 
     /// The correlation id, which is unique to its launch in the process.
@@ -207,9 +233,14 @@ impl<'a> Record<'a> {
         self.entry.worker.map(usize::from)
     }
 
+    /// What each worker ran, if several shared its workgroups. Otherwise it is empty.
+    pub fn shares(&self) -> &'a [Share] {
+        &self.profile.shares[self.entry.first_share as usize..][..self.entry.shares.into()]
+    }
+
     /// Its grid.
     pub fn grid(&self) -> Grid {
-        self.entry.extent.grid()
+        self.extent().grid()
     }
 
     /// When it began, in nanoseconds.
@@ -228,7 +259,20 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn info(&self) -> &'a LaunchInfo {
-        &self.profile.launches[self.entry.launch]
+        &self.profile.launches[self.entry.launch as usize]
+    }
+
+    pub(super) fn resources(&self) -> Resources {
+        self.profile.kernels[&self.entry.kernel].1
+    }
+
+    /// With only the dynamic part of its shared memory.
+    pub(super) fn extent(&self) -> Extent {
+        let shared_bytes = match self.entry.extent.shared_bytes {
+            0 => 0,
+            sum => sum.saturating_sub(self.resources().shared_bytes),
+        };
+        Extent { shared_bytes, ..self.entry.extent }
     }
 
     pub(super) fn own_label(&self) -> Option<&'a str> {
@@ -244,6 +288,59 @@ impl fmt::Debug for Record<'_> {
             .field("launch", &self.launch())
             .field("queue", &self.queue())
             .field("worker", &self.worker())
+            .field("start_ns", &self.start_ns())
+            .field("end_ns", &self.end_ns())
+            .finish()
+    }
+}
+
+/// What one worker ran of a dispatch that several shared. It lies within its [`Record`].
+///
+/// ```
+/// # use aqlgraph::{Device, Graph};
+/// let device = Device::cpu()?;
+/// let mut graph = Graph::new(&device);
+/// graph.fill(&device.zeros(1 << 24)?, 1u8)?;
+/// let profile = device.stream()?.profile(&graph.instantiate()?)?;
+/// for share in profile.records().flat_map(|record| record.shares()) {
+///     println!("worker {} ran {} workgroups", share.worker(), share.workgroups());
+/// }
+/// # Ok::<(), aqlgraph::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Share {
+    worker: u16,
+    workgroups: u32,
+    ticks: [u64; 2],
+}
+
+impl Share {
+    /// The worker, numbered as by [`Record::worker`].
+    pub fn worker(&self) -> usize {
+        self.worker.into()
+    }
+
+    /// How many workgroups it ran.
+    pub fn workgroups(&self) -> usize {
+        self.workgroups as usize
+    }
+
+    /// When it began, in nanoseconds.
+    pub fn start_ns(&self) -> u64 {
+        clock::to_nanos(self.ticks[0])
+    }
+
+    /// When it ended, in nanoseconds.
+    pub fn end_ns(&self) -> u64 {
+        clock::to_nanos(self.ticks[1])
+    }
+}
+
+impl fmt::Debug for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Share")
+            .field("worker", &self.worker)
+            .field("workgroups", &self.workgroups)
             .field("start_ns", &self.start_ns())
             .field("end_ns", &self.end_ns())
             .finish()

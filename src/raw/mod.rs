@@ -26,6 +26,7 @@ pub use crate::backend::amd::{GpuInfo, gpus};
 pub use crate::backend::{GpuFacts, Grain, KernelLayout, MemoryKind, Properties, Registers};
 pub use crate::code_object::Target;
 pub use crate::code_object::bundle::image_at;
+pub use crate::command_buffer::Resources;
 pub use crate::config::{Setting, settings};
 pub use crate::discovery::{Discovered, discover, visible};
 pub use crate::profile::{

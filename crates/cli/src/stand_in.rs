@@ -35,7 +35,7 @@ impl StandIn {
             crate::warn(&format!("{}: {warning}", args.graph.display()));
         }
         let device = Device::cpu()?;
-        let exec = instantiate(&device, &file, args.queues, unit_nanos)
+        let exec = instantiate(&device, &file, args, unit_nanos)
             .with_context(|| args.graph.display().to_string())?;
         Ok(Self { file, exec })
     }
@@ -53,10 +53,11 @@ impl StandIn {
 fn instantiate(
     device: &Device,
     file: &TaskGraph,
-    queues: Option<usize>,
+    args: &Args,
     unit_nanos: u64,
 ) -> aqlgraph::Result<Exec> {
     let mut graph = Graph::new(device);
+    graph.set_graph_name(&args.graph.file_name().unwrap_or_default().to_string_lossy());
     let mut kernels = HashMap::new();
     let mut nodes = Vec::with_capacity(file.tasks.len());
     for task in &file.tasks {
@@ -72,7 +73,7 @@ fn instantiate(
     for &(from, to) in &file.edges {
         graph.add_edge(nodes[from], nodes[to])?;
     }
-    queues.map_or_else(|| graph.instantiate(), |queues| graph.instantiate_with(queues))
+    args.queues.map_or_else(|| graph.instantiate(), |queues| graph.instantiate_with(queues))
 }
 
 /// Goes by the clock, because a fixed amount of arithmetic would drift with the processor's speed.

@@ -1,5 +1,6 @@
 //! Text as people save it, and numbers, names and tables as they read them.
 
+use std::fmt;
 use std::io::{self, Write};
 
 use console::{Alignment, measure_text_width, pad_str, style};
@@ -7,6 +8,8 @@ use console::{Alignment, measure_text_width, pad_str, style};
 /// A longer cell pushes the rest of its row aside, so that it does not widen every row.
 const MAX_COLUMN_WIDTH: usize = 48;
 const EXCERPT_CHARS: usize = 80;
+/// A mangled name refers back to its own parts, so a short one can stand for gigabytes.
+const MAX_DEMANGLED_GROWTH: usize = 64;
 
 /// A file's text, in the encoding that its byte order mark names or else UTF-8, with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
@@ -59,7 +62,24 @@ pub fn excerpt(text: &str) -> String {
 /// A kernel's name as its author wrote it, if a C++ compiler has mangled it.
 pub fn demangled(name: &str) -> String {
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+    let mut text = Bounded { text: String::new(), room: MAX_DEMANGLED_GROWTH * name.len() };
+    match symbol.map(|symbol| symbol.structured_demangle(&mut text, &Default::default())) {
+        Some(Ok(())) => text.text,
+        _ => name.to_owned(),
+    }
+}
+
+/// Text that refuses to outgrow its room.
+struct Bounded {
+    text: String,
+    room: usize,
+}
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        self.room = self.room.checked_sub(part.len()).ok_or(fmt::Error)?;
+        self.text.write_str(part)
+    }
 }
 
 pub struct Table {
@@ -103,6 +123,14 @@ mod tests {
     fn durations_keep_three_digits_across_units() {
         let shown = [0.0, 999.0, 999.7, 9_996.0, 12_340.0, 999_600.0, 4.2e12].map(duration);
         assert_eq!(shown, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "12.3 µs", "1.00 ms", "4200 s"]);
+    }
+
+    #[test]
+    fn a_name_that_doubles_at_each_step_stays_mangled() {
+        let steps = ('0'..='9').chain('A'..='Y').map(|last| format!("S_IS{last}_S{last}_E"));
+        let name = format!("_Z1f1pIiiE{}", String::from_iter(steps));
+        assert_eq!(demangled(&name[..20]), "f(p<int, int>, p<p<int, int>, p<int, int> >)");
+        assert_eq!(demangled(&name), name);
     }
 
     #[test]

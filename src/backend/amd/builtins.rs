@@ -45,9 +45,10 @@ impl Builtins {
         };
         let executable = Executable::load(gpu, &code)?;
         let find = |symbol: &str, name| {
-            executable
-                .kernel(&format!("aqlgraph_{symbol}.kd"))
-                .inspect(|&address| names.add(address, name))
+            let symbol = format!("aqlgraph_{symbol}.kd");
+            let info = code.kernels.iter().find(|kernel| kernel.symbol == symbol);
+            let info = info.expect("the bundle has every built-in kernel");
+            executable.kernel(&symbol).inspect(|&address| names.add(address, name, info))
         };
         let on_host = |code| Box::new(HostCopy { code, memory: Arc::clone(memory) });
         Ok(Self {

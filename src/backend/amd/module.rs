@@ -188,7 +188,7 @@ impl LoadedCode for Module {
             registers: Some(occupancy::registers(&self.context.gpu.info.target, &info)),
         };
         let address = self.executable.kernel(&info.symbol)?;
-        self.context.names.add(address, name);
+        self.context.names.add(address, name, &info);
         lock(&self.named).insert(address);
         Ok(Arc::new(Kernel { module: self, info, address, layout, constants }))
     }

@@ -1,10 +1,11 @@
-//! The names of loaded kernels, by the address that their packets hold.
+//! The names and resources of loaded kernels, by the address that their packets hold.
 
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 
-use crate::command_buffer::{Code, Failure, Verdict};
+use crate::code_object::KernelInfo;
+use crate::command_buffer::{Code, Failure, Resources, Verdict};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -15,9 +16,18 @@ fn not_for_the_host() -> Verdict {
 }
 
 impl Names {
-    pub fn add(&self, address: u64, name: &str) {
+    pub fn add(&self, address: u64, name: &str, kernel: &KernelInfo) {
+        let accumulation = kernel.accumulation_registers;
+        let vector = kernel.vector_registers.saturating_sub(accumulation);
+        let resources = Resources {
+            shared_bytes: kernel.group_segment_size,
+            private_bytes: kernel.private_segment_size,
+            registers: [vector, accumulation, kernel.scalar_registers],
+            is_on_gpu: true,
+            is_on_fibers: false,
+        };
         let code = || Code::new(name, |_, _, _| not_for_the_host(), |_, _, _| not_for_the_host());
-        lock(&self.0).entry(address).or_insert_with(|| Arc::new(code()));
+        lock(&self.0).entry(address).or_insert_with(|| Arc::new(Code { resources, ..code() }));
     }
 
     pub fn remove(&self, addresses: impl Iterator<Item = u64>) {

@@ -8,6 +8,7 @@ mod indirect;
 mod module;
 mod processor;
 mod scheduler;
+mod shares;
 mod simple_lane;
 mod slice;
 mod split;

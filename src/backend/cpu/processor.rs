@@ -272,17 +272,21 @@ impl Processor<'_> {
         if !self.launch.is_traced() {
             return Ok(Some(end));
         }
+        let mut is_full = false;
         if let (true, Some(sample)) = (Tag::of(packet).continues, self.cursor.samples.last_mut()) {
             sample.end_ticks = end;
-            return Ok(Some(end));
+        } else {
+            is_full = self.cursor.samples.len() >= SAMPLE_BATCH;
+            if is_full {
+                self.hand_over_samples();
+            }
+            // SAFETY: samples are handed over before the launch can complete.
+            let sample = unsafe { Sample::new(packet, self.queue, Some(self.slot), [start, end]) };
+            self.cursor.samples.push(sample);
         }
-        let is_full = self.cursor.samples.len() == SAMPLE_BATCH;
-        if is_full {
-            self.hand_over_samples();
+        if !packet.is_dispatch_of_one_group() {
+            self.consumer.split.shares.move_to(&mut self.cursor.samples);
         }
-        // SAFETY: samples are handed over before the launch can complete.
-        let sample = unsafe { Sample::new(packet, self.queue, Some(self.slot), [start, end]) };
-        self.cursor.samples.push(sample);
         Ok((!is_full).then_some(end))
     }
 

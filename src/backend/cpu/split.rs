@@ -13,6 +13,7 @@ use self::ordered::Ordered;
 pub(super) use self::ordered::Siblings;
 use super::Cpu;
 use super::processor::{Flow, Processor, report};
+use super::shares::Shares;
 use crate::aql::{BarrierValue, Packet};
 use crate::backend::{Client, Launch};
 use crate::clock;
@@ -45,6 +46,7 @@ pub(super) struct Split {
     unfinished: Signal,
     /// In place of `untaken`, if the workgroups may wait for each other.
     ordered: Ordered,
+    pub shares: Shares,
 }
 
 impl Default for Split {
@@ -56,6 +58,7 @@ impl Default for Split {
             packet: UnsafeCell::new(Packet::NO_OP),
             unfinished: Signal::new(0),
             ordered: Ordered::default(),
+            shares: Shares::default(),
         }
     }
 }
@@ -96,6 +99,15 @@ impl Split {
     pub fn has_groups(&self) -> bool {
         // Relaxed: a hint, which `take` confirms.
         !unpack(self.untaken.load(Ordering::Relaxed)).is_empty() || self.ordered.has_groups()
+    }
+
+    /// Counts `groups` as finished. The thread in `slot` began them at `began`, if they are traced.
+    #[inline]
+    fn finish(&self, slot: usize, groups: u32, began: Option<u64>) {
+        if let Some(began) = began {
+            self.shares.note(slot, groups, began);
+        }
+        self.unfinished.subtract(groups.into());
     }
 
     pub fn helpers_wanted(&self) -> usize {
@@ -144,15 +156,15 @@ impl Cpu {
         let (packet, launch) = unsafe {
             (&*split.packet.get(), &*ring.next_owner().expect("the dispatch is running"))
         };
-        let mut finished = 0;
+        let (began, mut finished) = (launch.is_traced().then(clock::ticks), 0);
         for batch in
             [batch].into_iter().chain(std::iter::from_fn(|| split.take(self.slots.len(), slot)))
         {
-            finished += batch.len();
+            finished += batch.end - batch.start;
             // SAFETY: as above, and the batch was taken by this thread alone.
             unsafe { run_groups(client, launch, packet, batch) };
         }
-        split.unfinished.subtract(finished as i64);
+        split.finish(slot, finished, began);
     }
 }
 
@@ -231,6 +243,6 @@ impl Processor<'_> {
         }
         self.cursor.splits.last_ticks = clock::ticks();
         pace.set(clock::to_nanos(self.cursor.splits.last_ticks.saturating_sub(began)), finished);
-        split.unfinished.subtract(finished.into());
+        split.finish(self.slot, finished, self.launch.is_traced().then_some(began));
     }
 }

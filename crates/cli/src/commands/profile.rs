@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use hashbrown::HashMap;
 
 use super::write_file;
-use crate::report::kernels;
+use crate::report::{kernels, tables};
 use crate::trace::merge;
 use crate::{child, fail, warn};
 
@@ -72,20 +72,18 @@ fn check_writable(output: &Path) -> io::Result<()> {
 fn report(args: &Args, parts: &Path, process: u32, out: &mut impl Write) -> Result<()> {
     let parts =
         fs::read_dir(parts)?.map(|part| Ok(part?.path())).collect::<io::Result<Vec<_>>>()?;
-    let mut durations = HashMap::new();
+    let mut calls = HashMap::new();
     match &args.output {
         Some(output) => {
             let path = aqlgraph::raw::trace_path(output, process);
-            write_file(&path, |file| merge(&parts, file, &mut durations))?;
+            write_file(&path, |file| merge(&parts, file, &mut calls))?;
         }
-        None => {
-            merge(&parts, io::sink(), &mut durations).context("cannot read the program's trace")?
-        }
+        None => merge(&parts, io::sink(), &mut calls).context("cannot read the program's trace")?,
     }
-    if durations.is_empty() {
+    if calls.is_empty() {
         warn(&format!("{} ran no aqlgraph kernels", args.program.display()));
     } else {
-        kernels::table(durations).print(out, "")?;
+        tables::kernels(&kernels::summarise(calls)).print(out, "")?;
     }
     Ok(out.flush()?)
 }

@@ -4,24 +4,35 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use console::style;
 
-use super::write_file;
-use crate::report::{caveats, csv, graphs, html, kernels};
-use crate::text::printable;
+use super::{write_file, write_json};
+use crate::report::{Choice, Report, csv, html, terminal};
 use crate::trace::Trace;
 use crate::warn;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace from `aqlgraph profile -o` or AQLGRAPH_TRACE
+    /// A trace from `aqlgraph profile -o` or AQLGRAPH_TRACE, which may be gzipped
     trace: PathBuf,
+    /// Explain this launch in place of the median one: `slowest`, or a launch's number
+    #[arg(long, value_name = "LAUNCH", value_parser = parse_choice)]
+    launch: Option<Choice>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
     /// Also write the report as one offline page, with a zoomable timeline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Also write every record, with the columns of rocprofv3's kernel trace
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+}
+
+fn parse_choice(text: &str) -> Result<Choice, &'static str> {
+    match text {
+        "slowest" => Ok(Choice::Slowest),
+        _ => text.parse().map(Choice::Id).or(Err("expected `slowest` or a number")),
+    }
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
@@ -31,34 +42,16 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
             output.canonicalize().is_ok_and(|path| Some(path) == args.trace.canonicalize().ok());
         ensure!(!is_input, "cannot write {}: it is the trace being read", output.display());
     }
-    caveats(&trace).iter().for_each(|caveat| warn(caveat));
-    let kernels = kernels::table(trace.durations());
-    let analysis = graphs::analyse(&trace);
+    let report = Report::new(&trace, args.launch)?;
+    report.warnings.iter().for_each(|warning| warn(warning));
 
     // Files come first, so that a closed pipe does not lose them.
     if let Some(path) = &args.html {
         let title = args.trace.file_name().unwrap_or_default().to_string_lossy();
-        write_file(path, |file| html::write(file, &title, &trace, &kernels, &analysis))?;
+        write_file(path, |file| html::write(file, &title, &trace, &report))?;
     }
     if let Some(path) = &args.csv {
         write_file(path, |file| csv::write(file, &trace))?;
     }
-
-    if trace.records.is_empty() {
-        writeln!(out, "The trace holds no records.")?;
-        return Ok(());
-    }
-    kernels.print(out, "")?;
-    for graph in &analysis.graphs {
-        writeln!(out, "\n{}", style(&graph.title).bold())?;
-        graph.times.print(out, "  ")?;
-        writeln!(
-            out,
-            "  {}\n  {}:\n    {}",
-            graph.speed_up,
-            graph.path_title,
-            printable(&graph.path)
-        )?;
-    }
-    Ok(())
+    Ok(if args.json { write_json(out, &report) } else { terminal::write(out, &trace, &report) }?)
 }

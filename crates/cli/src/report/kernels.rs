@@ -1,32 +1,45 @@
 //! The time that each kernel took.
 
-use crate::text::{Table, demangled, duration, percent};
+use serde::Serialize;
 
-/// A row for each kernel, the dearest first, from the durations of its calls.
-pub fn table(kernels: impl IntoIterator<Item = (String, Vec<u64>)>) -> Table {
-    let mut kernels: Vec<(f64, String, Vec<u64>)> = (kernels.into_iter())
-        .map(|(name, durations)| {
-            (durations.iter().map(|&nanos| nanos as f64).sum(), name, durations)
-        })
-        .collect();
-    kernels.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+use super::percentile;
+use crate::text::demangled;
+use crate::trace::Calls;
 
-    let whole: f64 = kernels.iter().map(|(total, ..)| total).sum();
-    let rows = kernels.into_iter().map(|(total, name, mut durations)| {
-        vec![
-            demangled(&name),
-            durations.len().to_string(),
-            duration(total),
-            duration(total / durations.len() as f64),
-            duration(percentile(&mut durations, 50) as f64),
-            duration(percentile(&mut durations, 99) as f64),
-            percent(total, whole),
-        ]
-    });
-    Table::of_figures(&["kernel", "calls", "total", "mean", "p50", "p99", "share"], rows.collect())
+#[derive(Serialize)]
+pub struct Kernel {
+    pub name: String,
+    pub calls: usize,
+    pub total_ns: f64,
+    pub mean_ns: f64,
+    pub p50_ns: u64,
+    pub p99_ns: u64,
+    /// Of all kernels' time, from 0 to 1.
+    pub share: f64,
+    /// How many cores it kept busy while it ran, if the trace says.
+    pub cores: Option<f64>,
 }
 
-/// The smallest value that `percent` in a hundred do not exceed.
-fn percentile(values: &mut [u64], percent: usize) -> u64 {
-    *values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1
+/// The dearest comes first.
+pub fn summarise(calls: impl IntoIterator<Item = (String, Calls)>) -> Vec<Kernel> {
+    let summary = |(name, Calls { mut durations, work, lacks_shares }): (String, Calls)| {
+        durations.sort_unstable();
+        let total_ns: f64 = durations.iter().map(|&nanos| nanos as f64).sum();
+        Kernel {
+            name: demangled(&name),
+            calls: durations.len(),
+            total_ns,
+            mean_ns: total_ns / durations.len() as f64,
+            p50_ns: percentile(&durations, 50),
+            p99_ns: percentile(&durations, 99),
+            share: 0.0,
+            cores: (!lacks_shares && total_ns > 0.0).then(|| work / total_ns),
+        }
+    };
+    let called = calls.into_iter().filter(|(_, calls)| !calls.durations.is_empty());
+    let mut kernels: Vec<Kernel> = called.map(summary).collect();
+    kernels.sort_by(|a, b| b.total_ns.total_cmp(&a.total_ns).then_with(|| a.name.cmp(&b.name)));
+    let whole = kernels.iter().map(|kernel| kernel.total_ns).sum::<f64>().max(1.0);
+    kernels.iter_mut().for_each(|kernel| kernel.share = kernel.total_ns / whole);
+    kernels
 }

@@ -7,15 +7,18 @@ const BAR_HEIGHT = 24;
 const MARK_HEIGHT = 4;
 const FONT = "12px system-ui, sans-serif";
 const SHORTEST_VIEW = 20;
+// Of a critical record's shares, the one that is joined to the next record.
+const ON_THE_LINE = 2;
 
 const element = (id) => document.getElementById(id);
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(name);
 const [INK, FAINT, RULE, CRITICAL] = ["--ink", "--faint", "--rule", "--critical"].map(colour);
 
-const { texts, tracks, typical } = JSON.parse(element("data").textContent);
+const { texts, tracks, opening } = JSON.parse(element("data").textContent);
 const canvas = element("timeline");
 const pen = canvas.getContext("2d");
-tracks.sort((a, b) => a.title.localeCompare(b.title, "en", { numeric: true }));
+const isHost = (track) => track.title.includes("host");
+tracks.sort((a, b) => isHost(a) - isHost(b) || a.title.localeCompare(b.title, "en", { numeric: true }));
 tracks.forEach(index);
 
 pen.font = FONT;
@@ -41,7 +44,7 @@ function index(track) {
     track.starts[i] = start += track.steps[i];
     track.reach[i] = reach = Math.max(reach, start + track.durations[i]);
     track.busy[i + 1] = track.busy[i] + track.durations[i];
-    track.criticalTime[i + 1] = track.criticalTime[i] + track.critical[i] * track.durations[i];
+    track.criticalTime[i + 1] = track.criticalTime[i] + (track.critical[i] ? track.durations[i] : 0);
   }
 }
 
@@ -85,7 +88,7 @@ function drawTrack(track, top, joints) {
     const right = Math.min(gutter + width, xOf(endOf(track, i)));
     if (track.durations[i] >= 2 * pixel) {
       if (right > left) drawRecord(track, i, left, right, top);
-      if (track.critical[i]) joints.push({ track, i, left, right, top });
+      if (track.critical[i] === ON_THE_LINE) joints.push({ track, i, left, right, top });
       i++;
       continue;
     }
@@ -195,7 +198,8 @@ function describe(event) {
   tip.textContent = [
     label === name ? name : `${label} (${name})`,
     `${formatTime(track.durations[i])} from ${formatTime(track.starts[i], 1)}`,
-    `launch ${track.launches[i]}, node ${track.nodes[i]}, worker ${track.workers[i]}`,
+    `launch ${track.launches[i]}, node ${track.nodes[i]}, queue ${track.queues[i]}`,
+    ...(track.workgroups[i] ? [`this worker's share: ${track.workgroups[i]} of the workgroups`] : []),
     ...(track.critical[i] ? ["on the critical path"] : []),
   ].join("\n");
   tip.style.left = "0";
@@ -222,10 +226,10 @@ addEventListener("resize", () => move(0));
 element("zoom-in").addEventListener("click", () => zoom(0.5));
 element("zoom-out").addEventListener("click", () => zoom(2));
 element("whole").addEventListener("click", () => showRange([0, traceEnd]));
-for (const button of document.querySelectorAll("[data-graph]")) {
+for (const button of document.querySelectorAll("[data-start]")) {
   button.addEventListener("click", () => {
-    showRange(typical[button.dataset.graph]);
+    showRange([button.dataset.start, button.dataset.end].map(Number));
     canvas.scrollIntoView({ block: "nearest" });
   });
 }
-showRange(typical[0] ?? [0, traceEnd]);
+showRange(opening ?? [0, traceEnd]);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use hashbrown::HashMap;
 use serde::Deserialize;
 
-use super::nanos;
+use super::{Calls, ListedShare, nanos};
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -17,16 +17,25 @@ struct Event<'a> {
     name: Cow<'a, str>,
     #[serde(default)]
     dur: f64,
+    #[serde(default)]
+    args: Args,
 }
 
-/// Copies the events of `parts` to `out`, and adds each record's duration to its kernel's.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Args {
+    shares: Vec<ListedShare>,
+    gpu: bool,
+}
+
+/// Copies the events of `parts` to `out`, and adds each record to its kernel's calls.
 ///
 /// The library writes one event a line, so this holds no more than a line at a time. The other lines
 /// are each file's opening and closing, and at most one that a kill cut short.
 pub fn merge(
     parts: &[PathBuf],
     mut out: impl Write,
-    durations: &mut HashMap<String, Vec<u64>>,
+    kernels: &mut HashMap<String, Calls>,
 ) -> io::Result<()> {
     out.write_all(aqlgraph::raw::TRACE_OPENING.as_bytes())?;
     let mut separator = "\n";
@@ -36,7 +45,12 @@ pub fn merge(
             let line = line.strip_suffix(b",").unwrap_or(&line);
             let Ok(event) = serde_json::from_slice::<Event>(line) else { continue };
             if event.ph == 'X' {
-                durations.entry_ref(&*event.name).or_default().extend(nanos(event.dur));
+                let (calls, Args { shares, gpu }) =
+                    (kernels.entry_ref(&*event.name).or_default(), event.args);
+                let shared = shares.iter().map(|&(_, _, micros, _)| micros).reduce(|a, b| a + b);
+                calls.durations.extend(nanos(event.dur));
+                calls.work += nanos(shared.unwrap_or(event.dur)).unwrap_or(0) as f64;
+                calls.lacks_shares |= gpu;
             }
             out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
             out.write_all(line)?;

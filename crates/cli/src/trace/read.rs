@@ -1,15 +1,17 @@
 //! Builds a [`Trace`] from its events, which may come in any order.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use aqlgraph::raw::TRACE_VERSION;
+use anyhow::{Context, Result, bail, ensure};
+use aqlgraph::raw::{Resources, TRACE_VERSION};
 use hashbrown::HashMap;
 use serde::Deserialize;
 
 use super::events::for_each_event;
-use super::{Record, Trace, nanos};
+use super::{Graph, ListedShare, Record, Share, Trace, file, nanos};
+use crate::text::excerpt;
 
 #[derive(Deserialize)]
 #[serde(expecting = "a trace event")]
@@ -50,12 +52,28 @@ struct Args<'a> {
     name: String,
     version: u32,
     records: u64,
+    records_shares: bool,
+    shares: Vec<ListedShare>,
+    gpu: bool,
+    dynamic_shared_bytes: u32,
+    bodies: Option<Vec<[u32; 2]>>,
+    workers: Option<usize>,
+    tuned: Option<bool>,
+    shared_bytes: u32,
+    private_bytes: u32,
+    registers: [u32; 3],
+    fibers: bool,
 }
 
 impl Trace {
     pub fn load(path: &Path) -> Result<Self> {
-        let json =
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let json = file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        if let Some(kind) = file::other_kind(&json) {
+            bail!(
+                "{} is not an aqlgraph trace: {kind}. `aqlgraph profile -o` writes one",
+                path.display()
+            );
+        }
         Self::parse(&json).with_context(|| format!("cannot read {} as a trace", path.display()))
     }
 
@@ -63,7 +81,9 @@ impl Trace {
         let mut reader = Reader::default();
         let is_cut_short = for_each_event(json, |event| reader.take(event))?;
         let mut trace = Self { is_cut_short, ..reader.trace };
-        trace.records.sort_unstable_by_key(|record| (record.launch, record.start, record.end));
+        trace.records.sort_unstable_by_key(|it| (it.launch, it.start, it.end, it.node));
+        trace.has_several_processes =
+            trace.tracks.windows(2).any(|pair| pair[0].process != pair[1].process);
         Ok(trace)
     }
 }
@@ -86,10 +106,11 @@ impl Reader {
         match (event.ph, &*event.name) {
             ('X', name) => {
                 let start = time(event.ts, "ts")?;
+                let end = start + time(event.dur, "dur")?;
                 let name = self.text(name);
                 let record = Record {
                     start,
-                    end: start + time(event.dur, "dur")?,
+                    end,
                     name,
                     label: if args.label.is_empty() { name } else { self.text(&args.label) },
                     is_host: event.cat == "host",
@@ -101,6 +122,9 @@ impl Reader {
                     kernel: args.kernel,
                     grid: args.grid,
                     workgroup: args.workgroup,
+                    is_on_gpu: args.gpu,
+                    dynamic_shared_bytes: args.dynamic_shared_bytes,
+                    shares: self.shares(&args.shares, start..end)?,
                 };
                 self.trace.records.push(record);
             }
@@ -119,7 +143,23 @@ impl Reader {
                     "a graph has an edge from a node that it lacks"
                 );
                 let graph = &mut self.trace.graphs[graph as usize];
-                (graph.nodes, graph.predecessors) = (args.nodes, args.predecessors);
+                *graph = Graph {
+                    nodes: args.nodes,
+                    predecessors: args.predecessors,
+                    // Every row of the CSV repeats it.
+                    name: Some(excerpt(&args.name)).filter(|name| !name.is_empty()),
+                    bodies: args.bodies,
+                    workers: args.workers,
+                    is_tuned: args.tuned,
+                    ..*graph
+                };
+            }
+            ('M', "aqlgraph_kernel") => {
+                let Args { shared_bytes, private_bytes, registers, fibers, gpu, .. } = args;
+                let (is_on_fibers, is_on_gpu) = (fibers, gpu);
+                let resources =
+                    Resources { shared_bytes, private_bytes, registers, is_on_fibers, is_on_gpu };
+                self.trace.resources.insert((process, args.kernel), resources);
             }
             ('M', "thread_name") => {
                 let track = self.track(process, event.tid);
@@ -128,14 +168,28 @@ impl Reader {
             ('M', "aqlgraph_lost") => {
                 self.trace.lost = self.trace.lost.saturating_add(args.records)
             }
-            ('M', "aqlgraph_format") => ensure!(
-                args.version <= TRACE_VERSION,
-                "its format is version {}, and this aqlgraph reads up to version {TRACE_VERSION}",
-                args.version
-            ),
+            ('M', "aqlgraph_format") => {
+                ensure!(
+                    args.version <= TRACE_VERSION,
+                    "its format is version {}, and this aqlgraph reads up to version \
+                     {TRACE_VERSION}",
+                    args.version
+                );
+                self.trace.processes_with_shares.extend(args.records_shares.then_some(process));
+            }
             _ => {}
         }
         Ok(())
+    }
+
+    fn shares(&mut self, listed: &[ListedShare], record: Range<u64>) -> Result<Range<u32>> {
+        let first = self.trace.shares.len() as u32;
+        for &(worker, start, duration, workgroups) in listed {
+            let start = time(Some(start), "shares")?.clamp(record.start, record.end);
+            let end = start.saturating_add(time(Some(duration), "shares")?).min(record.end);
+            self.trace.shares.push(Share { start, end, worker, workgroups });
+        }
+        Ok(first..self.trace.shares.len() as u32)
     }
 
     fn text(&mut self, text: &str) -> u32 {
@@ -154,7 +208,7 @@ impl Reader {
     }
 
     fn graph(&mut self, process: u64, id: u64) -> u32 {
-        let new = || super::Graph { process, id, ..Default::default() };
+        let new = || Graph { process, id, ..Default::default() };
         *self.graphs.entry((process, id)).or_insert_with(|| append(&mut self.trace.graphs, new()))
     }
 

@@ -3,10 +3,14 @@
 mod conventions;
 #[cfg(target_os = "linux")]
 mod devices;
+mod findings;
 mod plan;
+mod predictions;
 mod profile;
 mod report;
 mod run;
+mod trace_files;
+mod traces;
 
 use std::time::Duration;
 

@@ -15,7 +15,9 @@ fn it_prints_each_kernel_and_keeps_a_trace_only_if_asked() {
 
     let output = stdout(folder.aqlgraph(&["profile", "-o", "t.json"]).args(program));
     let report = stdout(&mut folder.aqlgraph(&["report", "t.json"]));
-    assert!(output.ends_with(&report[..report.find("\nGraph").unwrap()]));
+    let table = report.find("kernel  ").unwrap()..report.find("\nGraph").unwrap();
+    assert!(output.ends_with(&report[table]));
+    assert_line(&report, "Graph `g.dot`: 4 nodes, 5 launches");
 }
 
 #[test]
@@ -28,7 +30,9 @@ fn it_covers_every_process_of_a_script_and_passes_on_its_status() {
         .code(42);
     assert_line(&String::from_utf8_lossy(&ran.get_output().stdout), "long 5");
     assert_eq!(
-        stdout(&mut folder.aqlgraph(&["report", "t.json"])).matches(" of process ").count(),
+        stdout(&mut folder.aqlgraph(&["report", "t.json"]))
+            .matches("\nGraph `g.dot` of process ")
+            .count(),
         2
     );
 }

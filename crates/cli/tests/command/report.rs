@@ -2,86 +2,84 @@
 
 use serde_json::{Value, json};
 
-use crate::{Folder, assert_line, stderr, stdout};
-
-/// A record's name, node, queue, and start and duration in microseconds.
-type Record<'a> = (&'a str, u32, u32, u32, u32);
-
-/// A trace of one graph on one stream. Each launch has its time of submission.
-fn trace(predecessors: Value, launches: &[(u32, &[Record])]) -> String {
-    let nodes = predecessors.as_array().unwrap().len();
-    let mut events = vec![
-        json!({"ph": "M", "name": "aqlgraph_format", "args": {"version": 1}}),
-        json!({"ph": "M", "name": "aqlgraph_graph", "args": {"graph": 4, "nodes": nodes, "predecessors": predecessors}}),
-    ];
-    for (launch, (submitted, records)) in (1..).zip(launches) {
-        events.push(json!({"ph": "i", "name": "launch", "ts": submitted, "args": {"launch": launch, "graph": 4}}));
-        events.extend(records.iter().rev().map(|&(name, node, queue, start, duration)| {
-            json!({"ph": "X", "name": name, "cat": "kernel", "tid": queue, "ts": start, "dur": duration,
-                   "args": {"launch": launch, "node": node, "queue": queue, "grid": [64, 2, 1]}})
-        }));
-    }
-    json!({"traceEvents": events}).to_string()
-}
-
-fn report(trace: &str) -> String {
-    stdout(&mut Folder::with("t.json", trace).aqlgraph(&["report", "t.json"]))
-}
+use crate::traces::{Record, Trace};
+use crate::{assert_line, stderr, stdout};
 
 /// A fork and join that ran on one queue.
-fn diamond() -> String {
+pub fn diamond() -> Trace {
     let records =
         [("a", 0, 0, 10, 10), ("short", 1, 0, 20, 20), ("long", 2, 0, 40, 40), ("a", 3, 0, 90, 10)];
-    trace(json!([[], [0], [0], [1, 2]]), &[(0, &records)])
+    Trace::new(json!([[], [0], [0], [1, 2]]), &[(0, &records)])
+}
+
+/// The median launch's critical path, with each folded run in brackets.
+pub fn path(report: &Value) -> String {
+    fn join(steps: &Value) -> String {
+        let each = steps.as_array().unwrap().iter().map(|step| match step["name"].as_str() {
+            Some(name) => format!("{name}*{}", step["count"]),
+            None => format!("({})", join(&step["steps"])),
+        });
+        Vec::from_iter(each).join(" ")
+    }
+    join(&report["graphs"][0]["median_launch"]["critical_path"])
 }
 
 #[test]
-fn latency_is_split_into_critical_path_waits_and_launching() {
-    let report = report(&diamond());
+fn latency_is_split_into_parts_that_add_up() {
+    let report = diamond().report(&[]);
     for line in [
-        "kernel calls total mean p50 p99 share",
-        "long 1 40.0 µs 40.0 µs 40.0 µs 40.0 µs 50.0%",
+        "kernel calls total mean p50 p99 share cores",
+        "long 1 40.0 µs 40.0 µs 40.0 µs 40.0 µs 50.0% 1.00",
         "a 2 20.0 µs 10.0 µs 10.0 µs 10.0 µs 25.0%",
         "Graph 4: 4 nodes, 1 launch",
         "latency 100 µs",
         "critical path 60.0 µs 60.0%",
-        "lost to waits 30.0 µs 30.0%",
+        "only other nodes 20.0 µs 20.0%",
+        "no node running 10.0 µs 10.0%",
         "lost to launching 10.0 µs 10.0%",
-        "Best speed-up with more cores: 1.33x",
-        "a → long → a",
+        "Predicted speed-up over one core: 1.24x on 2,",
+        "long 1 40.0 µs 40.0 µs 66.7%",
     ] {
         assert_line(&report, line);
     }
-}
-
-/// The first release wrote this trace. It stands for those that users keep, so never edit it.
-#[test]
-fn a_trace_of_version_1_is_read() {
-    let folder = Folder::with("t.json", include_str!("trace-version1.json"));
-    let mut command = folder.aqlgraph(&["report", "t.json", "--csv", "t.csv", "--html", "t.html"]);
-    let report = stdout(&mut command);
-    for line in [
-        "scale<\"f32\"> 6 781 µs 130 µs 78.7 µs 205 µs 80.8%",
-        "save 3 109 µs",
-        "copy 1 1.06 µs",
-        "Graph 16: 5 nodes, 3 launches",
-        "critical path 261 µs",
-        "lost to launching 78.2 µs",
-        "fill → slow branch → join → save",
-    ] {
-        assert_line(&report, line);
-    }
-    assert!(stderr(&mut command, 0).contains("lost 1 record"));
-    let row = r#"KERNEL_DISPATCH,7,0,0,0,2,12,"scale<""f32"">",1,14932885,14981619,0,0,0,0,0,64,1,1,128,1,1"#;
-    assert_line(&folder.read("t.csv"), row);
-    assert!(folder.read("t.html").contains("slow branch"));
+    assert_eq!(path(&diamond().json()), "a*1 long*1 a*1");
 }
 
 #[test]
-fn a_stalled_launch_moves_the_mean_but_not_the_median() {
-    let records = [10, 10, 70].map(|duration| [("k", 0, 0, 100 * duration, duration)]);
-    let launches = records.each_ref().map(|records| (records[0].3, &records[..]));
-    assert_line(&report(&trace(json!([[]]), &launches)), "critical path 10.0 µs 100.0% 30.0 µs");
+fn shares_give_a_kernels_cores_and_each_workers_track() {
+    let trace = diamond().with("long", "shares", json!([[0, 40, 40, 6], [1, 50, 30, 4]]));
+    assert_line(&trace.report(&[]), "long 1 40.0 µs 40.0 µs 40.0 µs 40.0 µs 50.0% 1.75");
+    assert_line(&trace.report(&[]), "work on all cores 110 µs");
+
+    let folder = trace.folder();
+    stdout(&mut folder.aqlgraph(&["report", "t.json", "--html", "t.html"]));
+    let page = folder.read("t.html");
+    let data = page.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
+    let tracks = &serde_json::from_str::<Value>(data).unwrap()["tracks"];
+    assert_eq!(tracks[0]["workgroups"], json!([0, 0, 6, 0]));
+    let second = ["title", "steps", "durations"].map(|key| &tracks[1][key]);
+    assert_eq!(json!(second), json!(["worker 1", [50_000], [30_000]]));
+}
+
+#[test]
+fn a_stalled_launch_shows_in_the_tail_and_can_be_opened() {
+    let records =
+        [(0, 10), (1000, 640), (2000, 10), (3000, 20)].map(|it| [("k", 0, 0, it.0, it.1)]);
+    let trace = Trace::new(json!([[]]), &records.each_ref().map(|it| (it[0].3, &it[..])));
+    let report = trace.report(&[]);
+    assert_line(&report, "critical path 10.0 µs 100.0% 170 µs 640 µs");
+    assert_line(&report, "Latency: p50 10.0 µs, p99 640 µs, max 640 µs (launch 2)");
+    assert_line(&report, "28.3 µs 3 █");
+    assert_line(&report, "80.0 µs 0");
+    assert_line(&report, "640 µs 1 █");
+    assert_eq!(trace.json()["graphs"][0]["slowest_launch"]["id"], 2);
+
+    let slowest = trace.report(&["--launch", "slowest"]);
+    assert_line(&slowest, "Critical path of launch 2, the slowest one");
+    assert_line(&slowest, "k 1 640 µs");
+    assert_line(&trace.report(&["--launch", "4"]), "k 1 20.0 µs");
+    let error = stderr(&mut trace.folder().aqlgraph(&["report", "t.json", "--launch", "9"]), 1);
+    assert!(error.contains("no launch 9"), "{error}");
 }
 
 #[test]
@@ -90,7 +88,7 @@ fn percentiles_are_by_rank() {
         (1..=200).map(|call| [("k", 0, 0, call * 1000, call)]).collect();
     let launches: Vec<_> = records.iter().map(|records| (0, &records[..])).collect();
     assert_line(
-        &report(&trace(json!([[]]), &launches)),
+        &Trace::new(json!([[]]), &launches).report(&[]),
         "k 200 20.1 ms 100 µs 100 µs 198 µs 100.0%",
     );
 }
@@ -99,15 +97,16 @@ fn percentiles_are_by_rank() {
 fn more_cores_do_not_help_a_chain_and_queueing_is_not_launching() {
     let first = [("a", 0, 0, 2, 10), ("b", 1, 0, 20, 10)];
     let queued = [("a", 0, 0, 32, 10), ("b", 1, 0, 50, 10)];
-    let report = report(&trace(json!([[], [0]]), &[(0, &first), (1, &queued)]));
-    assert_line(&report, "Best speed-up with more cores: 1.00x");
+    let report = Trace::new(json!([[], [0]]), &[(0, &first), (1, &queued)]).report(&[]);
+    assert_line(&report, "Predicted speed-up over one core: 1.00x on 2, 1.00x on 4");
     assert_line(&report, "lost to launching 2.00 µs");
 }
 
 #[test]
 fn the_critical_path_passes_through_nodes_without_records() {
     let records = [("first", 0, 0, 0, 10), ("aside", 4, 1, 0, 15), ("last", 3, 0, 10, 10)];
-    assert_line(&report(&trace(json!([[], [0], [1], [2], []]), &[(0, &records)])), "first → last");
+    let trace = Trace::new(json!([[], [0], [1], [2], []]), &[(0, &records)]);
+    assert_eq!(path(&trace.json()), "first*1 last*1");
 }
 
 #[test]
@@ -120,18 +119,45 @@ fn each_pass_of_a_loop_follows_the_one_before() {
             ("test", 3, 0, start + 20, 10),
         ]);
     }
-    let report = report(&trace(json!([[], [0], [0], [1, 2], []]), &[(0, &records)]));
-    assert_line(&report, "critical path 95.0 µs 100.0%");
-    assert_line(&report, "init → y → test → y → test → y → test");
+    let trace = Trace::new(json!([[], [0], [0], [1, 2], []]), &[(0, &records)]);
+    assert_eq!(path(&trace.json()), "init*1 (y*3 test*3)");
+    for line in
+        ["critical path 95.0 µs 100.0%", "3 times: 3 90.0 µs 30.0 µs", "y 3 60.0 µs 20.0 µs"]
+    {
+        assert_line(&trace.report(&[]), line);
+    }
+}
+
+/// A chain with a node for each letter, which takes as many microseconds as its place.
+fn chain(names: &str) -> Trace {
+    let edges = (0..names.len()).map(|node| Vec::from_iter(node.checked_sub(1)));
+    let nodes = (0..names.len()).map(|node| (&names[node..=node], node as u32, node as u32));
+    Trace::serial(json!(Vec::from_iter(edges)), &Vec::from_iter(nodes))
+}
+
+#[test]
+fn repeats_fold_inside_repeats() {
+    assert_eq!(path(&chain("sabcbcddabcbcddab").json()), "s*1 (a*2 (b*4 c*4) d*4) a*1 b*1");
+}
+
+#[test]
+fn a_long_path_shows_its_dearest_steps() {
+    let report = chain("abcdefghijklmnopqrstuvwxyz").report(&[]);
+    assert_line(&report, "(10 cheaper steps) 10 45.0 µs");
+    assert_line(&report, "k 1 10.0 µs 10.0 µs 3.1%");
 }
 
 #[test]
 fn names_stay_text_in_every_output() {
     let name = "=1+\"a\",\n</script><img src=x>\u{1b}[2J";
-    let folder = Folder::with("t.json", &trace(json!([[]]), &[(0, &[(name, 0, 3, 1, 2)])]));
+    let folder = (Trace::new(json!([[]]), &[(0, &[(name, 0, 3, 1, 200)])]))
+        .with("aqlgraph_graph", "name", json!(name))
+        .folder();
     let report =
         stdout(&mut folder.aqlgraph(&["report", "t.json", "--html", "t.html", "--csv", "t.csv"]));
     assert_line(&report, r#"=1+"a",\n</script><img src=x>\u{1b}[2J 1"#);
+
+    assert!(!report.contains('\u{1b}'));
 
     let page = folder.read("t.html");
     assert!(page.contains("&lt;img src=x&gt;") && !page.contains("<img"));
@@ -141,43 +167,24 @@ fn names_stay_text_in_every_output() {
     let text = folder.read("t.csv");
     let mut csv = csv::Reader::from_reader(text.as_bytes());
     let row: std::collections::HashMap<String, String> = csv.deserialize().next().unwrap().unwrap();
-    assert_eq!(row["Kernel_Name"], format!("'{name}"));
+    for column in ["Kernel_Name", "Label", "Graph_Name"] {
+        assert_eq!(row[column], format!("'{name}"));
+    }
     let columns = ["Queue_Id", "Correlation_Id", "Start_Timestamp", "End_Timestamp", "Grid_Size_Y"];
-    assert_eq!(columns.map(|column| &row[column]), ["3", "1", "1000", "3000", "2"]);
+    assert_eq!(columns.map(|column| &row[column]), ["3", "1", "1000", "201000", "2"]);
 }
 
 #[test]
-fn a_trace_cut_anywhere_reports_what_came_before() {
-    let whole = trace(json!([[], [0]]), &[(0, &[("größe", 0, 0, 0, 1), ("kept", 1, 0, 1, 1)])]);
-    let folder = Folder::with("t.json", "");
-    for cut in [whole.find('ö').unwrap() - 20, whole.find('ö').unwrap() + 1, whole.len() - 2] {
-        std::fs::write(folder.0.path().join("t.json"), &whole.as_bytes()[..cut]).unwrap();
-        assert!(stderr(&mut folder.aqlgraph(&["report", "t.json"]), 0).contains("cut short"));
-        assert_line(&stdout(&mut folder.aqlgraph(&["report", "t.json"])), "kept 1");
-    }
-}
-
-#[test]
-fn what_is_not_a_trace_is_refused_with_the_reason() {
-    for (content, reason) in [
-        ("", "EOF"),
-        ("digraph {}", "line 1"),
-        ("{}", "traceEvents"),
-        (r#"[{"ph": "X", "name": "k", "ts": -1, "dur": 1}]"#, "`ts`"),
-        (&diamond().replace("\"version\":1", "\"version\":2"), "version 2"),
-        (&trace(json!([[7]]), &[]), "an edge from a node that it lacks"),
-    ] {
-        let error = stderr(&mut Folder::with("t.json", content).aqlgraph(&["report", "t.json"]), 1);
-        assert!(error.contains("t.json") && error.contains(reason), "{error}");
-    }
-}
-
-#[test]
-fn an_output_never_replaces_the_trace() {
-    let folder = Folder::with("t.json", &diamond());
-    assert!(
-        stderr(&mut folder.aqlgraph(&["report", "t.json", "--csv", "./t.json"]), 1)
-            .contains("being read")
-    );
-    assert_eq!(folder.read("t.json"), diamond());
+fn the_csv_has_labels_registers_and_segments() {
+    let resources =
+        json!({"kernel": 7, "shared_bytes": 512, "private_bytes": 16, "registers": [24, 4, 32]});
+    let folder = (diamond()
+        .with_event(json!({"ph": "M", "name": "aqlgraph_kernel", "args": resources})))
+    .with("long", "kernel", json!(7))
+    .with("long", "label", json!("left"))
+    .with("long", "dynamic_shared_bytes", json!(100))
+    .folder();
+    stdout(&mut folder.aqlgraph(&["report", "t.json", "--csv", "t.csv"]));
+    let row = "KERNEL_DISPATCH,0,0,0,0,3,7,long,1,40000,80000,612,16,24,4,32,64,2,1,64,2,1,left,";
+    assert_line(&folder.read("t.csv"), row);
 }

@@ -43,6 +43,7 @@ pub(super) struct Described {
     pub layout: KernelLayout,
     /// For another workgroup, another stream or the host.
     pub may_wait: bool,
+    pub is_on_fibers: bool,
 }
 
 /// Returns null, or why the kernel failed.
@@ -118,8 +119,9 @@ impl Descriptor {
             let params = self.table(kernel.params, kernel.param_count);
             let bytes = |param: &Param| param.offset as usize..(param.offset + param.size) as usize;
             let pointers = params.iter().filter(|param| param.is_pointer != 0);
+            let is_on_fibers = kernel.schedule == FIBERS;
             let may_wait = match self.version {
-                1 => kernel.schedule == FIBERS,
+                1 => is_on_fibers,
                 _ => kernel.flags & MAY_WAIT != 0,
             };
             let layout = KernelLayout {
@@ -132,7 +134,10 @@ impl Descriptor {
                 max_group_items: kernel.max_group_items,
                 ..KernelLayout::default()
             };
-            (self.text(kernel.name), Described { entry: kernel.entry, layout, may_wait })
+            (
+                self.text(kernel.name),
+                Described { entry: kernel.entry, layout, may_wait, is_on_fibers },
+            )
         })
     }
 

@@ -18,7 +18,7 @@ use super::Cpu;
 use crate::aql::Packet;
 use crate::backend::{KernelLayout, LoadedCode, NativeKernel};
 use crate::code_object::host_code;
-use crate::command_buffer::{Code, Failure, Verdict};
+use crate::command_buffer::{Code, Failure, Resources, Verdict};
 use crate::error::{Result, refuse};
 use crate::grid::Extent;
 
@@ -70,7 +70,8 @@ pub(super) fn load(cpu: &Weak<Cpu>, image: &[u8]) -> Result<Arc<dyn LoadedCode>>
 
 impl LoadedCode for Owned {
     fn kernel(self: Arc<Self>, name: &str) -> Result<Arc<dyn NativeKernel>> {
-        let Some(Described { entry, layout, may_wait }) = self.module().kernels.get(name).cloned()
+        let Some(Described { entry, layout, may_wait, is_on_fibers }) =
+            self.module().kernels.get(name).cloned()
         else {
             refuse!(NotFound, "the module has no kernel `{name}`")
         };
@@ -79,6 +80,9 @@ impl LoadedCode for Owned {
         } else {
             Code { run_repeats, ..Code::new(name, run_only_group, run_groups) }
         };
+        let KernelLayout { shared_bytes, private_bytes, .. } = layout;
+        let resources = Resources { shared_bytes, private_bytes, is_on_fibers, ..code.resources };
+        let code = Code { resources, ..code };
         Ok(Arc::new(Kernel { code, entry, layout, module: Arc::clone(self.module()) }))
     }
 

@@ -79,7 +79,7 @@ impl Processor<'_> {
         }
         self.cursor.splits.last_ticks = clock::ticks();
         pace.set(clock::nanos_since(began), finished);
-        split.unfinished.subtract(finished.into());
+        split.finish(self.slot, finished, self.launch.is_traced().then_some(began));
     }
 }
 
