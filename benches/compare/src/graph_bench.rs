@@ -34,7 +34,34 @@ impl Figures {
 #[derive(Clone, Copy)]
 pub struct Packets {
     pub all: usize,
+    /// With those of the wait for it.
     pub barriers: usize,
+    /// The time that it would take if each kernel took 1, and barriers nothing.
+    pub length: usize,
+}
+
+impl Packets {
+    /// `log` has the launch's lines in the order that they ran, a mark, and those of the wait.
+    fn of(log: &str) -> Self {
+        let lines = || log.lines().skip(1).take_while(|&line| line != "# end");
+        // When each queue is free, and when each signal last dropped.
+        let mut times = HashMap::<&str, usize>::new();
+        for line in lines().filter(|line| !line.starts_with('#')) {
+            let field = |name| line.split(' ').find_map(|word| word.strip_prefix(name)).unwrap_or("0");
+            let queue = line.split(' ').next().unwrap_or_default();
+            let awaited = field("deps=").split(',').filter(|&signal| signal != "0").chain([queue]);
+            let start = awaited.filter_map(|name| times.get(name).copied()).max().unwrap_or(0);
+            let end = start + usize::from(field("type=") == "dispatch");
+            for name in [queue, field("signal=")] {
+                times.entry(name).and_modify(|time| *time = end.max(*time)).or_insert(end);
+            }
+        }
+        Self {
+            all: lines().take_while(|line| !line.starts_with('#')).count(),
+            barriers: lines().filter(|line| line.contains(" type=barrier")).count(),
+            length: times.into_values().max().unwrap_or(0),
+        }
+    }
 }
 
 pub struct GraphBench {
@@ -56,12 +83,19 @@ impl GraphBench {
         }))
     }
 
+    /// That of ROCr, which both libraries run on, and of AMD's HIP.
+    pub fn rocm_version(&self) -> Result<String> {
+        let version = std::fs::read_to_string(self.rocm.join("version"))?;
+        Ok(version.split(['+', '-']).next().unwrap_or_default().trim().into())
+    }
+
     fn command(&self, hip: Hip, mode: &str, shapes: &[String]) -> Result<Command> {
         let (libraries, queues) = match hip {
             Hip::Amd(queues) => (vec![self.rocm.join("lib")], Some(queues)),
-            Hip::Ours(queues) => (vec![self.our_library.clone(), self.built.join("rocr")], queues),
+            Hip::Ours(queues) => (vec![self.our_library.clone(), self.rocm.join("rocr")], queues),
         };
-        let mut command = Command::new(self.built.join("graph_bench"));
+        let mut command = Command::new(self.rocm.join("run"));
+        command.arg(self.built.join("graph_bench"));
         command.arg(self.built.join("kernels-gfx90a.hsaco")).arg(mode).args(shapes).env_clear();
         command.env("LD_PRELOAD", self.built.join("libmock_kfd.so")).env("AQLGRAPH_DEVICE", "amd");
         command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries)?);
@@ -96,12 +130,7 @@ impl GraphBench {
         output_of(self.command(hip, "count", shapes)?.env("MOCK_KFD_LOG", &log))?;
         let text = std::fs::read_to_string(&log)?;
         std::fs::remove_file(log)?;
-        let launches = text.split("# paused ").skip(1).map(|rest| {
-            let packets = || rest.lines().skip(1).take_while(|line| !line.starts_with('#'));
-            let barriers = packets().filter(|line| line.contains(" type=barrier")).count();
-            Packets { all: packets().count(), barriers }
-        });
-        let launches: Vec<_> = launches.collect();
+        let launches: Vec<_> = text.split("# paused ").skip(1).map(Packets::of).collect();
         ensure!(launches.len() == shapes.len(), "the log has {} launches", launches.len());
         Ok(launches)
     }

@@ -1,4 +1,4 @@
-//! Host costs of the AMD device beside those of AMD's HIP 6.3.3, on the simulated driver.
+//! Host costs of the AMD device beside those of AMD's newest HIP, on the simulated driver.
 
 use anyhow::Result;
 
@@ -13,6 +13,7 @@ const CONTENDERS: [Hip; 4] = [Hip::Amd(4), Hip::Amd(1), Hip::Ours(None), Hip::Ou
 #[derive(Clone, Copy)]
 struct Costs {
     instantiate: f64,
+    update: f64,
     launch: f64,
     /// Ours only.
     limit: f64,
@@ -28,12 +29,17 @@ pub fn run(shapes: &[Shape], quick: bool) -> Result<()> {
         }
         packets.push(bench.count(hip, &spellings)?);
     }
-    print_barriers(shapes, &packets)?;
+    print_barriers(shapes, &packets, &bench.rocm_version()?)?;
 
     let disturbance = Disturbance::start()?;
-    let costs = measure(&bench, &spellings, &packets, if quick { 1 } else { 5 })?;
+    let rounds = if quick { 1 } else { 5 };
+    let costs = measure(&bench, &spellings, &packets, rounds)?;
     print_launches(shapes, &costs, disturbance.cores()?)?;
-    print_instantiation(shapes, &costs)?;
+    let notes = "Host µs in `hipGraphInstantiate`.";
+    print_costs("instantiation", notes, shapes, &costs, |costs| costs.instantiate)?;
+    let notes = "Host µs in `hipGraphExecUpdate` of every node, and what that adds to the next launch.";
+    print_costs("a whole-graph update", notes, shapes, &costs, |costs| costs.update)?;
+    print_plain_launches(&bench, rounds)?;
     print_endurance(&bench, quick)
 }
 
@@ -56,9 +62,9 @@ fn measure(
             }
         }
         let [a, b, c, d] = runs.map(|runs| -> Result<Costs> {
-            let [instantiate, launch, limit] =
-                ["instantiate", "launch", "limit"].map(|key| median(&runs, key));
-            Ok(Costs { instantiate: instantiate?, launch: launch?, limit: limit? })
+            let [instantiate, update, launch, limit] =
+                ["instantiate", "update", "launch", "limit"].map(|key| median(&runs, key));
+            Ok(Costs { instantiate: instantiate?, update: update?, launch: launch?, limit: limit? })
         });
         Ok([a?, b?, c?, d?])
     };
@@ -71,19 +77,18 @@ fn median(runs: &[Figures], key: &str) -> Result<f64> {
     Ok(values[values.len() / 2])
 }
 
-fn print_barriers(shapes: &[Shape], packets: &[Vec<Packets>]) -> Result<()> {
-    let headings = ["Shape", "AMD, 4 queues", "AMD, 1 queue", "Ours", "Ours, 4 queues"];
-    let notes = "In one launch. The total leaves out the chains of 10 and 100.";
-    let mut table = Table::new("AMD device: barrier packets", notes, 10, &headings)?;
-    let mut totals = [0; 4];
-    for (index, shape) in shapes.iter().enumerate() {
-        let barriers: [usize; 4] = std::array::from_fn(|hip| packets[hip][index].barriers);
-        if !matches!(shape, Shape::Chain10 | Shape::Chain100) {
-            totals.iter_mut().zip(barriers).for_each(|(total, count)| *total += count);
-        }
-        table.row(&row(label(shape), barriers.map(|count| count.to_string())))?;
-    }
-    table.row(&row("total".into(), totals.map(|count| count.to_string())))
+fn print_barriers(shapes: &[Shape], packets: &[Vec<Packets>], version: &str) -> Result<()> {
+    let headings = ["Shape", "AMD, 4 queues", "Its length", "Ours, 4 queues", "Its length", "Ours"];
+    let notes = format!(
+        "In one launch and the wait for it, beside HIP {version}. A plan's length is its time if \
+         each kernel takes 1."
+    );
+    let mut table = Table::new("AMD device: barrier packets", &notes, 10, &headings)?;
+    shapes.iter().enumerate().try_for_each(|(index, shape)| {
+        let [amd, _, automatic, ours] = std::array::from_fn(|hip| packets[hip][index]);
+        let cells = [amd.barriers, amd.length, ours.barriers, ours.length, automatic.barriers];
+        table.row(&row(label(shape), cells.map(|count| count.to_string())))
+    })
 }
 
 fn print_launches(shapes: &[Shape], costs: &[[Costs; 4]], others: f64) -> Result<()> {
@@ -92,14 +97,14 @@ fn print_launches(shapes: &[Shape], costs: &[[Costs; 4]], others: f64) -> Result
     for (ours, setting) in [(2, "default settings"), (3, "4 queues forced")] {
         let notes = format!(
             "Host µs in `hipGraphLaunch`, ours with {setting}. The limit copies as many packets into \
-             a ROCr ring and rings its doorbell; 1 µs and twice that is allowed. \
+             a ROCr ring and rings its doorbell; 0.5 µs and 1.5 times that is allowed. \
              Other processes kept {others:.2} cores busy."
         );
         let mut table = Table::new("AMD device: a launch", &notes, 10, &headings)?;
         for (shape, costs) in shapes.iter().zip(costs) {
             let ([four, one, ..], Costs { launch, limit, .. }) =
                 (costs.map(|costs| costs.launch), costs[ours]);
-            let (of_amd, of_allowed) = (launch / four.min(one), launch / (1.0 + 2.0 * limit));
+            let (of_amd, of_allowed) = (launch / four.min(one), launch / (0.5 + 1.5 * limit));
             let cells = [four, one, launch, limit, of_amd, of_allowed];
             table.row(&row(label(shape), cells.map(figure)))?;
         }
@@ -107,13 +112,28 @@ fn print_launches(shapes: &[Shape], costs: &[[Costs; 4]], others: f64) -> Result
     Ok(())
 }
 
-fn print_instantiation(shapes: &[Shape], costs: &[[Costs; 4]]) -> Result<()> {
+fn print_costs(title: &str, notes: &str, shapes: &[Shape], costs: &[[Costs; 4]], cost: fn(Costs) -> f64) -> Result<()> {
     let headings = ["Shape", "AMD, 4 queues", "AMD, 1 queue", "Ours", "Ours, 4 queues"];
-    let notes = "Host µs in `hipGraphInstantiate`.";
-    let mut table = Table::new("AMD device: instantiation", notes, 10, &headings)?;
+    let mut table = Table::new(&format!("AMD device: {title}"), notes, 10, &headings)?;
     shapes.iter().zip(costs).try_for_each(|(shape, costs)| {
-        table.row(&row(label(shape), costs.map(|costs| figure(costs.instantiate))))
+        table.row(&row(label(shape), costs.map(|costs| figure(cost(costs)))))
     })
+}
+
+fn print_plain_launches(bench: &GraphBench, rounds: usize) -> Result<()> {
+    let notes = "Host µs in each `hipModuleLaunchKernel`, of so many on a stream that has drained.";
+    let mut table = Table::new("AMD device: a plain launch", notes, 10, &["Launches", "AMD", "Ours"])?;
+    for launches in [1, 100] {
+        let mut runs: [Vec<Figures>; 2] = Default::default();
+        for _ in 0..rounds {
+            for (hip, runs) in [Hip::Amd(4), Hip::Ours(None)].into_iter().zip(&mut runs) {
+                runs.extend(bench.run(hip, "plain", &[format!("chain:{launches}")])?);
+            }
+        }
+        let [amd, ours] = runs.map(|runs| median(&runs, "launch"));
+        table.row(&row(launches.to_string(), [amd?, ours?].map(figure)))?;
+    }
+    Ok(())
 }
 
 fn print_endurance(bench: &GraphBench, quick: bool) -> Result<()> {
