@@ -7,7 +7,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Action, NodeKind, Subject};
 use crate::aql::Packet;
-use crate::backend::{BUILTIN_GROUP_BYTES, Backend, Builtin, PitchedTransfer, Transfer};
+use crate::backend::{
+    BUILTIN_GROUP_BYTES, Backend, Builtin, EngineCopy, MemoryKind, PitchedTransfer, Transfer,
+};
 use crate::command_buffer::{Tag, condition_packet};
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -20,6 +22,9 @@ const MAX_PACKETS: usize = 3;
 const FILL_UNIT: usize = 16;
 /// A shorter fill is not worth splitting into a head, an aligned body and a tail.
 const LEAST_ALIGNED_FILL: usize = 256;
+
+/// A longer copy between the host and a GPU is left to a copy engine, as in AMD's HIP.
+const MOST_KERNEL_COPY_BYTES: usize = 16 << 10;
 
 /// One packet's share of a fill or a copy: its kernel, and its bytes within the target.
 type Part = (Builtin, Range<usize>);
@@ -157,6 +162,38 @@ impl Action {
         self.bound.bytes.len().next_multiple_of(align_of::<StagingCopy>())
     }
 
+    /// The same as its packets, if it is a long copy between a GPU's memory and pinned memory.
+    fn engine_copy(&self, encoder: &Encoder<'_>) -> Option<EngineCopy> {
+        if self.kind != NodeKind::Copy || self.pitched().is_some() {
+            return None;
+        }
+        let kind_of = |nth: usize| match &self.subject {
+            Subject::Untracked(untracked) => untracked.kinds[nth],
+            _ if self.accesses()[nth].allocation.is_host_visible() => Some(MemoryKind::Pinned),
+            _ => Some(MemoryKind::Device),
+        };
+        let is_to_device = match [kind_of(0)?, kind_of(1)?] {
+            [MemoryKind::Device, MemoryKind::Pinned] => true,
+            [MemoryKind::Pinned, MemoryKind::Device] => false,
+            _ => return None,
+        };
+        let (bytes, (target, source)) = (self.row_bytes(), self.ends(|it| encoder.address(it)));
+        (bytes > MOST_KERNEL_COPY_BYTES).then_some(EngineCopy {
+            target,
+            source: source?,
+            bytes,
+            is_to_device,
+        })
+    }
+
+    /// Whether it uses a buffer of the host's, or a stage, that the host will want back.
+    fn holds_host_memory(&self) -> bool {
+        match &self.subject {
+            Subject::Untracked(untracked) => untracked.kept.is_some(),
+            _ => self.accesses().iter().any(|access| access.allocation.is_host_visible()),
+        }
+    }
+
     /// This action as work for a stream.
     pub fn into_direct(self, device: &Device) -> Result<Direct> {
         if self.accesses().iter().any(|access| access.allocation.is_scratch()) {
@@ -173,7 +210,14 @@ impl Action {
             Some(&packet) if self.is_for_host() => DirectWork::Host(packet),
             _ => DirectWork::Packets(packets),
         };
-        Ok(Direct { work, footprint: Some(Arc::new(self)), _kernarg: kernarg })
+        let is_hardware = device.0.backend.is_hardware();
+        Ok(Direct {
+            work,
+            engine_copy: is_hardware.then(|| self.engine_copy(&encoder).map(Box::new)).flatten(),
+            must_close: is_hardware && self.holds_host_memory(),
+            footprint: Some(Arc::new(self)),
+            _kernarg: kernarg,
+        })
     }
 }
 

@@ -43,7 +43,9 @@ pub(crate) struct Untracked {
     /// One row, if the box is contiguous.
     pub transfer: PitchedTransfer,
     pub is_for_host: bool,
-    _kept: Option<Arc<dyn Send + Sync>>,
+    /// Those of its target and its source.
+    pub kinds: [Option<MemoryKind>; 2],
+    pub kept: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Untracked {
@@ -88,7 +90,8 @@ impl Action {
             pattern: std::array::from_fn(|byte| pattern[byte % pattern.len()]),
             ..transfer(target, None, size)?
         };
-        let untracked = Untracked { transfer, is_for_host: false, _kept: None };
+        let untracked =
+            Untracked { transfer, is_for_host: false, kinds: [target.kind, None], kept: None };
         Ok(Self::untracked(NodeKind::Fill, pattern, untracked))
     }
 
@@ -103,7 +106,11 @@ impl Action {
         let is_pageable = target.kind.is_none() || source.kind.is_none();
         let is_for_host =
             target.is_on_host() && source.is_on_host() || is_pageable && backend.is_hardware();
-        Ok(Self::untracked(NodeKind::Copy, &[], Untracked { transfer, is_for_host, _kept: kept }))
+        Ok(Self::untracked(
+            NodeKind::Copy,
+            &[],
+            Untracked { transfer, is_for_host, kinds: [target.kind, source.kind], kept },
+        ))
     }
 
     /// A conditional that is decided by the `u32` at `address`.

@@ -10,7 +10,7 @@ use crate::command_buffer::Code;
 use crate::error::Result;
 use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
-use crate::signal::{SignalRef, SignalSource};
+use crate::signal::{SignalLease, SignalRef, SignalSource, Threshold};
 
 /// How long a thread polls for hardware's work before it sleeps, as in AMD's HIP.
 const HARDWARE_POLL_NANOS: u64 = 100_000;
@@ -37,12 +37,20 @@ pub(crate) trait HostExecutor: Backend {
     fn help(&self, client: &dyn Client, target: &WaitTarget<'_>);
 }
 
-/// Asks for [`Client::interrupt`] with `id`, once the count of `signal` is `count`.
-#[derive(Clone, Copy)]
+/// Asks for [`Client::interrupt`] with `id`, once `threshold` is reached.
+#[derive(Clone)]
 pub(crate) struct Alarm {
     pub id: u32,
-    pub signal: SignalRef,
-    pub count: u64,
+    pub threshold: Threshold,
+}
+
+/// A copy between a GPU's own memory and the host's pinned memory, for a copy engine.
+#[derive(Clone, Copy)]
+pub(crate) struct EngineCopy {
+    pub target: usize,
+    pub source: usize,
+    pub bytes: usize,
+    pub is_to_device: bool,
 }
 
 /// A device with a packet processor and memory of its own. It runs none of the host's code, cannot
@@ -98,6 +106,20 @@ pub(crate) trait Hardware: Backend {
     /// # Safety
     /// Both ranges are live and apart, and no other work conflicts with the copy.
     unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()>;
+
+    /// Has a copy engine make `copy` once the first of two `signals` is 0, and then drop the second.
+    /// Returns false if none will just now.
+    ///
+    /// # Safety
+    /// Both ranges stay live, and free of conflicts, until the second signal is 0.
+    unsafe fn start_copy(&self, copy: EngineCopy, signals: &Arc<SignalLease>) -> bool;
+
+    /// Counts the times that the host has written its memory, past its caches. After each, a
+    /// dispatch must acquire at system scope.
+    fn host_writes(&self) -> u64;
+
+    /// Memory of the host's for arguments of the engine's own, which need no flush.
+    fn allocate_arguments(&self, bytes: usize) -> Result<Pages>;
 
     /// Lets kernels use some of the host's memory, at the address that it returns.
     fn pin(&self, range: Range<usize>, grain: Grain) -> Result<usize>;
@@ -161,11 +183,6 @@ impl AnyBackend {
     /// How many queues it can run at once.
     pub fn workers(&self) -> usize {
         self.host_executor().map_or(self.queues().len(), HostExecutor::workers)
-    }
-
-    /// See [`Hardware::has_barrier_value`].
-    pub fn has_barrier_value(&self) -> bool {
-        self.hardware().is_none_or(Hardware::has_barrier_value)
     }
 
     pub fn start(&self, client: Arc<dyn Client>) -> Result<()> {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use builtin::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 pub(crate) use cpu::HeldQueue;
-pub(crate) use kind::{Alarm, AnyBackend, Hardware, HostExecutor};
+pub(crate) use kind::{Alarm, AnyBackend, EngineCopy, Hardware, HostExecutor};
 pub(crate) use launch::Launch;
 pub use native::{KernelLayout, Registers};
 pub(crate) use native::{LoadedCode, NativeKernel};
@@ -38,13 +38,15 @@ pub(crate) type Queues = QueuePool<Launch>;
 pub(crate) struct WaitTarget<'a> {
     pub stream: u32,
     pub number: u64,
-    pub tickets: &'a Signal,
+    /// The ticket is done once this has dropped to `value`.
+    pub signal: &'a Signal,
+    pub value: i64,
 }
 
 impl WaitTarget<'_> {
     #[inline]
     pub fn is_reached(&self) -> bool {
-        self.tickets.count() >= self.number
+        self.signal.load() <= self.value
     }
 }
 

@@ -19,6 +19,12 @@ pub fn try_launch(stream: &Stream, exec: &Exec, after: &[Ticket]) -> Result<Opti
     stream.try_launch(exec, after)
 }
 
+/// Like [`Stream::launch`], with no ticket. That spares a GPU a barrier and an interrupt.
+#[inline]
+pub fn launch_unticketed(stream: &Stream, exec: &Exec) -> Result<()> {
+    stream.launch_unticketed(exec)
+}
+
 /// Whether a submission to `stream` would go ahead now, without waiting.
 pub fn has_room(stream: &Stream) -> Result<bool> {
     stream.has_room()

@@ -3,7 +3,9 @@
 mod cell;
 mod pool;
 mod store;
+mod threshold;
 
 pub use cell::Signal;
 pub(crate) use pool::SignalPool;
 pub(crate) use store::{SignalLease, SignalRef, SignalSource, SignalStore};
+pub(crate) use threshold::Threshold;

@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -6,6 +7,9 @@ use super::Signal;
 use crate::error::Result;
 use crate::process;
 use crate::sync::lock;
+
+/// The most leased signals that have an interrupt. A process has few, and streams need theirs.
+const MOST_INTERRUPTING: usize = 512;
 
 /// Makes signals that a back end's device can reach. They last as long as it does.
 pub(crate) trait SignalSource: Send + Sync {
@@ -28,6 +32,10 @@ struct Shelves {
     /// Never pushed to, so their elements never move.
     blocks: Vec<Vec<Signal>>,
     free: Vec<SignalRef>,
+    /// Given back above 0, so a packet has yet to drop each. The oldest is first.
+    undropped: VecDeque<SignalRef>,
+    free_interrupting: Vec<SignalRef>,
+    interrupting: usize,
 }
 
 /// A signal in a [`SignalStore`]. Whoever keeps one also keeps the store or its device.
@@ -61,6 +69,16 @@ impl Deref for SignalRef {
     }
 }
 
+impl Shelves {
+    fn put(&mut self, signal: SignalRef) {
+        match signal.load() {
+            1.. => self.undropped.push_back(signal),
+            _ if signal.has_mailbox() => self.free_interrupting.push(signal),
+            _ => self.free.push(signal),
+        }
+    }
+}
+
 impl SignalStore {
     /// With no `source`, its signals are in the host's ordinary memory.
     pub fn new(source: Option<Arc<dyn SignalSource>>) -> Arc<Self> {
@@ -72,6 +90,9 @@ impl SignalStore {
         let mut signals = Vec::new();
         if count > 0 {
             let shelves = &mut *lock(&self.shelves);
+            while let Some(signal) = shelves.undropped.pop_front_if(|it| it.load() <= 0) {
+                shelves.put(signal);
+            }
             let missing = count.saturating_sub(shelves.free.len());
             if let Some(source) = &self.source {
                 for _ in 0..missing {
@@ -88,6 +109,18 @@ impl SignalStore {
         Ok(SignalLease { store: Arc::clone(self), signals })
     }
 
+    /// Takes one signal at 0 that wakes the host as it drops, while there are such.
+    pub fn lease_interrupting(self: &Arc<Self>) -> Option<SignalLease> {
+        let shelves = &mut *lock(&self.shelves);
+        if shelves.free_interrupting.is_empty() && shelves.interrupting < MOST_INTERRUPTING {
+            shelves.interrupting += 1;
+            shelves.put(self.source.as_ref()?.create(true).ok()?);
+        }
+        let signal = shelves.free_interrupting.pop()?;
+        signal.store(0);
+        Some(SignalLease { store: Arc::clone(self), signals: vec![signal] })
+    }
+
     /// A signal at 0 that the host may wait for, whose interrupts carry `id`. It is never reused.
     pub fn counter(&self, id: u32) -> Result<SignalRef> {
         if let Some(source) = &self.source {
@@ -101,7 +134,8 @@ impl SignalStore {
     }
 }
 
-/// Signals that go back to their store when this is dropped.
+/// Signals that go back to their store when this is dropped. One that is above 0 then is not used
+/// again until it has dropped.
 pub(crate) struct SignalLease {
     store: Arc<SignalStore>,
     signals: Vec<SignalRef>,
@@ -120,7 +154,8 @@ impl Drop for SignalLease {
     fn drop(&mut self) {
         // A child of `fork` may have inherited the lock held.
         if !self.signals.is_empty() && self.store.generation == process::generation() {
-            lock(&self.store.shelves).free.append(&mut self.signals);
+            let mut shelves = lock(&self.store.shelves);
+            self.signals.drain(..).for_each(|signal| shelves.put(signal));
         }
     }
 }

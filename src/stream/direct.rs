@@ -91,11 +91,11 @@ impl Stream {
         }
         let mut submission = direct(action.into_direct(&self.device)?);
         self.trace(&mut submission, None, || None);
-        self.device.0.submit(self.slot, submission).map(drop)
+        self.device.0.submit_unticketed(self.slot, submission)
     }
 }
 
-pub(super) fn direct(work: Direct) -> Submission {
+fn direct(work: Direct) -> Submission {
     let mut submission = Submission::default();
     submission.retained.get_or_insert_default().direct = Some(work);
     submission

@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use smallvec::smallvec;
-
 use super::Stream;
-use super::direct::direct;
 use crate::action::Action;
 use crate::error::Result;
-use crate::timeline::{Direct, DirectWork, Event, Flag, Latest, Submission, TimelinePoint};
+use crate::timeline::{Event, Flag, Latest, Submission, TimelinePoint};
 
 impl Stream {
     /// Makes `event` stand for all that has been submitted so far, and notes when that finishes.
@@ -19,12 +16,9 @@ impl Stream {
             return capture.record(self.slot.stream, is_own.map(|()| event));
         }
         is_own?;
-        self.device.0.check_process()?;
-        let (stamp, packet) = self.device.0.stamp()?;
-        let mut submission =
-            direct(Direct::bare(DirectWork::Packets(smallvec![packet.to_words()])));
-        submission.retained.get_or_insert_default().stamps.push(Arc::clone(&stamp));
-        event.set_latest(Latest::Submitted(self.device.0.submit(self.slot, submission)?, stamp));
+        let stamp = Arc::default();
+        let fence = self.device.0.record(self.slot, Arc::clone(&stamp))?;
+        event.set_latest(Latest::Submitted(fence, stamp));
         Ok(())
     }
 
@@ -51,7 +45,7 @@ impl Stream {
     pub(crate) fn wait_point(&self, point: TimelinePoint) -> Result<()> {
         let mut submission = Submission::default();
         submission.follow(point);
-        self.device.0.submit(self.slot, submission).map(drop)
+        self.device.0.submit_unticketed(self.slot, submission)
     }
 
     /// Makes later work wait until the stream has got this far and `flag` is at least `least`.

@@ -89,6 +89,15 @@ impl Stream {
         Ok(Ticket::new(&self.device.0, fence))
     }
 
+    /// Like [`Stream::launch`], with no ticket.
+    #[inline]
+    pub(crate) fn launch_unticketed(&self, exec: &Exec) -> Result<()> {
+        match self.plain_launch(exec) {
+            Some(submission) => self.device.0.submit_unticketed(self.slot, submission),
+            None => self.launch_prepared(exec).map(drop),
+        }
+    }
+
     /// Launches `exec` after the tickets `after` or, if the stream is full, does nothing.
     #[inline]
     pub(crate) fn try_launch(&self, exec: &Exec, after: &[Ticket]) -> Result<Option<Ticket>> {

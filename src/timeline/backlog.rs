@@ -3,15 +3,13 @@
 //! A queue never holds a wait that only user code or later work can satisfy. Such work stays here,
 //! holding no signal and no slot, and whoever releases it publishes it.
 
-use super::gpu::timestamps::Timing;
 use super::op::{Op, ProgramRun, Stage};
 use super::steps::Walk;
-use super::stream_state::{Counter, Ending};
+use super::stream_state::Ending;
 use super::wait::stalls::Scarce;
 use super::wait::watch::Wake;
 use super::{DirectWork, Locked, State, StreamId, TimelinePoint};
-use crate::aql::{BarrierValue, Body, Packet, Scope};
-use crate::command_buffer::StrandId;
+use crate::command_buffer::{CommandBuffer, Step, StrandId};
 use crate::error::Error;
 
 /// Why an operation cannot be published yet.
@@ -39,6 +37,9 @@ impl Locked<'_> {
         if stream.backlog == 1 {
             self.advance(index);
             self.flush_backlog();
+        }
+        if self.state.streams[index].backlog > 0 {
+            self.close(index);
         }
     }
 
@@ -118,9 +119,11 @@ impl Locked<'_> {
     fn arm_for_room(&mut self) {
         while let Some(id) = self.state.streams.take_unarmed() {
             for counter in [Ending::Ticket, Ending::Step] {
-                let Counter { signal, published } = *self.state.streams[id].counter(counter);
-                let next = || Some(signal.count() + 1).filter(|&next| next <= published);
-                while next().is_some_and(|next| !self.arm(id, counter, next)) {}
+                let published = self.state.streams[id].counter(counter).published;
+                while let next = self.state.streams[id].progress(counter) + 1
+                    && next <= published
+                    && !self.arm(id, counter, next)
+                {}
             }
         }
     }
@@ -169,15 +172,17 @@ impl Locked<'_> {
             let op = self.first_backlogged(index);
             let (launch, replay, stage) = (op.launch, op.replay, op.stage);
             if self.is_timed(&launch) {
-                self.await_report(index, launch, matches!(stage, Stage::Closing))?;
+                match stage {
+                    Stage::Closing => return self.end_timed(index, launch),
+                    _ => self.await_report(index, launch)?,
+                }
             }
             let next = match (stage, replay) {
                 (Stage::Entry(dealt_with), _) => self.enter(index, dealt_with)?,
                 (Stage::Closing, _) => {
                     while self.state.streams[index].tickets.published < launch.last_ticket() {
-                        self.publish_loose(index, launch, &[], Packet::CLOSING, Ending::Ticket)?;
+                        self.publish_ticket(index, launch, &[])?;
                     }
-                    self.state.streams[index].timing = Timing::UpToDate;
                     return Ok(());
                 }
                 (_, Some(ProgramRun { commands, .. })) => {
@@ -202,30 +207,17 @@ impl Locked<'_> {
 
     /// Deals with the next ticket that the operation follows or, after the last, lets it start.
     fn enter(&mut self, index: StreamId, dealt_with: u32) -> Progress<Stage> {
+        let is_hardware = self.timeline.backend.is_hardware();
         let op = self.first_backlogged(index);
         let (launch, replay) = (op.launch, op.replay);
         let needs_no_host = match replay {
-            Some(replay) => replay.commands.is_one_block(),
-            None => op.direct().is_none_or(|direct| matches!(direct.work, DirectWork::Packets(_))),
+            Some(replay) => needs_no_host(&replay.commands, is_hardware),
+            None => op.direct().is_none_or(|direct| !matches!(direct.work, DirectWork::Host(_))),
         };
         if let Some(&point) = op.after.get(dealt_with as usize) {
-            if !self.state.streams.is_done(point) {
-                let other = &self.state.streams[point.stream].tickets;
-                if !(needs_no_host
-                    && self.timeline.backend.has_barrier_value()
-                    && point.number <= other.published)
-                {
-                    return Err(Stall::Ticket(point));
-                }
-                let barrier =
-                    Body::BarrierValue(BarrierValue::counted(other.signal.handle(), point.number));
-                self.publish_loose(
-                    index,
-                    launch,
-                    &[],
-                    Packet::new(barrier, Scope::None),
-                    Ending::Step,
-                )?;
+            match needs_no_host {
+                true => self.publish_wait(index, launch, point, false)?,
+                false => self.when_done(point)?,
             }
             return Ok(Stage::Entry(dealt_with + 1));
         }
@@ -247,4 +239,10 @@ impl Locked<'_> {
         }
         Ok(Stage::at(0))
     }
+}
+
+/// Whether a launch can be queued whole behind work that is unfinished.
+fn needs_no_host(commands: &CommandBuffer, is_hardware: bool) -> bool {
+    let is_queued = |step: &Step| matches!(step, Step::Block(_) | Step::Record | Step::Wait(_));
+    commands.is_one_block() || is_hardware && commands.main.steps.iter().all(is_queued)
 }

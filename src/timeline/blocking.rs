@@ -106,14 +106,13 @@ impl Timeline {
     /// The ticket of all that has been submitted to a stream.
     pub fn latest(&self, slot: StreamSlot) -> Result<Fence> {
         self.check_process()?;
-        Ok(self.locked(|locked| locked.state.streams[slot.stream].latest_fence()))
+        Ok(self.locked(|locked| locked.fence_of(slot.stream)))
     }
 
     pub fn synchronize(&self, slot: StreamSlot) -> Result<()> {
         self.check_process()?;
         let (fence, callbacks) = self.locked(|locked| {
-            let stream = &locked.state.streams[slot.stream];
-            (stream.latest_fence(), stream.callbacks.pending())
+            (locked.fence_of(slot.stream), locked.state.streams[slot.stream].callbacks.pending())
         });
         check_may_wait(fence.epoch(), "`synchronize`")?;
         self.help_until(&fence.target(), None);

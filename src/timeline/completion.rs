@@ -14,6 +14,7 @@ use super::wait::watch::{Wake, WatchId};
 use super::{Locked, State, StreamId, Timeline, TimelinePoint, wait};
 use crate::backend::UserCode;
 use crate::error::Result;
+use crate::signal::Threshold;
 use crate::sync::lock;
 
 impl Locked<'_> {
@@ -45,9 +46,13 @@ impl Locked<'_> {
         if !self.timeline.backend.is_hardware() {
             return signal.arm(count);
         }
-        let is_pending = signal.count() < count;
+        let threshold = match counter {
+            Ending::Ticket => self.threshold(TimelinePoint { stream: id, number: count }),
+            Ending::Step => Threshold::counted(signal, count),
+        };
+        let is_pending = !threshold.is_reached();
         if is_pending {
-            self.deferred.alarm(id, signal, count);
+            self.deferred.alarm(id, threshold);
         }
         is_pending
     }
@@ -80,6 +85,7 @@ impl Locked<'_> {
                 self.fire(id, wake.expect("it is there"));
             }
         }
+        self.start_due_reports(id);
         self.retire(id);
     }
 

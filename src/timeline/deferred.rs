@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::host_jobs::Job;
 use super::{Retained, StreamId, Timeline};
 use crate::backend::{Alarm, UserCode};
-use crate::signal::SignalRef;
+use crate::signal::Threshold;
 
 pub(super) enum DeferredAction {
     Unpark(Thread),
@@ -64,8 +64,8 @@ impl Deferred {
         self.push(DeferredAction::Drop(Box::new(garbage)));
     }
 
-    pub fn alarm(&mut self, stream: StreamId, signal: SignalRef, count: u64) {
-        self.push(DeferredAction::Alarm(Alarm { id: stream.into(), signal, count }));
+    pub fn alarm(&mut self, stream: StreamId, threshold: Threshold) {
+        self.push(DeferredAction::Alarm(Alarm { id: stream.into(), threshold }));
     }
 
     /// Leaves the deferred actions that could run user code to a host thread.

@@ -94,10 +94,11 @@ impl Locked<'_> {
 
     /// Completes all that has been published on a stream, and interrupts the host for it.
     pub(super) fn complete_by_hand(&mut self, id: StreamId) {
+        self.close(id);
         let stream = &self.state.streams[id];
-        for counter in [&stream.tickets, &stream.steps] {
-            counter.signal.store((counter.published as i64).wrapping_neg());
-        }
-        self.deferred.alarm(id, stream.tickets.signal, stream.tickets.published);
+        let last = stream.tickets.published - stream.owed.len() as u64;
+        stream.runs.complete_by_hand(stream.tickets.signal, last);
+        stream.steps.signal.store((stream.steps.published as i64).wrapping_neg());
+        self.deferred.alarm(id, stream.threshold(last));
     }
 }

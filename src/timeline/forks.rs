@@ -168,7 +168,7 @@ impl Locked<'_> {
             let mut on = side.map(|side| side.stream);
             if let Some(stream) = on {
                 if self.is_timed(&walk.launch) {
-                    self.await_report(stream, walk.launch, false)?;
+                    self.await_report(stream, walk.launch)?;
                 }
                 let is_wanted = may_yield && !self.forks(walk.stream).lack_side_stream.is_empty();
                 let yields = is_wanted && is_between_steps && self.state.streams[stream].is_quiet();
@@ -227,8 +227,8 @@ impl Locked<'_> {
         let (streams, backend) = (&mut self.state.streams, &self.timeline.backend);
         let side = streams.take(Role::Side(parent), &self.timeline.target.signals)?;
         let id = side.id;
-        if backend.is_hardware() && side.read_back.is_none() {
-            let read_back = ReadBack::new(&**backend).inspect_err(|_| streams.give_back(id))?;
+        if let Some(hardware) = backend.hardware().filter(|_| side.read_back.is_none()) {
+            let read_back = ReadBack::new(hardware).inspect_err(|_| streams.give_back(id))?;
             streams[id].read_back = Some(read_back);
         }
         Ok(id)

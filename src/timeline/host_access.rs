@@ -8,13 +8,13 @@ use super::stream_state::Role;
 use super::{Intent, Locked, State, StreamId, Timeline, TimelinePoint, wait};
 use crate::command_buffer::Use;
 use crate::error::Result;
-use crate::signal::SignalRef;
+use crate::signal::Threshold;
 
 /// A copy up to this size costs less than a ticket, so it is made under the lock.
 const BRIEF_BYTES: usize = 4096;
 
-/// Unfinished tickets, each with its stream's counter.
-type Earlier = SmallVec<[(TimelinePoint, SignalRef); 2]>;
+/// Unfinished tickets, each with what shows that it is done.
+type Earlier = SmallVec<[(TimelinePoint, Threshold); 2]>;
 
 /// Completes the access's ticket, even if the user's closure panics.
 struct HostAccess<'a> {
@@ -64,8 +64,8 @@ impl Timeline {
     }
 
     fn await_earlier(&self, access: u64, earlier: &Earlier) -> Result<()> {
-        for (point, tickets) in earlier {
-            self.help_until(&point.as_target(tickets), None);
+        for (point, done) in earlier {
+            self.help_until(&point.as_target(done), None);
         }
         self.locked(|locked| {
             if self.retains_any() {
@@ -90,7 +90,7 @@ impl Locked<'_> {
     /// Returns the access's stream, its number among host accesses, and what it must wait for.
     fn begin_access(&mut self, used: &Use, intent: Intent) -> Result<(StreamId, u64, Earlier)> {
         let State { hazards, faults, streams, programs, .. } = &mut *self.state;
-        let mut earlier = Earlier::new();
+        let mut earlier = SmallVec::<[_; 2]>::new();
         for &point in hazards.before_host(streams, programs, used).iter() {
             let stream = &streams[point.stream];
             if !stream.is_done(point.number) {
@@ -99,7 +99,7 @@ impl Locked<'_> {
                     (_, position) => stream.ops[position.expect("it is not done")].epoch,
                 };
                 wait::check_may_wait(epoch, "host access to this buffer")?;
-                earlier.push((point, stream.tickets.signal));
+                earlier.push(point);
             }
         }
         let number = epoch::next();
@@ -108,6 +108,7 @@ impl Locked<'_> {
         let point = stream.latest();
         hazards.note_host(streams, used, point);
         faults.queue_access(number, used, intent);
+        let earlier = earlier.into_iter().map(|point| (point, self.threshold(point))).collect();
         Ok((point.stream, number, earlier))
     }
 

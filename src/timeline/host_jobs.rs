@@ -23,7 +23,10 @@ pub(super) enum Job {
     Step(HostStep),
     /// The stream's ready callbacks.
     Callbacks(StreamId),
-    Report(Report),
+    /// The times of a segment that was published on this stream, and that its launch waits for.
+    Report(StreamId, Report),
+    /// What is to be told before some of the stream's [owed](super::gpu::reports) tickets complete.
+    LastReports(StreamId, Vec<Report>),
     /// Wakers and destructors, which a GPU's service thread does not run.
     Deferred(Box<Deferred>),
 }
@@ -90,11 +93,15 @@ impl Timeline {
                 self.run_callbacks(stream);
                 finish();
             }
-            Job::Report(report) => {
-                let (stream, is_last) = (report.stream, report.is_last);
+            Job::Report(stream, report) => {
                 self.report(report);
                 finish();
-                self.locked(|locked| locked.report_returned(stream, is_last));
+                self.locked(|locked| locked.report_returned(stream));
+            }
+            Job::LastReports(stream, reports) => {
+                reports.into_iter().for_each(|report| self.report(report));
+                finish();
+                self.locked(|locked| locked.last_reports_returned(stream));
             }
             Job::Deferred(mut deferred) => {
                 deferred.run(self);

@@ -17,7 +17,10 @@ mod deferred;
 mod failure;
 mod forked_records;
 mod forks;
+mod gpu_closing;
+mod gpu_reports;
 mod gpu_steps;
+mod gpu_waits;
 mod host_access;
 mod host_jobs;
 mod op;
@@ -62,6 +65,7 @@ pub(crate) use wait::check_may_wait;
 
 use self::deferred::Deferred;
 use self::fault::Faults;
+use self::gpu::queues::QueueNotes;
 use self::gpu::setup::Setup;
 use self::hazard::Hazards;
 use self::host_jobs::Job;
@@ -117,6 +121,8 @@ struct State {
     /// Once the device has no handles, the streams that may still have work.
     closing: Option<Vec<StreamId>>,
     setup: Setup,
+    /// By queue.
+    queue_notes: Vec<QueueNotes>,
 }
 
 /// The timeline while its lock is held.
@@ -147,6 +153,7 @@ impl Timeline {
             backlog_visits: 0,
             closing: None,
             setup: Setup::Done,
+            queue_notes: vec![QueueNotes::NEW; queues.len()],
         };
         let target = Target {
             indirect: backend.host_executor().is_some_and(|executor| executor.runs_indirect()),

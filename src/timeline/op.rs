@@ -7,11 +7,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{ForkedRecord, Lease, ProgramId, Stamp, StreamId, TimelinePoint};
-use crate::backend::Launch;
+use crate::backend::{EngineCopy, Launch};
 use crate::command_buffer::{CommandBuffer, Footprint, Patch, StrandId};
 use crate::kernarg::{KernargPool, LoneKernarg};
 use crate::profile::Traces;
-use crate::signal::SignalRef;
+use crate::signal::{SignalLease, SignalRef};
 
 /// A reference to something that is kept alive elsewhere, as its field says.
 pub(crate) struct Kept<T>(NonNull<T>);
@@ -153,6 +153,8 @@ pub(crate) struct Retained {
     /// Its records that take their tickets on other streams.
     pub forked_records: Vec<Arc<ForkedRecord>>,
     pub scratch: Option<Arc<Lease>>,
+    /// Signals that its barriers on a GPU wait for.
+    pub(super) signals: Vec<Arc<SignalLease>>,
     pub(super) patches: Vec<Patch>,
     /// Where the patches' stale arguments go back to.
     pub(super) kernargs: Option<Arc<KernargPool>>,
@@ -171,6 +173,10 @@ impl Drop for Retained {
 /// Work outside any graph.
 pub(crate) struct Direct {
     pub work: DirectWork,
+    /// What a copy engine may do in place of the packets.
+    pub engine_copy: Option<Box<EngineCopy>>,
+    /// The host is likely to wait for it alone, so it is not left [open](super::gpu::runs).
+    pub must_close: bool,
     pub footprint: Option<Arc<dyn Footprint>>,
     pub _kernarg: LoneKernarg,
 }
@@ -179,11 +185,19 @@ pub(crate) enum DirectWork {
     Packets(SmallVec<[[u64; 8]; 1]>),
     /// A step that the host takes.
     Host([u64; 8]),
+    /// An event's record, which fills in the operation's one stamp.
+    Record,
 }
 
 impl Direct {
     pub fn bare(work: DirectWork) -> Self {
-        Self { work, footprint: None, _kernarg: LoneKernarg::NONE }
+        Self {
+            work,
+            engine_copy: None,
+            must_close: false,
+            footprint: None,
+            _kernarg: LoneKernarg::NONE,
+        }
     }
 }
 

@@ -103,6 +103,7 @@ impl Locked<'_> {
 
 impl Draining for Timeline {
     fn is_drained(&self) -> bool {
+        self.locked(|locked| locked.close_all());
         let state = lock(&self.state);
         let is_drained = |stream: &super::stream_state::StreamState| {
             (stream.ops.is_empty() || stream.is_done(stream.submitted))

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::backlog::{Progress, Stall};
 use super::gpu::timestamps::{Timed, Timing};
 use super::op::Kept;
-use super::stream_state::{Counter, Ending, SegmentSignals, StreamState};
+use super::stream_state::{Ending, SegmentSignals, StreamState};
 use super::wait::stalls::Scarce;
 use super::{Locked, State, StreamId};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
@@ -15,17 +15,17 @@ use crate::queue::Batch;
 
 impl<'a> Locked<'a> {
     #[inline(always)]
-    fn reserve(
+    pub(super) fn reserve(
         &mut self,
         queue: usize,
         count: usize,
-        launch: Kept<Launch>,
+        launch: *const Launch,
     ) -> Progress<Batch<'a, Launch>> {
         let batch = self
             .timeline
             .queues
             .open(queue)
-            .reserve(count, launch.as_ptr())
+            .reserve(count, launch)
             .ok_or(Stall::Room(Scarce::Slots(queue)))?;
         self.state.packets_published += count as u64;
         self.deferred.ring_doorbell(queue);
@@ -36,8 +36,46 @@ impl<'a> Locked<'a> {
     fn check_room(&self, primary: usize, counts: impl Iterator<Item = usize>) -> Progress {
         let queues = &self.timeline.queues;
         let needs = counts.enumerate().map(|(lane, count)| (queues.of_lane(primary, lane), count));
-        let mut lacking = needs.filter(|&(queue, n)| n > 0 && !queues.open(queue).has_room(n));
+        let kept = |queue: usize| self.state.queue_notes[queue].open_streams;
+        let mut lacking =
+            needs.filter(|&(queue, n)| n > 0 && !queues.open(queue).has_room(n + kept(queue)));
         lacking.next().map_or(Ok(()), |(queue, _)| Err(Stall::Room(Scarce::Slots(queue))))
+    }
+
+    pub(super) fn check_own_room(&self, index: StreamId, count: usize) -> Progress {
+        self.check_room(self.state.streams[index].primary_queue, [count].into_iter())
+    }
+
+    /// Whether the first dispatch among `packets`, which go to `queue` now, must acquire at system
+    /// scope. A closing barrier has done so for all that the host writes in place.
+    #[inline]
+    fn take_acquire(&mut self, queue: usize, packets: &[Packet]) -> bool {
+        let Some(hardware) = self.timeline.backend.hardware() else { return true };
+        let (writes, acquired) =
+            (hardware.host_writes(), &mut self.state.queue_notes[queue].acquired);
+        let must =
+            *acquired != writes && packets.iter().any(|it| it.is(PacketType::KernelDispatch));
+        if must {
+            *acquired = writes;
+        }
+        must
+    }
+
+    /// Publishes packets that drop no counter to the stream's own queue, on a device that is not lost.
+    pub(super) fn publish_unsignalled(
+        &mut self,
+        index: StreamId,
+        launch: Kept<Launch>,
+        packets: &[Packet],
+    ) -> Progress {
+        if !packets.is_empty() {
+            self.check_own_room(index, packets.len())?;
+            let primary = self.state.streams[index].primary_queue;
+            let mut batch = self.reserve(primary, packets.len(), launch.as_ptr())?;
+            copy_packets(packets, self.take_acquire(primary, packets), |it| batch.publish(it));
+            batch.announce();
+        }
+        Ok(())
     }
 
     /// Publishes `packets` and then `last` to the stream's own queue.
@@ -50,16 +88,15 @@ impl<'a> Locked<'a> {
         ending: Ending,
     ) -> Progress {
         if self.state.faults.loss().is_some() {
-            self.state.streams.count_ending(index, ending);
+            self.count_ending(index, ending);
             self.complete_by_hand(index);
             return Ok(());
         }
         let primary = self.state.streams[index].primary_queue;
-        let mut batch = self.reserve(primary, packets.len() + 1, launch)?;
-        copy_packets(packets, |packet| batch.publish(packet));
-        batch.publish(
-            &last.with_completion(self.state.streams.count_ending(index, ending).signal.handle()),
-        );
+        self.check_own_room(index, packets.len() + 1)?;
+        let mut batch = self.reserve(primary, packets.len() + 1, launch.as_ptr())?;
+        copy_packets(packets, self.take_acquire(primary, packets), |it| batch.publish(it));
+        batch.publish(&last.with_completion(self.count_ending(index, ending).0.handle()));
         batch.announce();
         Ok(())
     }
@@ -71,8 +108,8 @@ impl<'a> Locked<'a> {
         launch: Kept<Launch>,
         packets: &mut [Packet],
     ) -> Progress {
-        let Some(mut timed) = self.begin_timing(&launch, packets.iter())? else {
-            return self.publish_loose(index, launch, packets, Packet::CLOSING, Ending::Ticket);
+        let Some(mut timed) = self.begin_timing(index, &launch, packets.iter())? else {
+            return self.publish_ticket(index, launch, packets);
         };
         for packet in packets.iter_mut() {
             let primary = self.state.streams[index].primary_queue;
@@ -106,7 +143,8 @@ impl<'a> Locked<'a> {
         if lanes > 1 {
             self.publish_secondary_lanes(index, launch, first())?;
         }
-        let mut batch = self.reserve(self.state.streams[index].primary_queue, 2, launch)?;
+        let mut batch =
+            self.reserve(self.state.streams[index].primary_queue, 2, launch.as_ptr())?;
         batch.publish(&Packet::new(Body::Indirect(first()), Scope::Agent));
         batch.publish(
             &Packet::CLOSING
@@ -150,7 +188,7 @@ impl<'a> Locked<'a> {
         self.check_room(primary, (0..first.lanes).map(|lane| if lane == 0 { 2 } else { 1 }))?;
         for lane in 1..first.lanes {
             let packet = Packet::new(Body::Indirect(Indirect { lane, ..first }), Scope::Agent);
-            self.reserve(self.timeline.queues.of_lane(primary, lane as usize), 1, launch)?
+            self.reserve(self.timeline.queues.of_lane(primary, lane as usize), 1, launch.as_ptr())?
                 .publish(&packet);
         }
         Ok(())
@@ -188,42 +226,53 @@ impl<'a> Locked<'a> {
         let is_last = nth as usize + 1 == variant.segments.len();
         let primary = self.state.streams[index].primary_queue;
         let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
+        let ending = if is_last && !is_timed { ending } else { Ending::Step };
+        let stays_open = matches!(ending, Ending::Ticket) && self.may_skip(index);
+        // An open launch still joins its lanes.
+        let has_end = !stays_open || segment.exits > 0;
         let count = |lane: usize| {
             let packets = variant.lane(segment, lane);
             let extra = if is_timed { Timed::extra_slots(packets) } else { 0 };
-            packets.len() + extra + usize::from(lane == 0)
+            packets.len() + extra + usize::from(lane == 0 && has_end)
         };
-        self.check_room(primary, lanes.clone().map(count))?;
+        let with_spare = |lane| count(lane) + usize::from(lane == 0 && stays_open);
+        self.check_room(primary, lanes.clone().map(with_spare))?;
         let packets = lanes.clone().flat_map(|lane| variant.lane(segment, lane));
-        let mut timed = self.begin_timing(&launch, packets)?;
+        let mut timed = self.begin_timing(index, &launch, packets)?;
         self.take_signals(index, segment)?;
-        let Counter { signal: counter, published: reached } = self
-            .state
-            .streams
-            .count_ending(index, if is_last && !is_timed { ending } else { Ending::Step });
+        let (counter, number) = match stays_open {
+            true => (None, self.skip_ticket(index, None)),
+            false => {
+                let (counter, number) = self.count_ending(index, ending);
+                (Some(counter), number)
+            }
+        };
 
         // All before any is filled, since a reservation waits for the stores before it.
         let mut batches = SmallVec::<[_; 4]>::new();
         for lane in lanes.filter(|&lane| count(lane) > 0) {
             let queue = self.timeline.queues.of_lane(primary, lane);
-            batches.push((lane, queue, self.reserve(queue, count(lane), launch)?));
+            batches.push((lane, queue, self.reserve(queue, count(lane), launch.as_ptr())?));
         }
         for (lane, queue, mut batch) in batches {
             let packets = variant.lane(segment, lane);
+            let acquires = self.take_acquire(queue, packets);
             let handles = &self.state.handles[..];
             match (&mut timed, segment.signals) {
-                (Some(timed), _) => copy_packets(packets, |packet| {
+                (Some(timed), _) => copy_packets(packets, acquires, |packet| {
                     with_signals(packet, handles, |packet| {
                         timed.add(*packet, queue).for_each(|packet| batch.publish(&packet));
                     });
                 }),
                 (None, 0) => copy_packets(
                     packets,
+                    acquires,
                     #[inline(always)]
                     |packet| batch.publish(packet),
                 ),
                 (None, _) => copy_packets(
                     packets,
+                    acquires,
                     #[inline(always)]
                     |packet| {
                         with_signals(
@@ -235,9 +284,10 @@ impl<'a> Locked<'a> {
                     },
                 ),
             }
-            if lane == 0 {
-                with_signals(&segment.closing, handles, |closing| {
-                    batch.publish(&closing.with_completion(counter.handle()));
+            if lane == 0 && has_end {
+                with_signals(&segment.closing, handles, |closing| match counter {
+                    Some(counter) => batch.publish(&closing.with_completion(counter.handle())),
+                    None => batch.publish(&closing.with_fences(Scope::None)),
                 });
             }
             batch.announce();
@@ -246,7 +296,7 @@ impl<'a> Locked<'a> {
             self.state.streams[index].timing = Timing::Due(timed);
         }
         if segment.signals > 0 {
-            let taken = SegmentSignals { counter, count: reached, signals: segment.signals };
+            let taken = SegmentSignals { ending, number, signals: segment.signals };
             self.state.streams[index].segments.push_back(taken);
         }
         Ok(is_last)
@@ -275,12 +325,12 @@ impl<'a> Locked<'a> {
     }
 }
 
-/// Hands each of one queue's `packets` to `publish`. The first dispatch acquires at system scope,
-/// since the host may have written its arguments and its buffers.
+/// Hands each of one queue's `packets` to `publish`. With `acquires`, the first dispatch does so at
+/// system scope.
 #[inline(always)]
-fn copy_packets(packets: &[Packet], mut publish: impl FnMut(&Packet)) {
+fn copy_packets(packets: &[Packet], acquires: bool, mut publish: impl FnMut(&Packet)) {
     let mut packets = packets.iter();
-    for packet in packets.by_ref() {
+    while acquires && let Some(packet) = packets.next() {
         if packet.is(PacketType::KernelDispatch) {
             publish(&packet.with_acquire(Scope::System));
             break;

@@ -11,7 +11,8 @@ impl State {
     /// Returns the signals of the stream's finished segments to the pool.
     pub(super) fn recycle_signals(&mut self, id: StreamId) {
         let stream = &mut self.streams[id];
-        while let Some(done) = stream.segments.pop_front_if(|it| it.counter.count() >= it.count) {
+        while stream.segments.front().is_some_and(|it| stream.progress(it.ending) >= it.number) {
+            let done = stream.segments.pop_front().expect("it is there");
             self.signals.give_back(stream.pool_signals.drain(..done.signals));
         }
     }
@@ -36,6 +37,7 @@ impl Timeline {
 impl Locked<'_> {
     pub(super) fn retire(&mut self, id: StreamId) {
         let stream = &mut self.state.streams[id];
+        stream.runs.retire(stream.tickets.signal.count());
         let done = stream.completed();
         stream.since_retiring = 0;
         let mut released = SmallVec::new();

@@ -94,7 +94,12 @@ impl Locked<'_> {
         }
         // On hardware, the queue's own order serves all steps but the host's.
         let (current, is_hardware) = (walk.step(step), self.timeline.backend.is_hardware());
-        if segment == 0 && !(is_hardware && current.is_none_or(Step::is_for_device)) {
+        // A forked strand has no queue at an event node.
+        let queues_events = is_hardware && walk.strand == StrandId::MAIN;
+        let is_queued = |step: &Step| {
+            step.is_for_device() || queues_events && matches!(step, Step::Record | Step::Wait(_))
+        };
+        if segment == 0 && !(is_hardware && current.is_none_or(is_queued)) {
             self.when_quiet(on)?;
         }
         let Some(current) = current else { return Ok(Stage::Closing) };
@@ -145,8 +150,13 @@ impl Locked<'_> {
             Step::Record => {
                 let next = self.state.streams[stream].tickets.published + 1;
                 let nth = next - self.first_backlogged(stream).first_ticket;
-                self.retained_by(stream).stamps[nth as usize].set(clock::ticks_in_order());
-                self.publish_loose(stream, launch, &[], Packet::CLOSING, Ending::Ticket)?;
+                let stamp = Arc::clone(&self.retained_by(stream).stamps[nth as usize]);
+                if queues_events {
+                    self.publish_record(stream, launch, &stamp, false)?;
+                } else {
+                    stamp.set(clock::ticks_in_order());
+                    self.publish_loose(stream, launch, &[], Packet::CLOSING, Ending::Ticket)?;
+                }
             }
             Step::ForkedRecord(nth) => {
                 let record = Arc::clone(&self.retained_by(stream).forked_records[nth as usize]);
@@ -154,7 +164,10 @@ impl Locked<'_> {
             }
             Step::Wait(nth) => {
                 let point = self.retained_by(stream).waits[nth as usize];
-                self.when_done(point)?;
+                match queues_events {
+                    true => self.publish_wait(stream, launch, point, true)?,
+                    false => self.when_done(point)?,
+                }
             }
             Step::Fork(ref strands) => {
                 self.begin_fork(walk, strands.clone());
@@ -183,12 +196,26 @@ impl Locked<'_> {
         step: u32,
     ) -> Progress<Stage> {
         let direct = self.first_backlogged(index).direct();
+        let engine_copy = direct.and_then(|direct| direct.engine_copy.as_deref().copied());
         match direct.filter(|_| step == 0 && !launch.is_failed()).map(|direct| &direct.work) {
             None => {}
             Some(DirectWork::Packets(packets)) => {
                 let mut packets: SmallVec<[Packet; 3]> =
                     packets.iter().copied().map(Packet::from_words).collect();
-                self.publish_direct(index, launch, &mut packets)?;
+                if !engine_copy
+                    .map_or(Ok(false), |it| self.publish_engine_copy(index, launch, it))?
+                {
+                    self.publish_direct(index, launch, &mut packets)?;
+                }
+            }
+            Some(DirectWork::Record) => {
+                let stamp = Arc::clone(&self.retained_by(index).stamps[0]);
+                if self.timeline.backend.is_hardware() {
+                    self.publish_record(index, launch, &stamp, true)?;
+                } else {
+                    let packet = self.timeline.backend.timestamp_packet(stamp.address());
+                    self.publish_ticket(index, launch, &[packet])?;
+                }
             }
             Some(&DirectWork::Host(words)) => {
                 self.start_host(index, launch, &Packet::from_words(words), StrandId::MAIN);

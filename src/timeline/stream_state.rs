@@ -8,6 +8,8 @@ use std::ops::{Index, IndexMut};
 use super::fault::StreamFaults;
 use super::forks::Forks;
 use super::gpu::read_back::ReadBack;
+use super::gpu::reports::Owed;
+use super::gpu::runs::Runs;
 use super::gpu::timestamps::Timing;
 use super::op::{Launches, Op};
 use super::wait::callbacks::Callbacks;
@@ -16,7 +18,7 @@ use super::{Fence, Locked, State, Timeline};
 use crate::backend::{Launch, WaitTarget};
 use crate::error::{Result, refuse};
 use crate::limits::MAX_STREAMS;
-use crate::signal::{Signal, SignalRef, SignalStore};
+use crate::signal::{SignalRef, SignalStore, Threshold};
 
 /// Room for this many operations is reserved at once, so that steady replay never allocates.
 const RESERVED_OPS: usize = 1024;
@@ -51,10 +53,11 @@ impl TimelinePoint {
         Self { stream: launch.stream().into(), number: launch.last_ticket() }
     }
 
-    /// `tickets` is its stream's counter.
+    /// `done` shows that it is.
     #[inline]
-    pub(super) fn as_target(self, tickets: &Signal) -> WaitTarget<'_> {
-        WaitTarget { stream: self.stream.into(), number: self.number, tickets }
+    pub(super) fn as_target(self, done: &Threshold) -> WaitTarget<'_> {
+        let (stream, number) = (self.stream.into(), self.number);
+        WaitTarget { stream, number, signal: &done.signal, value: done.value }
     }
 }
 
@@ -66,7 +69,8 @@ pub(crate) enum Ending {
     Step,
 }
 
-/// A signal that the device drops once for each packet that was published with it.
+/// A signal that the device drops once for each packet that was published with it. A GPU's tickets
+/// may be published [without one](super::gpu::runs).
 #[derive(Clone, Copy)]
 pub(crate) struct Counter {
     pub signal: SignalRef,
@@ -80,10 +84,10 @@ impl Counter {
     }
 }
 
-/// The pool signals of one segment, which are free again once `counter` has reached `count`.
+/// The pool signals of one segment, which are free again once that ticket or step is done.
 pub(crate) struct SegmentSignals {
-    pub counter: SignalRef,
-    pub count: u64,
+    pub ending: Ending,
+    pub number: u64,
     pub signals: usize,
 }
 
@@ -106,6 +110,10 @@ pub(crate) struct StreamState {
     pub primary_queue: usize,
     /// Counts finished tickets.
     pub tickets: Counter,
+    pub runs: Runs,
+    /// Whether the operation that is being submitted may join a run.
+    pub may_skip: bool,
+    pub owed: Owed,
     /// Counts finished parts of launches.
     pub steps: Counter,
     pub submitted: u64,
@@ -145,6 +153,9 @@ impl StreamState {
             role: Role::Free,
             primary_queue: 0,
             tickets,
+            runs: Runs::default(),
+            may_skip: false,
+            owed: Owed::default(),
             steps: Counter { signal: signals.counter(id.into())?, published: 0 },
             submitted: 1,
             epoch: 0,
@@ -181,7 +192,22 @@ impl StreamState {
     /// The number of the last ticket that is done.
     #[inline]
     pub fn completed(&self) -> u64 {
-        self.tickets.signal.count()
+        self.runs.completed(self.tickets.signal.count())
+    }
+
+    /// How many tickets or steps are done.
+    #[inline]
+    pub fn progress(&self, ending: Ending) -> u64 {
+        match ending {
+            Ending::Ticket => self.completed(),
+            Ending::Step => self.steps.signal.count(),
+        }
+    }
+
+    /// What shows that ticket `number` is done, unless it is in an open run.
+    #[inline]
+    pub fn threshold(&self, number: u64) -> Threshold {
+        self.runs.threshold(self.tickets.signal, number)
     }
 
     #[inline]
@@ -191,7 +217,7 @@ impl StreamState {
 
     /// Whether the device has finished all that was published.
     pub fn is_quiet(&self) -> bool {
-        self.tickets.has_caught_up() && self.steps.has_caught_up()
+        self.is_done(self.tickets.published) && self.steps.has_caught_up()
     }
 
     #[inline]
@@ -199,9 +225,11 @@ impl StreamState {
         TimelinePoint { stream: self.id, number: self.submitted }
     }
 
+    /// The stream is not open.
     #[inline(always)]
     pub fn latest_fence(&self) -> Fence {
-        Fence::new(self.latest(), self.tickets.signal, self.epoch, self.faults.outcome())
+        debug_assert!(!self.runs.is_open());
+        Fence::new(self.latest(), self.threshold(self.submitted), self.epoch, self.faults.outcome())
     }
 
     /// Where in `ops` ticket `number` is, unless it is retired.
@@ -363,8 +391,7 @@ impl Locked<'_> {
 impl Timeline {
     pub fn open_stream(&self) -> Result<StreamSlot> {
         self.check_process()?;
-        let read_back = self.backend.is_hardware().then(|| ReadBack::new(&*self.backend));
-        let mut read_back = read_back.transpose()?;
+        let mut read_back = self.backend.hardware().map(ReadBack::new).transpose()?;
         self.locked(|locked| {
             let streams = &mut locked.state.streams;
             if streams.open == MAX_STREAMS {

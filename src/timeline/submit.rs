@@ -2,15 +2,15 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 
 use super::deferred::Deferred;
 use super::hazard::epoch;
 use super::op::{After, Kept, Op, ProgramRun, Stage};
 use super::stream_state::{Ending, StreamState};
 use super::{
-    Fence, Locked, Program, ProgramId, Retained, State, StreamId, StreamSlot, Timeline,
-    TimelinePoint, wait,
+    Direct, DirectWork, Fence, Locked, Program, ProgramId, Retained, Stamp, State, StreamId,
+    StreamSlot, Timeline, TimelinePoint, wait,
 };
 use crate::backend::{HeldQueue, Launch};
 use crate::command_buffer::CommandBuffer;
@@ -29,6 +29,11 @@ impl Submission {
     /// Orders it after `point`.
     pub fn follow(&mut self, point: TimelinePoint) {
         self.retained.get_or_insert_default().follows.push(point);
+    }
+
+    #[inline]
+    fn must_close(&self) -> bool {
+        self.retained.as_ref().and_then(|it| it.direct.as_ref()).is_some_and(|it| it.must_close)
     }
 }
 
@@ -63,6 +68,43 @@ impl Timeline {
         drop(state);
         deferred.run(self);
         Ok(fence)
+    }
+
+    /// Like `submit`, for work whose ticket is not handed out. A GPU's stream may be left
+    /// [open](super::gpu::runs) after it. `then` is called under the same lock.
+    #[inline(always)]
+    fn submit_openly<R>(
+        &self,
+        slot: StreamSlot,
+        submission: Submission,
+        then: impl FnOnce(&mut Locked<'_>) -> R,
+    ) -> Result<R> {
+        let mut deferred = Deferred::default();
+        let mut state = self.lock_with_room(slot, &mut deferred, &mut None)?;
+        let mut locked = Locked { timeline: self, state: &mut state, deferred: &mut deferred };
+        let stream = &mut locked.state.streams[slot.stream];
+        stream.may_skip =
+            self.backend.is_hardware() && stream.backlog == 0 && !submission.must_close();
+        locked.admit(slot.stream, submission, false);
+        locked.state.streams[slot.stream].may_skip = false;
+        let result = then(&mut locked);
+        drop(state);
+        deferred.run(self);
+        Ok(result)
+    }
+
+    /// Submits work that the caller needs no ticket for, which spares a GPU a barrier.
+    pub fn submit_unticketed(&self, slot: StreamSlot, submission: Submission) -> Result<()> {
+        self.submit_openly(slot, submission, |_| ())
+    }
+
+    /// Submits an event's record, which fills in `stamp`.
+    pub fn record(&self, slot: StreamSlot, stamp: Arc<Stamp>) -> Result<Fence> {
+        let mut submission = Submission::default();
+        let retained = submission.retained.get_or_insert_default();
+        retained.direct = Some(Direct::bare(DirectWork::Record));
+        retained.stamps.push(stamp);
+        self.submit_openly(slot, submission, |locked| locked.fence_of(slot.stream))
     }
 
     /// Like `submit`, but returns `None` instead of waiting if the stream is full.
@@ -151,18 +193,13 @@ impl Timeline {
         let oldest = self.locked(|locked| {
             let stream = &locked.state.streams[slot.stream];
             let is_full = stream.ops.len() >= self.settings.max_batch_size;
-            stream
-                .ops
-                .front()
-                .filter(|_| is_full)
-                .map(|op| (op.last_ticket, op.epoch, stream.tickets.signal))
+            let op = stream.ops.front().filter(|_| is_full)?;
+            let (point, epoch) = (TimelinePoint::end_of(&op.launch), op.epoch);
+            Some((point, epoch, locked.threshold(point)))
         });
-        if let Some((number, epoch, tickets)) = oldest {
+        if let Some((point, epoch, done)) = oldest {
             wait::check_may_wait(epoch, "submitting past DEBUG_CLR_MAX_BATCH_SIZE")?;
-            self.spin_then_sleep(
-                TimelinePoint { stream: slot.stream, number }.as_target(&tickets),
-                None,
-            );
+            self.spin_then_sleep(point.as_target(&done), None);
         }
         Ok(())
     }

@@ -42,8 +42,13 @@ impl Locked<'_> {
         };
         // The launch has `awaited` too, so nothing of the user's is dropped under the lock.
         if is_over {
-            self.state.values.pass(step);
-        } else if self.state.values.park(step, awaited) {
+            return self.state.values.pass(step);
+        }
+        if matches!(*awaited, Awaited::Word { .. }) {
+            // What a kernel has written there may stay in the GPU's cache until its stream closes.
+            self.close_all();
+        }
+        if self.state.values.park(step, awaited) {
             self.deferred.push(DeferredAction::StartPoller);
         }
     }

@@ -130,7 +130,7 @@ gpu_test!(records_reuse_their_signals, {
     let packets = logged(|| (0..10_000).try_for_each(|_| rig.stream.record_event(&event)))?;
     let signals: std::collections::HashSet<_> =
         packets.iter().map(|packet| packet.get("signal")).collect();
-    assert!(packets.len() == 20_000 && signals.len() < 1000, "{} {}", packets.len(), signals.len());
+    assert!(packets.len() == 10_000 && signals.len() < 1000, "{} {}", packets.len(), signals.len());
     Ok(())
 });
 

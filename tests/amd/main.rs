@@ -21,3 +21,5 @@ mod packets;
 mod process;
 mod profiles;
 mod random_graphs;
+mod random_streams;
+mod streams;

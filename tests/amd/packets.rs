@@ -7,13 +7,14 @@ use aqlgraph::{Config, ErrorKind, Grid, Lanes, Result, raw};
 use crate::log::{Logged, headers, logged};
 use crate::rig::{Rig, compile, gpu_test, notes, paused};
 
+/// A queue's first dispatch, or its first after the host has written the GPU's memory.
 const FIRST: &str = "dispatch 1 system agent";
 const NEXT: &str = "dispatch 1 agent agent";
-const COPY: &str = "dispatch 1 system system";
+const WIDEST: &str = "dispatch 1 system system";
 const NO_OP: &str = "barrier_and 1 none none";
 const CLOSING: &str = "barrier_and 1 system system";
 
-gpu_test!(only_the_ends_of_a_launch_and_its_copies_have_system_scope, {
+gpu_test!(only_a_closing_and_what_follows_the_hosts_writes_have_system_scope, {
     let rig = Rig::new()?;
     let (a, b, mut graph) = (rig.device.zeros(4)?, rig.device.host_zeros(4)?, rig.graph());
     let first = rig.add(&mut graph, &a, 1)?;
@@ -21,21 +22,26 @@ gpu_test!(only_the_ends_of_a_launch_and_its_copies_have_system_scope, {
     graph.copy(&b, &a)?;
     graph.fill(&a, 0)?;
     let mut exec = graph.instantiate()?;
+    rig.stream.run(&exec)?;
     let packets = logged(|| rig.stream.run(&exec))?;
-    assert_eq!(headers(&packets), [FIRST, NEXT, COPY, NEXT, CLOSING]);
+    assert_eq!(headers(&packets), [NEXT, NEXT, NEXT, NEXT, CLOSING]);
     let has_signal: Vec<_> = packets.iter().map(|packet| packet.address("signal") != 0).collect();
     assert_eq!(has_signal, [false, false, false, false, true]);
 
-    // Whichever dispatch comes first must see what the host wrote.
+    // Whichever dispatch comes first must see what a copy engine wrote.
     exec.set_enabled(first, false)?;
-    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [NO_OP, FIRST, COPY, NEXT, CLOSING]);
-
-    let plain = || rig.stream.kernel(&rig.note, Grid::single(), (0,));
-    assert_eq!(headers(&logged(plain)?), [FIRST, CLOSING]);
+    a.write(&[1; 4])?;
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [NO_OP, FIRST, NEXT, NEXT, CLOSING]);
+    a.write(&[2; 4])?;
+    let plain = || {
+        (0..2).try_for_each(|_| rig.stream.kernel(&rig.note, Grid::single(), (0,)))?;
+        rig.stream.synchronize()
+    };
+    assert_eq!(headers(&logged(plain)?), [FIRST, NEXT, CLOSING]);
     Ok(())
 });
 
-gpu_test!(a_host_node_lies_between_fences_of_system_scope, {
+gpu_test!(a_host_node_lies_after_fences_of_system_scope, {
     let rig = Rig::new()?;
     let (cell, mut graph) = (rig.device.host_zeros(1)?, rig.graph());
     rig.add(&mut graph, &cell, 1)?;
@@ -43,7 +49,7 @@ gpu_test!(a_host_node_lies_between_fences_of_system_scope, {
     rig.add(&mut graph, &cell, 5)?;
     let exec = graph.instantiate()?;
     let packets = logged(|| rig.stream.run(&exec))?;
-    assert_eq!(headers(&packets), [FIRST, CLOSING, FIRST, CLOSING, CLOSING]);
+    assert_eq!(headers(&packets), [FIRST, CLOSING, NEXT, CLOSING, CLOSING]);
     assert_eq!(cell.to_vec()?, [7]);
     Ok(())
 });
@@ -53,7 +59,7 @@ gpu_test!(all_fences_have_system_scope_on_request["AMD_OPT_FLUSH" = "0"], {
     let mut graph = rig.chain(2)?;
     graph.fill(&rig.device.zeros(1)?, 1u8)?;
     let exec = graph.instantiate_with(1)?;
-    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [COPY, COPY, COPY, CLOSING]);
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [WIDEST, WIDEST, WIDEST, CLOSING]);
     Ok(())
 });
 
@@ -65,7 +71,7 @@ gpu_test!(every_dispatch_acquires_at_system_scope_on_gfx12["MOCK_KFD_GFX" = "120
     graph.copy(&b, &a)?;
     graph.fill(&a, 0)?;
     let exec = graph.instantiate()?;
-    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [FIRST, FIRST, COPY, FIRST, CLOSING]);
+    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [FIRST, FIRST, FIRST, FIRST, CLOSING]);
     Ok(())
 });
 
@@ -96,36 +102,6 @@ gpu_test!(one_overlapped_queue_clears_the_barrier_bit_between_siblings, {
     let packets = logged(|| rig.stream.run(&exec))?;
     let bits: String = packets.iter().map(|packet| packet.get("barrier")).collect();
     assert_eq!(bits, "110011");
-    Ok(())
-});
-
-/// The barrier-value packets by which a second stream waits for an unfinished event.
-fn waits_between_streams() -> Result<Vec<Logged>> {
-    let rig = Rig::new()?;
-    let (other, event) = (rig.device.stream()?, rig.device.event()?);
-    let mut packets = logged(|| {
-        paused(|| {
-            rig.stream.kernel(&rig.note, Grid::single(), (1,))?;
-            rig.stream.record_event(&event)?;
-            other.wait_event(&event)?;
-            other.kernel(&rig.note, Grid::single(), (2,))
-        })?;
-        other.synchronize()
-    })?;
-    assert_eq!(notes(), [1, 2]);
-    packets.retain(|packet| packet.get("type") == "barrier_value");
-    Ok(packets)
-}
-
-gpu_test!(gfx90a_waits_for_another_stream_in_its_queue, {
-    let [barrier] = &waits_between_streams()?[..] else { panic!("not one barrier") };
-    // The counter is negative too, so a comparison without signs gives the same answer.
-    assert!(barrier.get("cond") == "2" && barrier.get("value").starts_with('-'), "{barrier:?}");
-    Ok(())
-});
-
-gpu_test!(gfx1030_gets_no_barrier_value_packet["MOCK_KFD_GFX" = "100300"], {
-    assert!(waits_between_streams()?.is_empty());
     Ok(())
 });
 

@@ -7,7 +7,7 @@ use super::executable::Executable;
 use super::gpu::Gpu;
 use super::memory::Memory;
 use super::names::Names;
-use crate::aql::{Packet, Scope};
+use crate::aql::Packet;
 use crate::backend::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 use crate::code_object::gpu_code;
 use crate::command_buffer::{Code, Failure, Tag, Verdict};
@@ -63,7 +63,6 @@ impl Builtins {
         })
     }
 
-    /// A copy has fences of system scope, since either side may be the host's.
     pub fn dispatch(&self, builtin: Builtin, tag: Tag, groups: u32, kernarg: u64) -> Packet {
         let on_gpu = |kernel| dispatch(kernel, tag, groups, kernarg);
         let on_host = |code: &HostCopy| {
@@ -78,8 +77,8 @@ impl Builtins {
         match builtin {
             Builtin::FillAligned => on_gpu(self.fill_aligned),
             Builtin::Fill => on_gpu(self.fill),
-            Builtin::Copy => on_gpu(self.copy).with_fences(Scope::System),
-            Builtin::Pitched => on_gpu(self.pitched).with_fences(Scope::System),
+            Builtin::Copy => on_gpu(self.copy),
+            Builtin::Pitched => on_gpu(self.pitched),
             Builtin::HostCopy => on_host(&self.host_copy),
             Builtin::HostPitched => on_host(&self.host_pitched),
         }

@@ -1,70 +1,72 @@
-//! Wakes a thread when a signal reaches a count, by a handler on ROCr's own thread.
+//! Wakes a thread when a signal drops to a value, by a handler on ROCr's own thread.
 //!
 //! `hsa_amd_signal_wait_any` would save that hop, but from ROCr 6.4 it writes out of bounds when any
 //! signal but the first fires, and from 7.0 when it times out.
 
 use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Thread};
 
 use hashbrown::HashMap;
 
 use super::rocr::{LESS_THAN, Rocr, Status};
-use crate::backend::Alarm;
-use crate::signal::SignalRef;
+use crate::signal::Threshold;
 
 /// The handlers that will unpark the thread that owns this.
 pub(super) struct Interrupts {
     rocr: &'static Rocr,
-    /// By handle and count. A handler cannot be withdrawn, so none is set twice.
-    requested: HashMap<(u64, u64), SignalRef>,
+    /// By the signal's handle and value. A handler cannot be withdrawn, so none is set twice.
+    handlers: HashMap<(u64, i64), Arc<Handler>>,
+}
+
+struct Handler {
+    thread: Thread,
+    /// Relaxed: unparking the thread publishes it.
+    has_run: AtomicBool,
 }
 
 /// It only unparks, since ROCr's thread also finds private memory for the queues, and must not wait.
-unsafe extern "C" fn unpark_once(_: i64, thread: *mut c_void) -> bool {
-    // SAFETY: it is the box that `request` made for this one call.
-    unsafe { Box::from_raw(thread.cast::<Thread>()) }.unpark();
+unsafe extern "C" fn unpark_once(_: i64, handler: *mut c_void) -> bool {
+    // SAFETY: it is the reference that `set_handler` made for this one call.
+    let handler = unsafe { Arc::from_raw(handler.cast::<Handler>()) };
+    handler.has_run.store(true, Ordering::Relaxed);
+    handler.thread.unpark();
     false
 }
 
 impl Interrupts {
     pub fn new(rocr: &'static Rocr) -> Self {
-        Self { rocr, requested: HashMap::new() }
+        Self { rocr, handlers: HashMap::new() }
     }
 
-    /// Has the calling thread unparked when any of `alarms` is due. Returns false if some signal
-    /// cannot interrupt, so that the caller must poll.
-    pub fn request(&mut self, alarms: &[Alarm]) -> bool {
+    /// Has the calling thread unparked when any of `thresholds` is reached. Returns false if some
+    /// signal cannot interrupt, so that the caller must poll.
+    pub fn request(&mut self, thresholds: &[Threshold]) -> bool {
+        self.handlers.retain(|_, handler| !handler.has_run.load(Ordering::Relaxed));
         let mut all_interrupt = true;
-        for &Alarm { signal, count, .. } in alarms {
-            if self.requested.contains_key(&(signal.handle(), count)) {
-                continue;
-            }
-            if signal.has_mailbox() && self.set_handler(signal, count) {
-                self.requested.insert((signal.handle(), count), signal);
-            } else {
-                all_interrupt = false;
+        for threshold in thresholds {
+            let key = (threshold.signal.handle(), threshold.value);
+            if !self.handlers.contains_key(&key) {
+                let handler =
+                    threshold.signal.has_mailbox().then(|| self.set_handler(key)).flatten();
+                all_interrupt &= handler.is_some();
+                self.handlers.extend(handler.map(|handler| (key, handler)));
             }
         }
-        self.requested.retain(|&(_, count), signal| signal.count() < count);
         all_interrupt
     }
 
-    fn set_handler(&self, signal: SignalRef, count: u64) -> bool {
-        let thread = Box::into_raw(Box::new(thread::current()));
+    fn set_handler(&self, (signal, value): (u64, i64)) -> Option<Arc<Handler>> {
+        let handler = Arc::new(Handler { thread: thread::current(), has_run: false.into() });
+        let (set, lent) = (self.rocr.hsa_amd_signal_async_handler, Arc::into_raw(handler.clone()));
         // SAFETY: the signal is ROCr's, which keeps it for as long as it has a handler.
-        let status = unsafe {
-            (self.rocr.hsa_amd_signal_async_handler)(
-                signal.handle(),
-                LESS_THAN,
-                1 - count as i64,
-                unpark_once,
-                thread.cast(),
-            )
-        };
+        let status =
+            unsafe { set(signal, LESS_THAN, value + 1, unpark_once, lent.cast_mut().cast()) };
         if status != Status::SUCCESS {
-            // SAFETY: ROCr has not kept the box.
-            drop(unsafe { Box::from_raw(thread) });
+            // SAFETY: ROCr has not kept that reference.
+            drop(unsafe { Arc::from_raw(lent) });
         }
-        status == Status::SUCCESS
+        (status == Status::SUCCESS).then_some(handler)
     }
 }

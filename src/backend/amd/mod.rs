@@ -1,6 +1,7 @@
 //! The AMD device: the engine's packets in ROCr's queues. It has not run on hardware.
 
 mod builtins;
+mod copy_engines;
 mod executable;
 mod gpu;
 mod grid_barrier;
@@ -30,6 +31,7 @@ use std::thread::{self, JoinHandle};
 pub use runtime::{GpuInfo, gpus};
 
 use self::builtins::Builtins;
+use self::copy_engines::CopyEngines;
 use self::grid_barrier::GridBarriers;
 use self::heap::Heap;
 use self::hostcall::HostCalls;
@@ -42,8 +44,8 @@ use self::service::Service;
 use self::signals::{Signals, Times};
 use self::stack::Stack;
 use super::{
-    Alarm, Backend, Builtin, Client, GpuFacts, Grain, Hardware, LoadedCode, MemoryKind, Properties,
-    Queues,
+    Alarm, Backend, Builtin, Client, EngineCopy, GpuFacts, Grain, Hardware, LoadedCode, MemoryKind,
+    Properties, Queues,
 };
 use crate::aql::Packet;
 use crate::command_buffer::{Code, Tag};
@@ -51,7 +53,7 @@ use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::kernarg::KernargMemory;
 use crate::pages::Pages;
-use crate::signal::{SignalRef, SignalSource};
+use crate::signal::{SignalLease, SignalRef, SignalSource};
 use crate::sync::lock;
 
 pub(crate) struct Amd {
@@ -60,6 +62,7 @@ pub(crate) struct Amd {
     context: Arc<Context>,
     builtins: Builtins,
     memory: Arc<Memory>,
+    copy_engines: CopyEngines,
     kernargs: Arc<Kernargs>,
     signals: Arc<Signals>,
     times: Times,
@@ -105,6 +108,7 @@ impl Amd {
             context: Arc::new(context),
             builtins,
             memory,
+            copy_engines: CopyEngines::new(gpu),
             kernargs: Kernargs::new(gpu, settings),
             signals: Signals::new(gpu),
             times: Times::new(gpu),
@@ -145,8 +149,11 @@ impl Backend for Amd {
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
         let amd = Arc::clone(&self);
-        // SAFETY: `Client::lose` promises what `halt` asks.
-        let halt = |amd: &Self| amd.queues.iter().for_each(|queue| unsafe { queue.halt() });
+        let halt = |amd: &Self| {
+            // SAFETY: `Client::lose` promises what `halt` asks.
+            amd.queues.iter().for_each(|queue| unsafe { queue.halt() });
+            amd.copy_engines.flush();
+        };
         let serve = move || amd.service.run(&*client, &|| halt(&amd));
         let join =
             thread::Builder::new().name("aql-service".into()).spawn(serve).map_err(|why| {
@@ -243,6 +250,20 @@ impl Hardware for Amd {
     unsafe fn copy(&self, target: usize, source: usize, bytes: usize) -> Result<()> {
         // SAFETY: the same contract.
         unsafe { self.memory.copy_rows([[target, source]].into_iter(), bytes) }
+    }
+
+    unsafe fn start_copy(&self, copy: EngineCopy, signals: &Arc<SignalLease>) -> bool {
+        // SAFETY: the same contract.
+        unsafe { self.copy_engines.start(copy, signals) }
+    }
+
+    #[inline]
+    fn host_writes(&self) -> u64 {
+        staging::writes()
+    }
+
+    fn allocate_arguments(&self, bytes: usize) -> Result<Pages> {
+        self.memory.arguments.allocate(bytes, kernargs::ALIGN)
     }
 
     fn pin(&self, range: Range<usize>, grain: Grain) -> Result<usize> {

@@ -73,9 +73,10 @@ impl Service {
 
     pub fn watch(&self, alarm: Alarm) {
         let mut alarms = lock(&self.alarms);
-        if alarms.get(&alarm.signal.handle()).is_none_or(|earliest| alarm.count < earliest.count) {
-            alarms.insert(alarm.signal.handle(), alarm);
-        } else if alarm.signal.count() < alarm.count {
+        let (handle, value) = (alarm.threshold.signal.handle(), alarm.threshold.value);
+        if alarms.get(&handle).is_none_or(|earliest| value > earliest.threshold.value) {
+            alarms.insert(handle, alarm);
+        } else if !alarm.threshold.is_reached() {
             return;
         }
         drop(alarms);
@@ -122,9 +123,9 @@ impl Service {
             }
             pending.clear();
             lock(&self.alarms).retain(|_, alarm| {
-                let is_pending = alarm.signal.count() < alarm.count;
+                let is_pending = !alarm.threshold.is_reached();
                 if is_pending {
-                    pending.push(*alarm)
+                    pending.push(alarm.threshold.clone())
                 } else {
                     due.push(alarm.id)
                 }

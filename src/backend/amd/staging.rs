@@ -4,6 +4,7 @@
 //! through two pinned stages in turn, and fills or empties one while a copy engine has the other.
 
 use std::ptr::{null, null_mut, with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::gpu::Gpu;
 use super::memory::Memory;
@@ -15,6 +16,14 @@ use crate::pages::Pages;
 const STAGE_BYTES: usize = 1 << 20;
 /// The most copies that one stage has in flight.
 const BATCH: usize = 256;
+
+/// Relaxed, with no partner: whatever orders later work after a copy orders this too.
+static WRITES: AtomicU64 = AtomicU64::new(0);
+
+/// Counts the copies into any GPU's memory, which leave stale lines in its caches.
+pub(super) fn writes() -> u64 {
+    WRITES.load(Ordering::Relaxed)
+}
 
 /// One end of a copy.
 #[derive(Clone, Copy)]
@@ -163,6 +172,8 @@ impl Stage {
             self.slots().for_each(|(([to, _], bytes), slot)| unsafe {
                 move_bytes(to.wrapping_add(shift), slot, bytes)
             });
+        } else {
+            WRITES.fetch_add(1, Ordering::Relaxed);
         }
         self.pieces.clear();
         Ok(())

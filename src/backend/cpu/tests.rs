@@ -36,7 +36,7 @@ fn drops_until_passed(barrier: fn([u64; 3]) -> Body) -> (Option<usize>, bool) {
     let mut batch = cpu.queues.open(0).reserve(1, &launch).unwrap();
     batch.publish(&packet.with_completion(tickets.handle()));
 
-    let target = WaitTarget { stream: 0, number: 1, tickets: &tickets };
+    let target = WaitTarget { stream: 0, number: 1, signal: &tickets, value: -1 };
     let drops = (0..=3).find(|&drops| {
         signals[3 - drops..].iter().for_each(|signal| signal.store(0));
         cpu.help(&failures, &target);

@@ -121,7 +121,10 @@ impl Faults {
         // A cancelled launch may complete at any moment, without the lock. Asking and completing
         // both modify the counter, so either this sees the end or the end comes after this.
         let root = failing[0].stream;
-        let is_in_time = || streams[root].tickets.signal.is_short_of(faults[&root].first);
+        let is_in_time = || {
+            let done = streams[root].threshold(faults[&root].first);
+            done.signal.is_short_of(done.count())
+        };
         if !Outcome::fail_together(&outcomes, error, is_in_time) {
             return Vec::new();
         }

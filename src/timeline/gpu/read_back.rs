@@ -2,7 +2,7 @@
 //! order.
 
 use crate::aql::Packet;
-use crate::backend::{Backend, Builtin, MemoryKind, Transfer};
+use crate::backend::{Backend, Builtin, Hardware, Transfer};
 use crate::command_buffer::Tag;
 use crate::error::Result;
 use crate::pages::Pages;
@@ -14,8 +14,8 @@ impl ReadBack {
     /// The largest line that a GPU may fetch arguments by.
     const BYTES: usize = 128;
 
-    pub fn new(backend: &dyn Backend) -> Result<Self> {
-        backend.allocate(MemoryKind::Pinned, Self::BYTES, Self::BYTES).map(Self)
+    pub fn new(hardware: &dyn Hardware) -> Result<Self> {
+        hardware.allocate_arguments(Self::BYTES).map(Self)
     }
 
     fn value_address(&self) -> usize {

@@ -1,32 +1,47 @@
 //! Times from a device that notes them in completion signals: for events, and for traces.
 //!
-//! A traced launch gives each dispatch a signal of its own. It goes on, and at last completes, only
-//! once a host thread has handed the times of its latest packets to its traces.
+//! A traced launch gives each dispatch a signal of its own. A host thread hands their times to its
+//! traces before it goes on to another segment or step, and [before it completes](super::reports).
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::aql::{Packet, PacketType};
 use crate::backend::Launch;
 use crate::command_buffer::Tag;
-use crate::error::Result;
 use crate::profile::Sample;
 use crate::signal::SignalLease;
+use crate::timeline::Timeline;
 use crate::timeline::op::Kept;
-use crate::timeline::{StreamId, Timeline};
 
 /// When an event's record happened. It is read only once the record's ticket is done.
 #[derive(Default)]
 pub(crate) struct Stamp {
     /// Relaxed: the record's ticket publishes it.
     ticks: AtomicU64,
-    /// If there is one, the time is there instead.
-    signal: Option<SignalLease>,
+    /// If a GPU was given one to drop to 0, the time is there instead.
+    signal: OnceLock<Arc<SignalLease>>,
 }
 
 impl Stamp {
     pub(crate) fn set(&self, ticks: u64) {
         self.ticks.store(ticks, Ordering::Relaxed);
+    }
+
+    /// Where the CPU device notes the time.
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(&self.ticks).expose_provenance()
+    }
+
+    /// Takes the signal of a packet that is certain to be published, and sets that to 1.
+    pub(crate) fn give_signal(&self, lease: SignalLease) -> &Arc<SignalLease> {
+        lease[0].store(1);
+        self.signal.get_or_init(|| Arc::new(lease))
+    }
+
+    /// Its signal, while a published packet has yet to drop that.
+    pub(crate) fn pending_signal(&self) -> Option<&Arc<SignalLease>> {
+        self.signal.get().filter(|lease| lease[0].load() > 0)
     }
 }
 
@@ -38,7 +53,16 @@ pub(crate) enum Timing {
     Due(Box<Timed>),
     /// A host thread is telling them.
     Away,
-    Finished,
+}
+
+impl Timing {
+    /// Returns what was due.
+    pub fn replace(&mut self, next: Self) -> Option<Box<Timed>> {
+        match std::mem::replace(self, next) {
+            Self::Due(timed) => Some(timed),
+            _ => None,
+        }
+    }
 }
 
 /// Packets that were published together, each with its queue.
@@ -76,36 +100,36 @@ impl Timed {
 
 /// What a host thread is to tell a launch's traces.
 pub(crate) struct Report {
-    /// The stream that the packets were published on.
-    pub stream: StreamId,
     pub launch: Kept<Launch>,
     pub timed: Option<Box<Timed>>,
-    /// False if the device was lost, since packets that never ran have no times.
-    pub has_times: bool,
     pub is_last: bool,
 }
 
+impl Report {
+    pub fn dispatches(&self) -> usize {
+        self.timed.as_ref().map_or(0, |timed| timed.dispatches)
+    }
+}
+
 impl Timeline {
-    /// A stamp, and the packet that fills it in.
-    pub fn stamp(&self) -> Result<(Arc<Stamp>, Packet)> {
-        let signal = self.backend.hardware().map(|_| self.target.signals.lease(1)).transpose()?;
-        let stamp = Arc::new(Stamp { signal, ..Stamp::default() });
-        let address = match &stamp.signal {
-            Some(signal) => signal[0].handle() as usize,
-            None => std::ptr::from_ref(&stamp.ticks).expose_provenance(),
-        };
-        Ok((stamp, self.backend.timestamp_packet(address)))
-    }
-
     pub(crate) fn ticks_of(&self, stamp: &Stamp) -> u64 {
-        match self.backend.hardware().zip(stamp.signal.as_ref()) {
-            Some((hardware, signal)) => hardware.read_times(signal)[0][1],
-            None => stamp.ticks.load(Ordering::Relaxed),
+        let Some((hardware, signal)) = self.backend.hardware().zip(stamp.signal.get()) else {
+            return stamp.ticks.load(Ordering::Relaxed);
+        };
+        // Its packet may be the one after that which completed its ticket.
+        while stamp.pending_signal().is_some() {
+            if hardware.is_lost() {
+                return crate::clock::ticks();
+            }
+            std::thread::yield_now();
         }
+        hardware.read_times(signal)[0][1]
     }
 
-    pub(crate) fn report(&self, Report { launch, timed, has_times, is_last, .. }: Report) {
+    pub(crate) fn report(&self, Report { launch, timed, is_last }: Report) {
         if let Some((hardware, timed)) = self.backend.hardware().zip(timed) {
+            // On a device that was lost, some may never have run.
+            let has_times = timed.signals.iter().all(|signal| signal.count() > 0);
             let mut times =
                 hardware.read_times(if has_times { &timed.signals } else { &[] }).into_iter();
             let mut samples: Vec<Sample> = Vec::with_capacity(timed.dispatches);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::backend::WaitTarget;
 use crate::error::Result;
-use crate::signal::SignalRef;
+use crate::signal::Threshold;
 use crate::timeline::fault::Outcome;
 use crate::timeline::wait::callbacks::Callback;
 use crate::timeline::wait::watch::{Wake, WatchId};
@@ -16,21 +16,15 @@ use crate::timeline::{Handle, TimelinePoint};
 #[derive(Clone)]
 pub(crate) struct Fence {
     point: TimelinePoint,
-    /// The stream's counter, which lasts as long as the device.
-    tickets: SignalRef,
+    done: Threshold,
     epoch: u64,
     outcome: Arc<Outcome>,
 }
 
 impl Fence {
     #[inline(always)]
-    pub fn new(
-        point: TimelinePoint,
-        tickets: SignalRef,
-        epoch: u64,
-        outcome: &Arc<Outcome>,
-    ) -> Self {
-        Self { point, tickets, epoch, outcome: Arc::clone(outcome) }
+    pub fn new(point: TimelinePoint, done: Threshold, epoch: u64, outcome: &Arc<Outcome>) -> Self {
+        Self { point, done, epoch, outcome: Arc::clone(outcome) }
     }
 
     #[inline]
@@ -49,7 +43,7 @@ impl Fence {
 
     #[inline]
     pub fn target(&self) -> WaitTarget<'_> {
-        self.point.as_target(&self.tickets)
+        self.point.as_target(&self.done)
     }
 
     /// How it went, once it is done.
@@ -62,6 +56,7 @@ impl Fence {
     pub fn earlier(&self, count: usize) -> Self {
         Self {
             point: TimelinePoint { number: self.point.number - count as u64, ..self.point },
+            done: Threshold::counted(self.done.signal, self.done.count() - count as u64),
             ..self.clone()
         }
     }

@@ -49,6 +49,11 @@ pub(crate) struct ValueWaits {
 }
 
 impl ValueWaits {
+    /// Whether any step waits for a word of memory.
+    pub fn any_is_for_word(&self) -> bool {
+        self.parked.first_key_value().is_some_and(|(id, _)| id.flag.is_none())
+    }
+
     /// Says whether a poller must be started.
     #[must_use]
     pub fn park(&mut self, step: HostStep, awaited: Arc<Awaited>) -> bool {

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include <hsa/amd_hsa_signal.h>
+
 FILE *packet_log;
 
 void log_packet(unsigned gpu, uint32_t queue, uint64_t index, const union packet *packet, enum kind kind)
@@ -18,6 +20,8 @@ void log_packet(unsigned gpu, uint32_t queue, uint64_t index, const union packet
             scopes[packet->header >> HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE & 3],
             scopes[packet->header >> HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE & 3],
             d->completion_signal.handle);
+    const amd_signal_t *signal = PTR(d->completion_signal.handle);
+    fprintf(out, " interrupt=%d", signal && signal->event_mailbox_ptr);
     if (kind == DISPATCH || kind == BLIT) {
         /* The kernel descriptor holds the size of the kernel arguments at byte 8. */
         uint32_t size = d->kernarg_address ? ((uint32_t *)PTR(d->kernel_object))[2] : 0;

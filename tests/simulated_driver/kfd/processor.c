@@ -94,6 +94,11 @@ static bool profiling(const struct queue *queue)
     return LOAD(&queue->shared->queue_properties) & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
 }
 
+static bool is_barrier(enum kind kind)
+{
+    return kind == BARRIER_AND || kind == BARRIER_OR || kind == BARRIER_VALUE;
+}
+
 static void complete(uint32_t id, const struct launch *launch)
 {
     if (launch->kind == BLIT)
@@ -107,6 +112,8 @@ static void complete(uint32_t id, const struct launch *launch)
     }
     if (emulator)
         release_for(id, &launch->packet, launch->kind);
+    if (emulator && is_barrier(launch->kind))
+        acquire_for(id, &launch->packet, launch->kind);
 
     amd_signal_t *signal = PTR(launch->packet.dispatch.completion_signal.handle);
     if (!signal)
@@ -199,7 +206,7 @@ static bool launch_next(uint32_t id)
     STORE(&slot->header, HSA_PACKET_TYPE_INVALID);
     STORE(&queue->shared->read_dispatch_id, index + 1);
 
-    if (emulator)
+    if (emulator && !is_barrier(launch.kind))
         acquire_for(id, &launch.packet, launch.kind);
     if (emulator && launch.kind == DISPATCH)
         launch.kernel = emulator->start(id, queue->shared, &launch.packet.dispatch);

@@ -7,6 +7,7 @@ mod simulated_driver;
 mod support;
 
 mod answers;
+mod costs;
 mod selection;
 
 use std::path::{Path, PathBuf};
@@ -21,7 +22,12 @@ const GPUS: [&str; 3] = ["90010", "90402", "110000"];
 
 static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let libraries = format!("--rocm-device-lib-path={}", support::device_libraries()?.display());
-    let sources = ["beside_amd/launches.hip", "beside_amd/answers.hip", "beside_amd/occupancy.hip"];
+    let sources = [
+        "beside_amd/launches.hip",
+        "beside_amd/answers.hip",
+        "beside_amd/costs.hip",
+        "beside_amd/occupancy.hip",
+    ];
     Some(support::compile(&sources, &["-O1", "--offload-arch=gfx90a,gfx942,gfx1100", &libraries]))
 });
 
