@@ -1,9 +1,27 @@
-//! The structs that cross the boundary, laid out as in HIP 6. An address is a `usize`.
+//! The structs that cross the boundary, laid out as in HIP 6 and 7. An address is a `usize`.
 
 use std::ffi::c_void;
 
+use crate::error::{Code, Result};
 use crate::handle::Handle;
 use crate::pointer::In;
+
+/// The version of HIP that this library stands for. The same code is linked once for each soname.
+pub fn hip_version() -> i32 {
+    #[cfg(not(test))]
+    // SAFETY: `scripts/install` defines it, as a constant `int`.
+    unsafe extern "C" {
+        #[link_name = "aqlgraph_hip_version"]
+        safe static VERSION: i32;
+    }
+    #[cfg(test)]
+    static VERSION: i32 = 0;
+    VERSION
+}
+
+pub fn is_hip_7() -> bool {
+    hip_version() >= 70_000_000
+}
 
 /// `hipHostFn_t`.
 pub type HostFn = unsafe extern "C" fn(*mut c_void);
@@ -46,6 +64,11 @@ impl Direction {
     pub const DEVICE_TO_DEVICE: Self = Self(3);
     pub const INFERRED: Self = Self(4);
     pub const DEVICE_TO_DEVICE_NO_CU: Self = Self(1024);
+
+    pub fn check(self) -> Result {
+        Code::InvalidMemcpyDirection
+            .unless(self.0 <= Self::INFERRED.0 || self == Self::DEVICE_TO_DEVICE_NO_CU)
+    }
 }
 
 /// `hipMemoryType`.
@@ -162,6 +185,14 @@ impl Location {
     pub const DEVICE: u32 = 1;
 }
 
+/// `hipMemAccessDesc`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Grant {
+    pub location: Location,
+    pub flags: u32,
+}
+
 /// `hipMemAllocationTypePinned`, the only type that there is.
 pub const PINNED: u32 = 1;
 
@@ -219,4 +250,5 @@ pub mod node_type {
     pub const WAIT_SEMAPHORE: u32 = 9;
     pub const ALLOC: u32 = 10;
     pub const FREE: u32 = 11;
+    pub const BATCH: u32 = 14;
 }

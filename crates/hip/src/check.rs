@@ -39,6 +39,8 @@ pub fn uses_of(params: &Params, subject: &dyn Fn() -> String, liveness: Liveness
             Params::Fill(fill) => of_region("its target", &fill.region),
             &Params::Conditional(address) => fault_at(address, true, liveness)
                 .map(|fault| ("its condition".into(), address, fault)),
+            Params::Value(operation) => fault_at(operation.address, true, liveness)
+                .map(|fault| ("its word".into(), operation.address, fault)),
             _ => None,
         };
     let Some((what, address, fault)) = fault else { return Ok(()) };

@@ -9,8 +9,11 @@ use aqlgraph::{Device, raw};
 
 use crate::abi::Location;
 use crate::code::binary;
+use crate::driver_context;
 use crate::error::{Code, Error, Result, demangled, require};
+use crate::handle::Handle;
 use crate::memory::graph_owned::GraphPool;
+use crate::memory::peers::Peers;
 use crate::memory::pool::Pools;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
@@ -32,9 +35,14 @@ pub struct Context {
     pub allocated_bytes: AtomicUsize,
     /// From `hipSetDeviceFlags`. They say how to wait, which the engine decides for itself.
     pub flags: AtomicU32,
+    /// The driver-style context that always stands for it.
+    pub primary: Handle,
+    pub peers: Peers,
     properties: raw::Properties,
     /// Set once the context has its address, which the stream keeps.
     null_stream: OnceLock<Arc<Stream>>,
+    /// What a reset has put in its place, after its GPU was lost.
+    successor: OnceLock<&'static Context>,
     /// The code of the first launch that failed, which every call returns until a reset.
     fault: AtomicU32,
     /// The code for a kernel that the device cannot run, which the next wait returns.
@@ -69,8 +77,11 @@ impl Context {
             graph_pool: GraphPool::default(),
             allocated_bytes: AtomicUsize::new(0),
             flags: AtomicU32::new(0),
+            primary: driver_context::create(ordinal),
+            peers: Peers::default(),
             properties,
             null_stream: OnceLock::new(),
+            successor: OnceLock::new(),
             fault: AtomicU32::new(0),
             refusal: AtomicU32::new(0),
         }));
@@ -97,6 +108,15 @@ impl Context {
     pub fn at(location: Location) -> Result<&'static Self> {
         require(location.kind == Location::DEVICE && check_device(location.id).is_ok())?;
         Self::of(location.id)
+    }
+
+    #[inline]
+    pub fn latest(&'static self) -> &'static Self {
+        let mut latest = self;
+        while let Some(successor) = latest.successor.get() {
+            latest = successor;
+        }
+        latest
     }
 
     pub fn make_current(&self) {
@@ -175,6 +195,11 @@ impl Context {
         Event::destroy_all(self);
         crate::memory::free_all(self);
         binary::reset_all(self);
+        self.peers.disable_all();
+        if raw::is_lost(&self.device) {
+            let successor = Self::create(self.runtime, self.ordinal, &Device::amd(self.ordinal)?)?;
+            self.successor.get_or_init(|| successor);
+        }
         self.fault.store(0, Ordering::Relaxed);
         self.refusal.store(0, Ordering::Relaxed);
         Ok(())

@@ -52,6 +52,16 @@ impl<T: Copy> In<T> {
     }
 }
 
+impl In<In<u8>> {
+    /// For a list that the library passes to one of its own functions.
+    ///
+    /// # Safety
+    /// The result is used only while `list` lives, and each address in it is what that function expects.
+    pub unsafe fn list(list: &[usize]) -> Self {
+        Self(list.as_ptr().cast())
+    }
+}
+
 impl In<u8> {
     /// Fills `out` from a buffer that the caller says is that long.
     pub fn read_into(self, out: &mut [u8]) -> Result {

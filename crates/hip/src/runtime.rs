@@ -75,7 +75,7 @@ impl Runtime {
     /// The device's context, if a call has used that device.
     #[inline]
     pub fn open_context(&self, ordinal: usize) -> Option<&'static Context> {
-        self.slots.get(ordinal)?.context.get()?.as_ref().ok().copied()
+        Some(self.slots.get(ordinal)?.context.get()?.as_ref().ok()?.latest())
     }
 
     pub fn open_contexts(&self) -> impl Iterator<Item = &'static Context> {

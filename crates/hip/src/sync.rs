@@ -15,7 +15,8 @@ pub enum Rank {
     /// Held by a launch of a graph that allocates or frees.
     GraphLaunch,
     Binary,
-
+    /// The reserved addresses.
+    VirtualMemory,
     Pool,
     GraphMemory,
     /// Guards a few fields, and covers no other lock but the tables below.

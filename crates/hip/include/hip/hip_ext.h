@@ -13,6 +13,12 @@ hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t threadsX, u
                                     hipEvent_t start __AQLGRAPH_DEFAULT(0),
                                     hipEvent_t stop __AQLGRAPH_DEFAULT(0),
                                     uint32_t flags __AQLGRAPH_DEFAULT(0));
+hipError_t hipHccModuleLaunchKernel(hipFunction_t function, uint32_t threadsX, uint32_t threadsY,
+                                    uint32_t threadsZ, uint32_t blockX, uint32_t blockY,
+                                    uint32_t blockZ, size_t sharedBytes, hipStream_t stream,
+                                    void** arguments, void** extra,
+                                    hipEvent_t start __AQLGRAPH_DEFAULT(0),
+                                    hipEvent_t stop __AQLGRAPH_DEFAULT(0));
 
 __AQLGRAPH_END_C
 

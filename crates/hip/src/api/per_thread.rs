@@ -2,6 +2,7 @@
 
 use super::code::launch::{hipLaunchCooperativeKernel, hipLaunchKernel};
 use super::graph::exec::hipGraphLaunch;
+use super::memory::array_copy::{self, End, hipMemcpy2DFromArrayAsync, hipMemcpy2DToArrayAsync};
 use super::memory::copy::{
     self, When, hipMemcpy2DAsync, hipMemcpy3DAsync, hipMemcpyAsync, hipMemcpyFromSymbolAsync,
     hipMemcpyToSymbolAsync, with_symbol,
@@ -49,6 +50,12 @@ forward! {
         [target: usize, source: usize, bytes: usize, direction: Direction] STREAM []);
     hipMemcpy2DAsync_spt = hipMemcpy2DAsync(
         [target: usize, target_pitch: usize, source: usize, source_pitch: usize, width: usize,
+         height: usize, direction: Direction] STREAM []);
+    hipMemcpy2DToArrayAsync_spt = hipMemcpy2DToArrayAsync(
+        [array: Handle, x: usize, y: usize, source: usize, pitch: usize, width: usize,
+         height: usize, direction: Direction] STREAM []);
+    hipMemcpy2DFromArrayAsync_spt = hipMemcpy2DFromArrayAsync(
+        [target: usize, pitch: usize, array: Handle, x: usize, y: usize, width: usize,
          height: usize, direction: Direction] STREAM []);
     hipMemcpy3DAsync_spt = hipMemcpy3DAsync([params: In<CopyParams>] STREAM []);
     hipMemcpyFromSymbolAsync_spt = hipMemcpyFromSymbolAsync(
@@ -146,4 +153,56 @@ extern "C" fn hipMemset2D_spt(
 #[unsafe(no_mangle)]
 extern "C" fn hipMemset3D_spt(pointer: PitchedPtr, value: u32, extent: Size3) -> Code {
     fill::boxed(pointer, value, extent, NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpy2DToArray_spt(
+    array: Handle,
+    x: usize,
+    y: usize,
+    source: usize,
+    pitch: usize,
+    width: usize,
+    height: usize,
+    direction: Direction,
+) -> Code {
+    array_copy::rows(
+        End::Array(array, x, y),
+        End::Memory(source, pitch),
+        [width, height],
+        direction,
+        NOW,
+    )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpy2DFromArray_spt(
+    target: usize,
+    pitch: usize,
+    array: Handle,
+    x: usize,
+    y: usize,
+    width: usize,
+    height: usize,
+    direction: Direction,
+) -> Code {
+    array_copy::rows(
+        End::Memory(target, pitch),
+        End::Array(array, x, y),
+        [width, height],
+        direction,
+        NOW,
+    )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpyFromArray_spt(
+    target: usize,
+    array: Handle,
+    x: usize,
+    y: usize,
+    bytes: usize,
+    direction: Direction,
+) -> Code {
+    array_copy::linear(End::Memory(target, 0), End::Array(array, x, y), bytes, direction, NOW)
 }

@@ -1,75 +1,73 @@
-//! Functions that programs link against, but that have nothing to act on here.
-
-use std::ffi::c_char;
+//! Functions that programs can link with, and that return `hipErrorNotSupported`.
+//!
+//! A test calls each of them, and makes `docs/hip-unsupported.md` from this list.
 
 use crate::call::call;
-use crate::context::check_device;
-use crate::error::{Code, require};
-use crate::handle::Handle;
-use crate::pointer::Out;
+use crate::error::Code;
 
-#[unsafe(no_mangle)]
-extern "C" fn hipExtStreamCreateWithCUMask(stream: Out<Handle>, words: u32, mask: usize) -> Code {
-    call(|_| {
-        Code::InvalidHandle.unless(!stream.is_null())?;
-        require(words != 0 && mask != 0)?;
-        Err(Code::NotSupported.because("streams cannot be kept to some compute units"))
-    })
+/// The C caller removes its own arguments, so none needs to be named.
+macro_rules! unsupported {
+    ($($why:literal => $($name:ident)+;)+) => {$($(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> Code {
+            call(|_| Err(Code::NotSupported.because(concat!(stringify!($name), ": ", $why))))
+        }
+    )+)+};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Code {
-    call(|_| can.put(|| check_device(device).and(check_device(peer)).map(|_| 0)))
-}
-
-/// There is one device, and it is not its own peer.
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceEnablePeerAccess(_peer: i32, flags: u32) -> Code {
-    call(|_| require(flags == 0).and(Err(Code::InvalidDevice.into())))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceDisablePeerAccess(_peer: i32) -> Code {
-    call(|_| Err(Code::InvalidDevice.into()))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipIpcGetEventHandle() -> Code {
-    call(|_| Err(Code::NotSupported.because("events cannot be shared between processes")))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipIpcOpenEventHandle() -> Code {
-    hipIpcGetEventHandle()
-}
-
-/// AMD's library refuses these two as well.
-#[unsafe(no_mangle)]
-extern "C" fn hipProfilerStart() -> Code {
-    call(|_| Err(Code::NotSupported.because("run the whole program under `aqlgraph profile`")))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipProfilerStop() -> Code {
-    hipProfilerStart()
-}
-
-/// It has no result, so it says on standard error that the callback will never be called.
-#[unsafe(no_mangle)]
-extern "C" fn hipRegisterTracerCallback(callback: usize) {
-    if callback != 0 {
-        let why = "roctracer's callbacks are not supported; use `aqlgraph profile`";
-        Code::NotSupported.because(why).announce();
-    }
-}
-
-/// Only a tracer's callback would be given such a number.
-#[unsafe(no_mangle)]
-extern "C" fn hipApiName(_id: u32) -> *const c_char {
-    c"unknown".as_ptr()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipGetCmdName(id: u32) -> *const c_char {
-    hipApiName(id)
+unsupported! {
+    "the device has no textures or surfaces" =>
+        hipBindTexture hipBindTexture2D hipBindTextureToArray hipBindTextureToMipmappedArray
+        hipCreateSurfaceObject hipCreateTextureObject hipDestroySurfaceObject
+        hipDestroyTextureObject hipDeviceGetTexture1DLinearMaxWidth hipFreeMipmappedArray
+        hipGetMipmappedArrayLevel hipGetTextureAlignmentOffset hipGetTextureObjectResourceDesc
+        hipGetTextureObjectResourceViewDesc hipGetTextureObjectTextureDesc hipGetTextureReference
+        hipMallocMipmappedArray hipMemMapArrayAsync hipMipmappedArrayCreate hipMipmappedArrayDestroy
+        hipMipmappedArrayGetLevel hipModuleGetTexRef hipTexObjectCreate hipTexObjectDestroy
+        hipTexObjectGetResourceDesc hipTexObjectGetResourceViewDesc hipTexObjectGetTextureDesc
+        hipTexRefGetAddress hipTexRefGetAddressMode hipTexRefGetArray hipTexRefGetBorderColor
+        hipTexRefGetFilterMode hipTexRefGetFlags hipTexRefGetFormat hipTexRefGetMaxAnisotropy
+        hipTexRefGetMipMappedArray hipTexRefGetMipmapFilterMode hipTexRefGetMipmapLevelBias
+        hipTexRefGetMipmapLevelClamp hipTexRefSetAddress hipTexRefSetAddress2D
+        hipTexRefSetAddressMode hipTexRefSetArray hipTexRefSetBorderColor hipTexRefSetFilterMode
+        hipTexRefSetFlags hipTexRefSetFormat hipTexRefSetMaxAnisotropy hipTexRefSetMipmapFilterMode
+        hipTexRefSetMipmapLevelBias hipTexRefSetMipmapLevelClamp hipTexRefSetMipmappedArray
+        hipUnbindTexture;
+    "the device works with no graphics interface" =>
+        hipDestroyExternalMemory hipDestroyExternalSemaphore hipExternalMemoryGetMappedBuffer
+        hipGLGetDevices hipGraphAddExternalSemaphoresSignalNode
+        hipGraphAddExternalSemaphoresWaitNode hipGraphExecExternalSemaphoresSignalNodeSetParams
+        hipGraphExecExternalSemaphoresWaitNodeSetParams
+        hipGraphExternalSemaphoresSignalNodeGetParams hipGraphExternalSemaphoresSignalNodeSetParams
+        hipGraphExternalSemaphoresWaitNodeGetParams hipGraphExternalSemaphoresWaitNodeSetParams
+        hipGraphicsGLRegisterBuffer hipGraphicsGLRegisterImage hipGraphicsMapResources
+        hipGraphicsResourceGetMappedPointer hipGraphicsSubResourceGetMappedArray
+        hipGraphicsUnmapResources hipGraphicsUnregisterResource hipImportExternalMemory
+        hipImportExternalSemaphore hipSignalExternalSemaphoresAsync hipWaitExternalSemaphoresAsync;
+    "memory and events cannot be shared between processes" =>
+        hipIpcCloseMemHandle hipIpcGetEventHandle hipIpcGetMemHandle hipIpcOpenEventHandle
+        hipIpcOpenMemHandle hipMemExportToShareableHandle hipMemGetHandleForAddressRange
+        hipMemImportFromShareableHandle hipMemPoolExportPointer hipMemPoolExportToShareableHandle
+        hipMemPoolImportFromShareableHandle hipMemPoolImportPointer;
+    "a grid cannot span devices" =>
+        hipLaunchCooperativeKernelMultiDevice hipModuleLaunchCooperativeKernelMultiDevice;
+    "code is linked when it is compiled" =>
+        hipLinkAddData hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy;
+    "load code with hipModuleLoad, and find its kernels by name" =>
+        hipKernelGetLibrary hipKernelGetName hipLibraryEnumerateKernels hipLibraryGetKernel
+        hipLibraryGetKernelCount hipLibraryLoadData hipLibraryLoadFromFile hipLibraryUnload
+        hipModuleGetFunctionCount;
+    "a stream has only its flags and its priority" =>
+        hipExtStreamCreateWithCUMask hipStreamCopyAttributes hipStreamGetAttribute
+        hipStreamSetAttribute;
+    "run the whole program under `aqlgraph profile`" =>
+        hipProfilerStart hipProfilerStop;
+    "choose devices with HIP_VISIBLE_DEVICES" =>
+        hipSetValidDevices;
+    "use hipDeviceGetP2PAttribute" =>
+        hipExtGetLinkTypeAndHopCount;
+    "use hipMemcpy3DAsync" =>
+        hipMemcpy3DBatchAsync;
+    "use hipOccupancyMaxActiveBlocksPerMultiprocessor" =>
+        hipOccupancyAvailableDynamicSMemPerBlock;
 }

@@ -14,14 +14,16 @@ use crate::error::{Code, Result, require};
 use crate::pointer::In;
 
 /// The keys of a launch's `extra` list.
-const BUFFER: usize = 1;
-const BUFFER_SIZE: usize = 2;
-const END: usize = 3;
+pub const BUFFER: usize = 1;
+pub const BUFFER_SIZE: usize = 2;
+pub const END: usize = 3;
 
 #[derive(Clone)]
 pub struct Launch {
     /// As the program named it.
     pub named: usize,
+    /// The device that runs it.
+    pub context: &'static Context,
     pub function: Arc<Function>,
     pub kernel: RawKernel,
     pub grid: Grid,
@@ -29,12 +31,12 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(context: &Context, params: KernelParams) -> Result<Self> {
+    pub fn new(context: &'static Context, params: KernelParams) -> Result<Self> {
         Self::over(context, params, Grid::groups_3d(params.grid.sizes(), params.block.sizes()))
     }
 
     /// With a grid of its own in the place of that in `params`.
-    pub fn over(context: &Context, params: KernelParams, grid: Grid) -> Result<Self> {
+    pub fn over(context: &'static Context, params: KernelParams, grid: Grid) -> Result<Self> {
         let function = Function::of(params.function).ok_or(Code::InvalidDeviceFunction)?;
         let kernel = function.kernel(context).map_err(|why| match why.code {
             Code::NotFound => why.as_code(Code::InvalidDeviceFunction),
@@ -55,13 +57,13 @@ impl Launch {
         }
         let args = gather(&kernel, params)?;
         let grid = grid.with_shared_bytes(params.shared_bytes as usize);
-        Ok(Self { named: params.function, function, kernel, grid, args })
+        Ok(Self { named: params.function, context, function, kernel, grid, args })
     }
 
     /// A cooperative launch may synchronise its grid, so the device must hold all of that at once.
-    pub fn set_cooperative(&mut self, context: &Context, is_cooperative: bool) -> Result {
+    pub fn set_cooperative(&mut self, is_cooperative: bool) -> Result {
         if is_cooperative {
-            let (device, grid) = (context.properties(), self.grid);
+            let (device, grid) = (self.context.properties(), self.grid);
             let items = grid.group_size().into_iter().product::<usize>() as u32;
             let each = self.kernel.layout().resident_groups(device, items, grid.shared_bytes());
             let most = device.compute_units * each as usize;

@@ -2,12 +2,14 @@
 
 pub mod allocations;
 pub mod ancestry;
+pub mod argument_list;
 pub mod attributes;
 mod edges;
+pub mod edit;
 pub mod exec;
-pub mod lent;
 pub mod nested;
 pub mod params;
+mod relay;
 pub mod user_object;
 
 use std::collections::BTreeSet;
@@ -60,7 +62,7 @@ pub struct Node {
     /// A child's graph, or a conditional's bodies.
     pub graphs: Box<[Arc<Graph>]>,
     attributes: Option<Box<attributes::Attributes>>,
-    lent: Option<Box<lent::LentArguments>>,
+    argument_list: Option<Box<argument_list::ArgumentList>>,
 }
 
 impl Drop for Node {
@@ -139,7 +141,7 @@ impl State {
             params,
             graphs,
             attributes: None,
-            lent: None,
+            argument_list: None,
         })
     }
 }
@@ -182,7 +184,17 @@ impl Graph {
         raw::unjoined(&state.inner, ends.filter_map(id), joins.filter_map(id)).is_none()
     }
 
+    /// Notes the nodes that a capture ends on, whose order decides how updates pair nodes.
+    pub fn end_capture(&self, frontier: &[Handle]) {
+        let state = &mut *self.lock();
+        let ids: Vec<_> = frontier.iter().filter_map(|&node| state.id_of(node).ok()).collect();
+        raw::end_capture(&mut state.inner, ids);
+    }
+
     pub fn add(self: &Arc<Self>, after: &[Handle], params: Params) -> Result<Handle> {
+        if let Params::Batch(batch) = &params {
+            return self.add_child(after, Self::of_batch(self.context, batch)?, params);
+        }
         let work = params.work(self.context)?;
         self.add_with(after, Box::default(), |state, _| {
             let id = match work {

@@ -6,8 +6,10 @@ use aqlgraph::limits::MAX_NESTING;
 use aqlgraph::{NodeId, raw};
 
 use super::{Graph, Params, State, destroy};
+use crate::context::Context;
 use crate::error::{Code, Result};
 use crate::handle::Handle;
+use crate::stream::values::Batch;
 
 impl Graph {
     /// A copy with handles of its own, to be kept `depth` graphs deep.
@@ -62,10 +64,23 @@ impl Graph {
         })
     }
 
-    pub fn add_child(self: &Arc<Self>, after: &[Handle], child: Handle) -> Result<Handle> {
-        self.add_nested(after, &[Self::of(child)?], Params::Child, |graph, child| {
-            graph.child(child[0])
-        })
+    pub fn add_child(
+        self: &Arc<Self>,
+        after: &[Handle],
+        child: Arc<Self>,
+        params: Params,
+    ) -> Result<Handle> {
+        self.add_nested(after, &[child], params, |graph, child| graph.child(child[0]))
+    }
+
+    /// A chain of the batch's operations. The program never gets its handle.
+    pub(super) fn of_batch(context: &'static Context, batch: &Batch) -> Result<Arc<Self>> {
+        let graph = Self::create(context);
+        destroy(graph.handle);
+        batch
+            .params()
+            .try_fold(None, |last, params| graph.add(Option::as_slice(&last), params).map(Some))?;
+        Ok(graph)
     }
 }
 

@@ -4,7 +4,9 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 use aqlgraph::raw::Work;
+use smallvec::SmallVec;
 
+use super::relay;
 use crate::abi::{AllocParams, HostFn, HostParams, node_type};
 use crate::code::Launch;
 use crate::context::Context;
@@ -13,6 +15,7 @@ use crate::handle::Handle;
 use crate::memory::graph_owned::{self, GraphMemory, Step};
 use crate::memory::{Memcpy, Memset};
 use crate::stream::event::Event;
+use crate::stream::values::{Batch, Operation};
 
 /// Every node has one, so what is larger than a kernel's is boxed.
 #[derive(Clone)]
@@ -28,6 +31,10 @@ pub enum Params {
     Child,
     Allocate(AllocParams, Arc<GraphMemory>),
     Free(Arc<GraphMemory>),
+    /// The node has a graph of its operations, in a chain.
+    Batch(Arc<Batch>),
+    /// One of those.
+    Value(Operation),
     /// With the address that decides it.
     Conditional(usize),
 }
@@ -65,6 +72,7 @@ impl Params {
             Self::Wait(_) => node_type::WAIT,
             // HIP has no type for a conditional, and this is the nearest.
             Self::Child | Self::Conditional(_) => node_type::GRAPH,
+            Self::Batch(_) | Self::Value(_) => node_type::BATCH,
             Self::Allocate(..) => node_type::ALLOC,
             Self::Free(_) => node_type::FREE,
         }
@@ -88,17 +96,50 @@ impl Params {
             Self::Child => "child graph".into(),
             Self::Allocate(..) => "allocation".into(),
             Self::Free(_) => "free".into(),
+            Self::Batch(_) | Self::Value(_) => "memory operation".into(),
             Self::Conditional(_) => "conditional".into(),
         }
     }
 
-    /// What the engine is to run, if it is more than order.
+    /// The other GPUs that must run it for `context`, in their order.
+    fn relays(&self, context: &Context) -> SmallVec<[&'static Context; 2]> {
+        if context.runtime.is_cpu || context.runtime.device_count() == 1 {
+            return SmallVec::new();
+        }
+        let mut devices: SmallVec<[_; 2]> = match self {
+            Self::Kernel(launch) => [launch.context].into_iter().collect(),
+            Self::Fill(fill) => fill.owner.into_iter().map(|owner| owner.context).collect(),
+            Self::Value(operation) => operation.owner().into_iter().collect(),
+            Self::Copy(copy) => return copy.relays(context),
+            _ => SmallVec::new(),
+        };
+        devices.retain(|device| *device != context);
+        devices
+    }
+
+    pub fn is_relayed(&self, context: &Context) -> bool {
+        !self.relays(context).is_empty()
+    }
+
+    /// What the engine is to run for `context`, if it is more than order.
     pub fn work(&self, context: &Context) -> Result<Option<Work>> {
+        let legs = match (self, &*self.relays(context)) {
+            (_, []) => return self.own_work(context),
+            (Self::Copy(copy), &[source, target]) => copy.through_host(source, target)?,
+            (_, &[device, ..]) => {
+                self.own_work(device)?.map(|work| (device, work)).into_iter().collect()
+            }
+        };
+        relay::work(context, &self.name(), legs).map(Some)
+    }
+
+    fn own_work(&self, context: &Context) -> Result<Option<Work>> {
         let device = &context.device;
         Ok(Some(match self {
             Self::Kernel(launch) => launch.work(context)?,
             Self::Copy(copy) => copy.work(context)?,
             Self::Fill(fill) => fill.work()?,
+            Self::Value(operation) => operation.work(context)?,
             &Self::Host(function, data) => Work::host(device, "host", move || {
                 // SAFETY: the program gave this function for this data.
                 unsafe { function(with_exposed_provenance_mut(data)) }
@@ -135,9 +176,9 @@ impl Params {
     }
 
     /// For the new parameters of a cooperative node, which stays one.
-    pub fn keep_cooperative(&mut self, context: &Context) -> Result {
+    pub fn keep_cooperative(&mut self) -> Result {
         let Self::Kernel(launch) = self else { return Ok(()) };
-        launch.set_cooperative(context, true)
+        launch.set_cooperative(true)
     }
 
     /// Whether HIP lets an exec's node change from this to `new`.
@@ -145,6 +186,7 @@ impl Params {
         match (self, new) {
             (Self::Copy(old), Self::Copy(new)) => old.params.direction == new.params.direction,
             (Self::Fill(old), Self::Fill(new)) => new.size[1..] == [1, 1] || old.size == new.size,
+            (Self::Value(old), Self::Value(new)) => old.is_same_kind(new),
             _ => self.is_same_kind(new),
         }
     }

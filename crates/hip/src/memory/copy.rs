@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use aqlgraph::limits::MAX_STAGED_BYTES;
 use aqlgraph::raw::{self, MemoryKind, Region, Work};
+use smallvec::SmallVec;
 
 use super::array::Array;
+use super::peers::Home;
 use super::{obtain, table};
 use crate::abi::{
     CopyParams, CopySide, Direction, DriverCopyParams, DriverCopySide, PitchedPtr, Size3,
@@ -27,23 +29,33 @@ pub struct Memcpy {
     pub regions: [Region; 2],
     /// Where kernels find those.
     device_addresses: [usize; 2],
+    homes: [Option<Home>; 2],
     size: [usize; 3],
     staged: Option<Arc<raw::Memory>>,
 }
 
-/// Where a box at `start` is, and where kernels find it. It must not leave its allocation.
-fn locate(
-    start: usize,
-    offset: usize,
-    pitch: [usize; 2],
-    size: [usize; 3],
-) -> Result<(Region, usize)> {
+/// One side of a copy.
+#[derive(Clone, Copy)]
+struct Side {
+    /// As the host knows it.
+    region: Region,
+    device_address: usize,
+    home: Option<Home>,
+}
+
+/// Where a box at `start` is. It must not leave its allocation.
+fn locate(start: usize, offset: usize, pitch: [usize; 2], size: [usize; 3]) -> Result<Side> {
     let (block, start) = table::resolve(start).map_or((None, start), |(it, at)| (Some(it), at));
     let address = start.checked_add(offset).filter(|_| start != 0).ok_or(Code::InvalidValue)?;
     let region = Region { address, pitch, kind: block.as_ref().map(|block| block.kind) };
     let end = region.end(size).ok_or(Code::InvalidValue)?;
-    require(block.as_ref().is_none_or(|block| end <= block.range.end))?;
-    Ok((region, block.map_or(address, |block| block.device_address(address))))
+    require(block.as_ref().is_none_or(|block| block.reaches(end)))?;
+    let home = block.as_deref().and_then(Home::of);
+    Ok(Side {
+        region,
+        home,
+        device_address: block.map_or(address, |block| block.device_address(address)),
+    })
 }
 
 impl CopySide {
@@ -52,7 +64,7 @@ impl CopySide {
         (self.array != Handle::NULL).then(|| Array::of(self.array)).transpose()
     }
 
-    fn locate(&self, array: Option<&Array>, size: [usize; 3]) -> Result<(Region, usize)> {
+    fn locate(&self, array: Option<&Array>, size: [usize; 3]) -> Result<Side> {
         let PitchedPtr { address, pitch, width, height } = array.map_or(self.pointer, |a| a.rows);
         let [x, y, z] = self.position.0;
         let x = x.saturating_mul(array.map_or(1, |array| array.element_bytes));
@@ -69,12 +81,21 @@ impl CopySide {
 }
 
 impl Memcpy {
-    fn new(params: CopyParams, sides: [(Region, usize); 2], size: [usize; 3]) -> Result<Self> {
-        let (regions, direction) = (sides.map(|side| side.0), params.direction);
+    fn new(params: CopyParams, sides: [Side; 2], size: [usize; 3]) -> Result<Self> {
+        let (regions, direction) = (sides.map(|side| side.region), params.direction);
         let is_on_host = matches!(direction, Direction::HOST_TO_HOST | Direction::INFERRED);
         require(is_on_host || regions.iter().any(|region| region.kind.is_some()))?;
-        let device_addresses = sides.map(|side| side.1);
-        Ok(Self { params, driver_params: None, regions, device_addresses, size, staged: None })
+        let (device_addresses, homes) =
+            (sides.map(|side| side.device_address), sides.map(|side| side.home));
+        Ok(Self {
+            params,
+            driver_params: None,
+            regions,
+            device_addresses,
+            homes,
+            size,
+            staged: None,
+        })
     }
 
     pub fn linear(
@@ -84,7 +105,7 @@ impl Memcpy {
         direction: Direction,
     ) -> Result<Self> {
         require(target != 0 && source != 0)?;
-        check_direction(direction)?;
+        direction.check()?;
         let size = [bytes, 1, 1];
         let [to, from] = [target, source].map(|address| locate(address, 0, [bytes; 2], size));
         let [target, source] = [target, source].map(|address| side(address, bytes, size));
@@ -115,7 +136,7 @@ impl Memcpy {
         let is_bad_pitch = source.as_ref().is_err_and(|why| why.code == Code::InvalidPitchValue);
         Code::InvalidPitchValue.unless(!is_bad_pitch)?;
         let sides = [target?, source?];
-        check_direction(params.direction)?;
+        params.direction.check()?;
         Self::new(params, sides, size)
     }
 
@@ -226,11 +247,42 @@ impl Memcpy {
         }))
     }
 
+    /// The GPUs that must copy, if `context` does not reach both sides: the source's and the target's.
+    pub fn relays(&self, context: &Context) -> SmallVec<[&'static Context; 2]> {
+        let homes = || self.homes.iter().rev().flatten();
+        let mut relays = SmallVec::new();
+        if !homes().all(|home| home.is_within_reach_of(context)) {
+            relays.extend(homes().map(|home| home.context));
+            relays.dedup();
+        }
+        relays
+    }
+
+    /// The same copy as two, by way of pinned memory.
+    pub fn through_host(
+        &self,
+        source: &'static Context,
+        target: &'static Context,
+    ) -> Result<Vec<(&'static Context, Work)>> {
+        let [width, height, depth] = self.size;
+        let stage = Arc::new(obtain(source, MemoryKind::Pinned, width * height * depth)?);
+        let half = |staged_side: usize, context| {
+            let mut half = Self { staged: Some(Arc::clone(&stage)), ..self.clone() };
+            let (address, kind) = (stage.address(), Some(MemoryKind::Pinned));
+            half.regions[staged_side] = Region { address, pitch: [width, width * height], kind };
+            half.device_addresses[staged_side] = address;
+            half.homes[staged_side] = None;
+            half.work(context).map(|work| (context, work))
+        };
+        Ok(vec![half(0, source)?, half(1, target)?])
+    }
+
     pub fn is_void(&self) -> bool {
         self.size.contains(&0)
     }
 
     pub fn work(&self, context: &Context) -> Result<Work> {
+        self.homes.iter().flatten().try_for_each(|home| home.share(context))?;
         let is_for_host = self.regions.iter().all(Region::is_on_host);
         let regions = std::array::from_fn(|side| match is_for_host {
             true => self.regions[side],
@@ -253,12 +305,6 @@ pub struct SymbolCopy {
 
 fn side(address: usize, pitch: usize, [width, height, _]: [usize; 3]) -> CopySide {
     CopySide { pointer: PitchedPtr { address, pitch, width, height }, ..CopySide::default() }
-}
-
-fn check_direction(direction: Direction) -> Result {
-    let is_known =
-        direction.0 <= Direction::INFERRED.0 || direction == Direction::DEVICE_TO_DEVICE_NO_CU;
-    Code::InvalidMemcpyDirection.unless(is_known)
 }
 
 impl DriverCopySide {

@@ -2,6 +2,7 @@
 
 use aqlgraph::raw::{Region, Work};
 
+use super::peers::Home;
 use super::table;
 use crate::abi::FillParams;
 use crate::error::{Code, Result, require};
@@ -11,6 +12,7 @@ pub struct Memset {
     pub params: FillParams,
     pub region: Region,
     pub size: [usize; 3],
+    pub owner: Option<Home>,
 }
 
 impl Memset {
@@ -23,9 +25,9 @@ impl Memset {
         require(depth <= 1 || rows_per_slice >= height)?;
         let (block, target) = table::resolve(target).ok_or(Code::InvalidValue)?;
         let region = block.region(target, [pitch, pitch.saturating_mul(rows_per_slice)]);
-        let room = block.range.end - target;
-        require(region.end(size).is_some_and(|end| end - region.address <= room))?;
-        Ok(Self { params, region, size })
+        let end = region.end(size).and_then(|end| target.checked_add(end - region.address));
+        require(end.is_some_and(|end| block.reaches(end)))?;
+        Ok(Self { params, region, size, owner: Home::of(&block) })
     }
 
     /// A node must fill something.

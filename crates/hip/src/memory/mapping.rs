@@ -9,20 +9,33 @@ use crate::error::{Code, Result};
 /// Pages are moved in multiples of this, which bounds the kernel's number of memory areas.
 pub const GRANULE: usize = 256 << 10;
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const PAGE: usize = 4096;
+pub const HUGE_PAGE: usize = 2 << 20;
 
-/// Private memory, which takes a page from the system when that is first touched.
+const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// It takes a page from the system when that is first touched, and is unmapped when it is dropped.
 pub struct Mapping(Range<usize>);
 
 fn pointer(address: usize) -> *mut c_void {
     with_exposed_provenance_mut(address)
 }
 
+/// The address that `mmap` or `mremap` has just returned.
+fn mapped(address: *mut c_void) -> Result<usize> {
+    if address == libc::MAP_FAILED {
+        let why = std::io::Error::last_os_error();
+        return Err(Code::OutOfMemory.because(format_args!("cannot map memory: {why}")));
+    }
+    Ok(address.expose_provenance())
+}
+
 impl Mapping {
     /// `bytes` is a multiple of the page size.
     pub fn new(bytes: usize) -> Result<Self> {
-        let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 1 };
-        let mapping = Self::aligned(0, bytes, align, libc::PROT_READ | libc::PROT_WRITE)?;
+        let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
+        let mapping = Self::aligned(0, bytes, align, READ_WRITE)?;
         if align == HUGE_PAGE {
             // SAFETY: it is only advice, about this mapping.
             unsafe { libc::madvise(pointer(mapping.address()), bytes, libc::MADV_HUGEPAGE) };
@@ -30,17 +43,53 @@ impl Mapping {
         Ok(mapping)
     }
 
-    /// At `hint`, if that is free and aligned.
-    fn aligned(hint: usize, bytes: usize, align: usize, protection: i32) -> Result<Self> {
-        let refusal = || Code::OutOfMemory.because(format_args!("cannot reserve {bytes} bytes"));
-        let padded = bytes.checked_add(align & !1).ok_or_else(refusal)?;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    /// Addresses with no memory, which fault if they are touched. They begin at `hint`, if that is free.
+    pub fn reserve(hint: usize, bytes: usize, align: usize) -> Result<Self> {
+        Self::aligned(hint, bytes, align, libc::PROT_NONE)
+    }
+
+    /// Memory that can be [mapped](Self::alias) at several addresses. It holds no file descriptor.
+    pub fn shareable(bytes: usize) -> Result<Self> {
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping disturbs no other.
-        let base = unsafe { libc::mmap(pointer(hint), padded, protection, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return Err(refusal());
-        }
-        let base = base.expose_provenance();
+        let start = mapped(unsafe { libc::mmap(null_mut(), bytes, READ_WRITE, flags, -1, 0) })?;
+        Ok(Self(start..start + bytes))
+    }
+
+    /// Makes `range`, in this reservation, another name for the first bytes of `shareable`.
+    pub fn alias(&self, range: Range<usize>, shareable: &Self) -> Result {
+        assert!(self.contains(&range) && range.len() <= shareable.0.len());
+        let (source, flags) =
+            (pointer(shareable.address()), libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
+        // SAFETY: with an old size of 0 it leaves the source alone, and replaces only what this owns.
+        mapped(unsafe { libc::mremap(source, 0, range.len(), flags, pointer(range.start)) })
+            .map(drop)
+    }
+
+    /// Undoes [`Self::alias`]. The addresses stay reserved.
+    pub fn unalias(&self, range: Range<usize>) -> Result {
+        assert!(self.contains(&range));
+        let flags = PRIVATE | libc::MAP_FIXED;
+        // SAFETY: it replaces only what this owns.
+        mapped(unsafe {
+            libc::mmap(pointer(range.start), range.len(), libc::PROT_NONE, flags, -1, 0)
+        })
+        .map(drop)
+    }
+
+    pub fn contains(&self, range: &Range<usize>) -> bool {
+        self.0.start <= range.start && range.end <= self.0.end
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.0.clone()
+    }
+
+    fn aligned(hint: usize, bytes: usize, align: usize, protection: i32) -> Result<Self> {
+        let padded = bytes.checked_add(align.saturating_sub(PAGE)).ok_or(Code::OutOfMemory)?;
+        // SAFETY: a new mapping disturbs no other.
+        let base =
+            mapped(unsafe { libc::mmap(pointer(hint), padded, protection, PRIVATE, -1, 0) })?;
         let start = base.next_multiple_of(align);
         drop([Self(base..start), Self(start + bytes..base + padded)]);
         Ok(Self(start..start + bytes))

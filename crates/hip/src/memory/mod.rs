@@ -1,18 +1,21 @@
 //! Memory, and how HIP's calls get and release it.
 
+pub mod advice;
 pub mod array;
 pub mod copy;
 pub mod fill;
 pub mod gauge;
 pub mod graph_owned;
-mod mapping;
+pub mod mapping;
+pub mod peers;
 pub mod pool;
 pub mod table;
+pub mod virtual_memory;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use aqlgraph::raw::{Memory, MemoryKind};
+use aqlgraph::raw::{Grain, Memory, MemoryKind};
 
 pub use self::copy::{Memcpy, SymbolCopy};
 pub use self::fill::Memset;
@@ -25,11 +28,24 @@ pub const ALIGNMENT: usize = 256;
 
 /// Memory that is in no table yet.
 pub fn obtain(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
+    obtain_with(context, kind, usual_grain(kind), bytes)
+}
+
+pub fn usual_grain(kind: MemoryKind) -> Grain {
+    if kind == MemoryKind::Device { Grain::Coarse } else { Grain::Fine }
+}
+
+pub fn obtain_with(
+    context: &Context,
+    kind: MemoryKind,
+    grain: Grain,
+    bytes: usize,
+) -> Result<Memory> {
     let attempt = || {
         if kind == MemoryKind::Device {
             check_room(context, bytes)?;
         }
-        Ok(Memory::new(&context.device, kind, bytes, ALIGNMENT)?)
+        Ok(Memory::with_grain(&context.device, kind, grain, bytes, ALIGNMENT)?)
     };
     attempt().or_else(|_: Error| {
         pool::trim_all();

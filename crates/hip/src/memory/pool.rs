@@ -11,6 +11,7 @@ use aqlgraph::raw::{Memory, MemoryKind};
 use hashbrown::HashMap;
 
 use super::gauge::Gauge;
+use super::peers::Access;
 use super::table::{self, Block, Owner};
 use crate::context::Context;
 use crate::error::{Code, Result};
@@ -57,6 +58,7 @@ pub struct State {
     pub threshold: usize,
     /// HIP's three policies only permit reuse. It makes use of the opportunistic one.
     pub forbids_reuse: [bool; 3],
+    pub access: Access,
     pub used: Gauge,
     pub reserved: Gauge,
     idle: BTreeMap<Key, Arc<Memory>>,
@@ -139,7 +141,9 @@ impl State {
 
 impl Pool {
     pub fn create(ordinal: usize, max_bytes: usize) -> Arc<Self> {
-        let state = Mutex::new(Rank::Pool, State::default());
+        let mut state = State::default();
+        state.access.set(ordinal, Access::READ_WRITE);
+        let state = Mutex::new(Rank::Pool, state);
         POOLS.insert_with(|handle| Arc::new(Self { handle, ordinal, max_bytes, state }))
     }
 
@@ -201,7 +205,7 @@ impl Pool {
         drop(state);
         let start = memory.address();
         let owner = Owner::Pool(PoolBlock { pool: Arc::clone(self), memory, size });
-        table::insert_new(Block::new(context, start..start + bytes, MemoryKind::Device, owner));
+        table::insert_new(Block::new(context, start..start + bytes, MemoryKind::Device, owner))?;
         Ok(start)
     }
 

@@ -2,15 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use aqlgraph::raw::{Memory, MemoryKind, Region, Registration};
+use aqlgraph::raw::{Grain, Memory, MemoryKind, Region, Registration};
 
+use super::advice::RangeAdvice;
 use super::graph_owned::GraphMemory;
 use super::pool::PoolBlock;
+use super::virtual_memory::Mapped;
+use super::{peers, usual_grain};
 use crate::context::Context;
-use crate::sync::{Rank, RwLock};
+use crate::error::Result;
+use crate::handle::unique_id;
+use crate::sync::{Mutex, Rank, RwLock};
 
 /// How many freed allocations `AQLGRAPH_CHECK` remembers.
 const MOST_QUARANTINED: usize = 16_384;
@@ -42,9 +47,15 @@ pub struct Block {
     pub context: &'static Context,
     pub range: Range<usize>,
     pub kind: MemoryKind,
+    pub grain: Grain,
     /// Those that it was allocated or registered with.
     pub flags: u32,
     pub owner: Owner,
+    /// No other block has had it.
+    pub id: u64,
+    /// Whether the program has asked that fills of it wait. Relaxed: it carries no other data.
+    pub is_synchronous: AtomicBool,
+    pub advice: Mutex<RangeAdvice>,
 }
 
 pub enum Owner {
@@ -52,6 +63,8 @@ pub enum Owner {
     Pool(PoolBlock),
     Registered(Registration),
     Graph(Weak<GraphMemory>),
+    /// From `hipMemMap`.
+    Mapped(Mapped),
     /// A module's variable, or an array's elements.
     Library,
 }
@@ -63,7 +76,31 @@ impl Block {
         kind: MemoryKind,
         owner: Owner,
     ) -> Self {
-        Self { context, range, kind, flags: 0, owner }
+        let (is_synchronous, advice) = Default::default();
+        Self {
+            context,
+            range,
+            kind,
+            grain: usual_grain(kind),
+            flags: 0,
+            owner,
+            id: unique_id(),
+            is_synchronous,
+            advice,
+        }
+    }
+
+    /// Whether it reaches as far as `end`. Mappings that adjoin serve as one.
+    pub fn reaches(&self, end: usize) -> bool {
+        let is_mapped = |block: &Self| matches!(block.owner, Owner::Mapped(_));
+        let mut reached = self.range.end;
+        while reached < end
+            && is_mapped(self)
+            && let Some(next) = find(reached).filter(|it| is_mapped(it))
+        {
+            reached = next.range.end;
+        }
+        reached >= end
     }
 
     /// Whether `hipFree` takes it.
@@ -94,9 +131,10 @@ impl Block {
         Some(self.device_address(self.range.start)).filter(|&alias| alias != self.range.start)
     }
 
-    /// Graph memory takes none until it is launched, and is counted by itself.
+    /// Graph memory and mappings only name backing, which is counted by itself.
     fn device_bytes(&self) -> usize {
-        let counts = self.kind == MemoryKind::Device && !matches!(self.owner, Owner::Graph(_));
+        let counts = self.kind == MemoryKind::Device
+            && !matches!(self.owner, Owner::Graph(_) | Owner::Mapped(_));
         if counts { self.range.len() } else { 0 }
     }
 }
@@ -134,9 +172,7 @@ pub fn register(block: Block) -> bool {
 
 /// Adds memory that the system has just given to the library. A registration of the same addresses
 /// is therefore of memory that the program has freed, and goes.
-///
-/// Returns false only for a second name of a module's variable.
-pub fn insert_new(block: Block) -> bool {
+fn insert_fresh(block: Block) -> bool {
     let mut stale = Vec::new();
     let table = &mut *TABLE.write();
     while let Some(other) = table.last_overlap(&block.range)
@@ -145,6 +181,24 @@ pub fn insert_new(block: Block) -> bool {
         stale.extend(table.remove(other.range.start));
     }
     table.insert(block)
+}
+
+/// Adds a new allocation, and maps it for the peers that use its device's memory.
+pub fn insert_new(block: Block) -> Result {
+    let (context, start, kind) = (block.context, block.range.start, block.kind);
+    assert!(insert_fresh(block), "the system gave out the same memory twice");
+    let shared = if kind == MemoryKind::Device { peers::share_new(context, start) } else { Ok(()) };
+    shared.inspect_err(|_| drop(remove(start, |_| true).inspect(|block| block.leave_pool())))
+}
+
+/// Those that `is_wanted`, which must take no lock.
+pub fn select(is_wanted: impl Fn(&Block) -> bool) -> Vec<Arc<Block>> {
+    TABLE.read().by_start.values().filter(|block| is_wanted(block)).cloned().collect()
+}
+
+/// The blocks that begin in `range`.
+pub fn within(range: Range<usize>) -> Vec<Arc<Block>> {
+    TABLE.read().by_start.range(range).map(|(_, block)| Arc::clone(block)).collect()
 }
 
 /// Takes out the block that begins at `address`, if it `is_right`.
@@ -207,8 +261,8 @@ pub(super) fn remove_allocations(context: &Context) -> Vec<Arc<Block>> {
         block.context == context
             && (block.is_allocation() || matches!(block.owner, Owner::Registered(_)))
     };
-    let starts: Vec<usize> = TABLE.read().by_start.keys().copied().collect();
-    let removed = starts.into_iter().filter_map(|start| remove(start, is_programs));
+    let removed =
+        select(is_programs).into_iter().filter_map(|it| remove(it.range.start, is_programs));
     removed.inspect(|block| block.leave_pool()).collect()
 }
 
@@ -223,7 +277,8 @@ impl Listed {
         owner: Owner,
     ) -> Self {
         let start = range.start;
-        let is_new = !range.is_empty() && insert_new(Block::new(context, range, kind, owner));
+        // A module may have two names for one variable.
+        let is_new = !range.is_empty() && insert_fresh(Block::new(context, range, kind, owner));
         Self(is_new.then_some(start))
     }
 }

@@ -31,7 +31,7 @@ impl Fence {
     /// Drops `kept` once the work is over, without waiting for that.
     pub fn keep_alive(&self, kept: impl Send + 'static) {
         if !self.is_done() {
-            release_after(&self.ticket, move |_| drop(kept));
+            raw::release_after(&self.ticket, move |_| drop(kept));
         }
     }
 
@@ -47,16 +47,10 @@ impl Fence {
         // One GPU's queues cannot wait for another's signals, so the host passes the news on.
         let flag = context.device.flag()?;
         stream.wait_flag(&flag, 1)?;
-        release_after(&self.ticket, move |outcome| {
+        raw::release_after(&self.ticket, move |outcome| {
             // A flag that is dropped before it is set fails the work that waits for it.
             drop(outcome.and_then(|()| flag.set(1)));
         });
         Ok(())
     }
-}
-
-fn release_after(ticket: &Ticket, release: impl FnOnce(aqlgraph::Result<()>) + Send + 'static) {
-    // If nothing can run later, what it holds is better leaked than freed under the work.
-    let release = std::mem::ManuallyDrop::new(release);
-    drop(ticket.on_complete(move |outcome| std::mem::ManuallyDrop::into_inner(release)(outcome)));
 }

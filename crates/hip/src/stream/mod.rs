@@ -6,6 +6,7 @@ pub mod event;
 mod fence;
 mod order;
 mod per_thread;
+pub mod values;
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
@@ -152,10 +153,17 @@ impl Stream {
 
     /// Runs what `params` describes, unchecked, on a stream that is not capturing.
     pub fn run(&self, params: &Params) -> Result {
+        if let Params::Batch(batch) = params {
+            return batch.params().try_for_each(|op| self.run(&op));
+        }
         match params.work(self.context)? {
             Some(work) => self.submit(|stream| work.submit(stream)),
             None => Ok(()),
         }
+    }
+
+    pub fn has_room(&self) -> Result<bool> {
+        Ok(raw::has_room(&self.inner)?)
     }
 
     pub fn wait_for_room(&self) -> Result {

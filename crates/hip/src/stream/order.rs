@@ -5,6 +5,8 @@
 
 use std::sync::atomic::Ordering;
 
+use aqlgraph::raw;
+
 use super::active::{UNFOLLOWED, UNSYNCHRONIZED};
 use super::{Fence, Stream};
 use crate::error::{Error, Result};
@@ -48,8 +50,9 @@ impl Stream {
         Ok(self.fence_of(self.inner.ticket()?))
     }
 
+    /// It never waits for room, since the caller may hold a lock. The work that comes next does.
     fn follow_all_of(&self, other: &Self) -> Result {
-        other.own_fence()?.hold_back(self.context, &self.inner)
+        raw::without_limit(|| other.own_fence()?.hold_back(self.context, &self.inner))
     }
 
     #[inline]

@@ -10,7 +10,7 @@
 #include <atomic>
 #include <vector>
 
-#include "check.h"
+#include "../support/check.h"
 
 using Nodes = std::vector<hipGraphNode_t>;
 

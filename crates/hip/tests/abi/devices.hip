@@ -143,3 +143,56 @@ CASE(one_graph_spans_devices) {
     for (hipStream_t stream : streams) run(exec, stream);
     CHECK(variable_on(0) == 305 && variable_on(1) == 8 && variable_on(2) == 11);
 }
+
+CASE(peer_access_is_enabled_once) {
+    int can;
+    int* early = word_on(1);
+    use(0);
+    CHECK_HIP(hipDeviceCanAccessPeer(&can, 0, 1));
+    CHECK_EQ(can, 1);
+    CHECK_ERROR(hipDeviceDisablePeerAccess(1), hipErrorPeerAccessNotEnabled);
+    CHECK_HIP(hipDeviceEnablePeerAccess(1, 0));
+    CHECK_ERROR(hipDeviceEnablePeerAccess(1, 0), hipErrorPeerAccessAlreadyEnabled);
+    int* late = word_on(1);
+    use(0);
+    store<<<1, 1>>>(early, 7);
+    forward<<<1, 1>>>(late, early);
+    CHECK_EQ(read(late), 7);
+    CHECK_HIP(hipDeviceDisablePeerAccess(1));
+}
+
+CASE(a_context_stands_for_its_device) {
+    hipCtx_t primary, made, current;
+    int device;
+    CHECK_HIP(hipDevicePrimaryCtxRetain(&primary, 1));
+    CHECK_HIP(hipCtxPushCurrent(primary));
+    CHECK_HIP(hipCtxCreate(&made, 0, 2));
+    CHECK_HIP(hipGetDevice(&device));
+    CHECK_EQ(device, 2);
+    CHECK_HIP(hipCtxDestroy(made));
+    CHECK_HIP(hipCtxGetDevice(&device));
+    CHECK_HIP(hipCtxGetCurrent(&current));
+    CHECK(device == 1 && current == primary);
+    use(0);
+    CHECK_HIP(hipCtxGetCurrent(&current));
+    CHECK(current != primary && current != nullptr);
+}
+
+CASE(one_call_launches_on_each_device) {
+    int by = 1;
+    void* arguments[] = {&by};
+    hipLaunchParams launches[2];
+    for (int nth : {0, 1})
+        launches[nth] = {(void*)increase_variable, 1, 1, arguments, 0, stream_on(nth + 1)};
+    CHECK_HIP(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0));
+    CHECK(variable_on(0) == 5 && variable_on(1) == 6 && variable_on(2) == 6);
+}
+
+CASE(a_variable_is_copied_between_devices) {
+    void* addresses[2];
+    for (int nth : {0, 1}) use(nth + 1), CHECK_HIP(hipGetSymbolAddress(&addresses[nth], variable));
+    use(0);
+    put(addresses[0], 9, nullptr);
+    copy(addresses[1], addresses[0], nullptr);
+    CHECK(variable_on(0) == 5 && variable_on(2) == 9);
+}

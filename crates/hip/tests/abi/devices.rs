@@ -1,12 +1,35 @@
-//! Several CPU devices in one process.
+//! Several devices in one process: CPU devices, and GPUs whose kernels run on the emulator.
 
-use crate::support::Program;
+use crate::harness::{SimulatedDriver, succeed};
+use crate::support::{self, Program};
 
 static PROGRAM: Program = Program::new(&["abi/devices.hip"], &["-O0"]);
 
+fn run_on_gpus(case: &str) {
+    let (Some(driver), Some(libraries)) = (SimulatedDriver::get(), support::device_libraries())
+    else {
+        return;
+    };
+    let libraries = format!("--rocm-device-lib-path={}", libraries.display());
+    let program =
+        support::compile(&["abi/devices.hip"], &["-O1", "--offload-arch=gfx90a", &libraries]);
+    let mut command = driver.command(&program);
+    command.envs(driver.emulator("gfx90a")).env("MOCK_KFD_GPUS", "3");
+    succeed(command.env("AQLGRAPH_DEVICE", "amd").arg(case));
+}
+
 macro_rules! on_three_devices {
-    ($($case:ident,)+) => {
-        crate::support::cases!(PROGRAM: $($case("AQLGRAPH_CPU_DEVICES" = "3")),+);
+    ($($case:ident,)+ ; only on the CPU: $($other:ident,)+) => {
+        support::cases!(PROGRAM: $($case("AQLGRAPH_CPU_DEVICES" = "3"),)+ $($other("AQLGRAPH_CPU_DEVICES" = "3")),+);
+
+        mod on_gpus {
+            $(
+                #[test]
+                fn $case() {
+                    super::run_on_gpus(stringify!($case));
+                }
+            )+
+        }
     };
 }
 
@@ -14,8 +37,13 @@ on_three_devices! {
     each_thread_has_a_current_device,
     each_device_has_its_own_variables,
     each_device_has_its_own_null_stream_and_pool,
-    a_failure_and_a_reset_stay_on_their_device,
     an_event_orders_a_peer_copy,
     a_free_outlasts_a_peers_copy,
     one_graph_spans_devices,
+    peer_access_is_enabled_once,
+    a_context_stands_for_its_device,
+    one_call_launches_on_each_device,
+    a_variable_is_copied_between_devices,
+    ; only on the CPU:
+    a_failure_and_a_reset_stay_on_their_device,
 }

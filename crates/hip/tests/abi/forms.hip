@@ -262,7 +262,9 @@ CASE(streams_and_memory_say_what_they_are) {
     CHECK_HIP(hipMalloc3D(&box, {100, 3, 5}));
     CHECK_HIP(hipMemGetInfo(&after, &total));
     CHECK_HIP(hipMemGetAddressRange(&start, &bytes, static_cast<char*>(box.ptr) + 1000));
-    CHECK(start == box.ptr && bytes == box.pitch * 15 && before - after == bytes);
+    CHECK(start == box.ptr && bytes == box.pitch * 15);
+    // On a GPU the figure is the driver's, and the simulated one always reports all its memory.
+    CHECK_EQ(after, getenv("AQLGRAPH_DEVICE") == std::string("amd") ? total : before - bytes);
 
     int* on_host;
     CHECK_HIP(hipHostAlloc(&on_host, 8, hipHostAllocMapped));
@@ -308,8 +310,8 @@ CASE(what_is_not_there_is_refused) {
     CHECK_ERROR(hipExtStreamCreateWithCUMask(&stream, 1, &mask), hipErrorNotSupported);
     CHECK_ERROR(hipIpcGetEventHandle(&shared, event), hipErrorNotSupported);
     CHECK_ERROR(hipIpcOpenEventHandle(&event, shared), hipErrorNotSupported);
-    CHECK_ERROR(hipDeviceGetLimit(&bytes, hipLimitStackSize), hipErrorUnsupportedLimit);
-    CHECK_ERROR(hipDeviceSetLimit(hipLimitStackSize, 1), hipErrorUnsupportedLimit);
+    CHECK_ERROR(hipDeviceGetLimit(&bytes, hipLimitPrintfFifoSize), hipErrorUnsupportedLimit);
+    CHECK_ERROR(hipDeviceSetLimit(hipLimitPrintfFifoSize, 1), hipErrorUnsupportedLimit);
     CHECK_ERROR(hipDeviceEnablePeerAccess(0, 0), hipErrorInvalidDevice);
     CHECK_ERROR(hipDeviceDisablePeerAccess(0), hipErrorInvalidDevice);
     CHECK_HIP(hipDeviceCanAccessPeer(&can, 0, 0));

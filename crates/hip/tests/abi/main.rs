@@ -7,6 +7,7 @@ mod support;
 
 mod code;
 mod devices;
+mod growth;
 mod library;
 mod with_kernels;
 mod without_kernels;

@@ -419,3 +419,27 @@ CASE(a_host_function_may_exit) {
     CHECK_HIP(hipLaunchHostFunc(nullptr, [](void*) { std::exit(0); }, nullptr));
     CHECK(hipDeviceSynchronize() != hipSuccess);
 }
+
+CASE(every_form_of_launch_runs_its_kernel) {
+    int *word = on_device(), by = 1;
+    void* arguments[] = {&word, &by};
+    const void* kernel = reinterpret_cast<const void*>(increase);
+    hipLaunchAttribute priority = {};
+    priority.id = hipLaunchAttributePriority;
+    const hipLaunchConfig_t config = {2, 3, 0, new_stream(), &priority, 1};
+    CHECK_HIP(hipLaunchKernelEx(&config, increase, word, char(1)));
+    CHECK_EQ(read(word), 6);
+
+    hipFunction_t function;
+    const HIP_LAUNCH_CONFIG driver = {1, 2, 1, 1, 1, 2, 0, nullptr, nullptr, 0};
+    CHECK_HIP(hipGetFuncBySymbol(&function, kernel));
+    CHECK_HIP(hipDrvLaunchKernelEx(&driver, function, arguments, nullptr));
+    CHECK_EQ(read(word), 10);
+
+    CHECK_HIP(hipConfigureCall(5, 1));
+    CHECK_HIP(hipSetupArgument(&by, 4, 8));
+    CHECK_HIP(hipSetupArgument(&word, 8, 0));
+    CHECK_HIP(hipLaunchByPtr(kernel));
+    CHECK_ERROR(hipLaunchByPtr(kernel), hipErrorMissingConfiguration);
+    CHECK_EQ(read(word), 15);
+}

@@ -103,3 +103,57 @@ CASE(new_memory_replaces_a_stale_registration) {
     }
     CHECK_EQ(overlaps, 3);
 }
+
+CASE(a_host_function_may_free_any_number_of_blocks) {
+    static std::vector<int*> blocks;
+    static hipStream_t busy = new_stream();
+    while (blocks.size() < 1000) blocks.push_back(pinned());
+    blocks.push_back(on_device(16 << 20));
+    const long before = resident_bytes();
+    Gate gate;
+    gate.hold(busy);
+    const auto free_all = [](void* gate) {
+        for (int* block : blocks) CHECK_HIP(hipFreeAsync(block, busy));
+        static_cast<Gate*>(gate)->open();
+    };
+    CHECK_HIP(hipLaunchHostFunc(new_stream(), free_all, &gate));
+    await([=] { return before - resident_bytes() > long(32 * MIB); });
+}
+
+CASE(mappings_share_memory_and_adjoin) {
+    hipMemAllocationProp properties = {};
+    properties.type = hipMemAllocationTypePinned;
+    properties.location.type = hipMemLocationTypeDevice;
+    const hipMemAccessDesc grant = {properties.location, hipMemAccessFlagsProtReadWrite};
+    hipMemGenericAllocationHandle_t handle, again;
+    size_t page, before, after;
+    char* base;
+    CHECK_HIP(hipMemGetInfo(&before, nullptr));
+    CHECK_HIP(hipMemGetAllocationGranularity(&page, &properties, hipMemAllocationGranularityMinimum));
+    CHECK_HIP(hipMemAddressReserve((void**)&base, size_t(1) << 40, 1 << 30, nullptr, 0));
+    CHECK_EQ(uintptr_t(base) % (1 << 30), 0);
+    CHECK_HIP(hipMemCreate(&handle, page, &properties, 0));
+    for (char* at : {base, base + page}) CHECK_HIP(hipMemMap(at, page, 0, handle, 0));
+    CHECK_ERROR(hipMemMap(base, page, 0, handle, 0), hipErrorInvalidValue);
+    CHECK_ERROR(hipMemMap(base - page, page, 0, handle, 0), hipErrorInvalidValue);
+    CHECK_HIP(hipMemRelease(handle));
+    CHECK_HIP(hipMemSetAccess(base, 2 * page, &grant, 1));
+    unsigned long long access;
+    CHECK_HIP(hipMemGetAccess(&access, &grant.location, base + page));
+    CHECK_EQ(access, hipMemAccessFlagsProtReadWrite);
+
+    CHECK_HIP(hipMemset(base, 1, 2 * page));
+    CHECK_ERROR(hipMemset(base, 1, 2 * page + 1), hipErrorInvalidValue);
+    store<<<1, 1>>>((int*)base, 7);
+    CHECK_EQ(read(base + page), 7);
+    CHECK_HIP(hipMemRetainAllocationHandle(&again, base));
+    CHECK_ERROR(hipMemUnmap(base, 3 * page), hipErrorInvalidValue);
+    CHECK_HIP(hipMemUnmap(base, 2 * page));
+    CHECK_HIP(hipMemMap(base + 9 * page, page, 0, again, 0));
+    CHECK_EQ(read(base + 9 * page), 7);
+    CHECK_HIP(hipMemRelease(again));
+    CHECK_ERROR(hipMemRelease(again), hipErrorInvalidValue);
+    CHECK_HIP(hipMemAddressFree(base, size_t(1) << 40));
+    CHECK_HIP(hipMemGetInfo(&after, nullptr));
+    CHECK_EQ(after, before);
+}

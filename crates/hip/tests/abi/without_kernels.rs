@@ -6,6 +6,7 @@ use crate::support::{self, Program};
 static PROGRAM: Program = Program::new(
     &[
         "abi/capture.hip",
+        "abi/driver_style.hip",
         "abi/forms.hip",
         "abi/graph_memory.hip",
         "abi/graphs.hip",
@@ -145,4 +146,15 @@ on_both_devices! {
     hints_about_managed_memory_are_checked,
     a_graph_is_drawn_to_a_file,
     what_is_not_there_is_refused,
+    functions_are_found_by_name,
+    a_pointer_has_attributes,
+    advice_is_kept_page_by_page,
+    a_pool_of_ones_own_has_a_limit_and_outlasts_its_handle,
+    rows_go_through_arrays,
+    a_batch_writes_and_waits_in_order,
+    value_calls_are_captured,
+    waiting_for_values_takes_no_host_thread,
+    external_events_become_nodes,
+    a_recapture_may_interleave_its_streams_otherwise,
+    counts_follow_every_edit,
 }

@@ -77,7 +77,8 @@ fn the_per_thread_macro_selects_the_spt_functions() {
 fn the_headers_declare_exactly_what_the_library_exports() {
     let mut preprocess = compiler("c", "c11");
     preprocess.args(["-E", "-P", "-"]);
-    preprocess.write_stdin("#include <hip/aqlgraph_ext.h>\n#include <hip/hip_ext.h>\n");
+    let headers = ["aqlgraph_ext", "hip_deprecated", "hip_ext", "hip_gl_interop"];
+    preprocess.write_stdin(headers.map(|name| format!("#include <hip/{name}.h>\n")).concat());
     let text = support::stdout(&mut preprocess);
     let text = text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
     let is_ours =
@@ -98,8 +99,10 @@ fn the_headers_declare_exactly_what_the_library_exports() {
     let exported: BTreeSet<_> = symbols
         .lines()
         .filter_map(|line| line.split_once(" T ")?.1.split('@').next())
-        // Only the code that the compiler writes calls these.
-        .filter(|name| !name.starts_with("__hipRegister") && *name != "__hipUnregisterFatBinary")
+        // Only compilers and debuggers call these, and programs that were built before HIP 6.
+        .filter(is_ours)
+        .filter(|name| !name.starts_with("__hip") || name.ends_with("CallConfiguration"))
+        .filter(|name| !["hipChooseDevice", "hipGetDeviceProperties"].contains(name))
         .collect();
 
     let (missing, undeclared) = (&declared - &exported, &exported - &declared);

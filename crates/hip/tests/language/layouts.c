@@ -145,7 +145,19 @@ AT(free, 16) AT(reserved2, 248)
 SIZE(32, 8) AT(base_ptr, 0) AT(hitProp, 8) AT(hitRatio, 12) AT(missProp, 16) AT(num_bytes, 24)
 #undef T
 #define T hipLaunchAttributeValue
-SIZE(32, 8) AT(accessPolicyWindow, 0) AT(cooperative, 0) AT(priority, 0)
+SIZE(64, 8) AT(accessPolicyWindow, 0) AT(cooperative, 0) AT(priority, 0)
+#undef T
+#define T hipLaunchAttribute
+SIZE(72, 8) AT(id, 0) AT(val, 8)
+#undef T
+#define T hipLaunchConfig_t
+SIZE(56, 8) AT(dynamicSmemBytes, 24) AT(stream, 32) AT(attrs, 40) AT(numAttrs, 48)
+#undef T
+#define T hipStreamBatchMemOpParams
+SIZE(48, 8) AT(waitValue.address, 8) AT(waitValue.value64, 16) AT(waitValue.flags, 24)
+#undef T
+#define T hipMemAllocationProp
+SIZE(32, 8) AT(requestedHandleType, 4) AT(location, 8) AT(allocFlags, 24)
 #undef T
 #define T hipGraphEdgeData
 SIZE(8, 1) AT(from_port, 0) AT(reserved, 1) AT(to_port, 6) AT(type, 7)

@@ -27,7 +27,6 @@ fn textures_and_surfaces_in_kernels() {
             tex2D<float4>(t, 0.5f, 0.5f);
         }",
         &[
-            "== 0': aqlgraph does not support textures or surfaces",
             "'surf2Dwrite<float, float, __hip_surface *&, int, int>' is unavailable: aqlgraph does",
             "is unavailable: aqlgraph does not support textures",
         ],
@@ -41,13 +40,9 @@ fn host_functions_that_the_library_lacks() {
         struct Guard { ~Guard(); };
         int main() {
             Guard cleans_up_after_exceptions;
-            return hipCreateTextureObject(0, 0, 0, 0) + hiprtcVersion(0, 0) + hipArrayDestroy(0);
+            return hiprtcVersion(0, 0);
         }",
-        &[
-            "aqlgraph does not support textures",
-            "aqlgraph has no run-time compiler",
-            "aqlgraph lacks this function: use hipFreeArray",
-        ],
+        &["aqlgraph has no run-time compiler"],
     );
 }
 

@@ -184,7 +184,7 @@ IS(hipGraphNodeTypeWaitEvent, 6) IS(hipGraphNodeTypeEventRecord, 7)
 IS(hipGraphNodeTypeExtSemaphoreSignal, 8) IS(hipGraphNodeTypeExtSemaphoreWait, 9)
 IS(hipGraphNodeTypeMemAlloc, 10) IS(hipGraphNodeTypeMemFree, 11)
 IS(hipGraphNodeTypeMemcpyFromSymbol, 12) IS(hipGraphNodeTypeMemcpyToSymbol, 13)
-IS(hipGraphNodeTypeCount, 14)
+IS(hipGraphNodeTypeBatchMemOp, 14) IS(hipGraphNodeTypeCount, 15)
 
 IS(hipAccessPropertyNormal, 0) IS(hipAccessPropertyStreaming, 1) IS(hipAccessPropertyPersisting, 2)
 

@@ -93,6 +93,7 @@ inline void expect_status(hipError_t actual, hipError_t expected, const char* te
     check::expect_status((__VA_ARGS__), hipSuccess, #__VA_ARGS__, __FILE__, __LINE__)
 #define CHECK_ERROR(call, error) check::expect_status((call), (error), #call, __FILE__, __LINE__)
 
+#ifndef CHECK_WITHOUT_MAIN
 // Weak, so that a program may spread its cases over several files.
 __attribute__((weak)) int main(int argc, char** argv) {
     for (const check::Case* each = check::Case::last; each; each = each->previous) {
@@ -106,3 +107,4 @@ __attribute__((weak)) int main(int argc, char** argv) {
     if (argc > 1) std::fprintf(stderr, "no case is named %s\n", argv[1]);
     return argc > 1 ? 2 : 0;
 }
+#endif

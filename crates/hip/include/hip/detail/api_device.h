@@ -37,6 +37,30 @@ typedef enum hipSharedMemConfig {
   hipSharedMemBankSizeEightByte = 2,
 } hipSharedMemConfig;
 
+typedef enum hipDeviceP2PAttr {
+  hipDevP2PAttrPerformanceRank = 0,
+  hipDevP2PAttrAccessSupported = 1,
+  hipDevP2PAttrNativeAtomicSupported = 2,
+  hipDevP2PAttrHipArrayAccessSupported = 3,
+} hipDeviceP2PAttr;
+
+/* For hipGetProcAddress and hipGetDriverEntryPoint. */
+#define hipEnableDefault 0
+#define hipEnableLegacyStream 1
+#define hipEnablePerThreadDefaultStream 2
+
+typedef enum hipDriverProcAddressQueryResult {
+  HIP_GET_PROC_ADDRESS_SUCCESS = 0,
+  HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND = 1,
+  HIP_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT = 2,
+} hipDriverProcAddressQueryResult;
+
+typedef enum hipDriverEntryPointQueryResult {
+  hipDriverEntryPointSuccess = 0,
+  hipDriverEntryPointSymbolNotFound = 1,
+  hipDriverEntryPointVersionNotSufficent = 2,
+} hipDriverEntryPointQueryResult;
+
 __AQLGRAPH_BEGIN_C
 
 hipError_t hipInit(unsigned flags);
@@ -46,6 +70,7 @@ hipError_t hipRuntimeGetVersion(int* version);
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDevice(int* device);
 hipError_t hipSetDevice(int device);
+hipError_t hipSetValidDevices(int* devices, int count);
 hipError_t hipChooseDevice(int* device, const hipDeviceProp_t* wanted);
 hipError_t hipDeviceGet(hipDevice_t* device, int ordinal);
 hipError_t hipDeviceSynchronize(void);
@@ -72,6 +97,8 @@ hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig config);
 hipError_t hipDeviceCanAccessPeer(int* can, int device, int peer);
 hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags);
 hipError_t hipDeviceDisablePeerAccess(int peer);
+hipError_t hipDeviceGetP2PAttribute(int* value, hipDeviceP2PAttr attribute, int device, int peer);
+hipError_t hipExtGetLinkTypeAndHopCount(int device, int peer, uint32_t* linkType, uint32_t* hops);
 
 hipError_t hipCtxCreate(hipCtx_t* context, unsigned flags, hipDevice_t device);
 hipError_t hipCtxDestroy(hipCtx_t context);
@@ -80,6 +107,26 @@ hipError_t hipCtxPopCurrent(hipCtx_t* context);
 hipError_t hipCtxGetCurrent(hipCtx_t* context);
 hipError_t hipCtxSetCurrent(hipCtx_t context);
 hipError_t hipCtxGetDevice(hipDevice_t* device);
+hipError_t hipCtxSynchronize(void);
+hipError_t hipCtxGetFlags(unsigned* flags);
+hipError_t hipCtxGetApiVersion(hipCtx_t context, int* version);
+hipError_t hipCtxGetCacheConfig(hipFuncCache_t* config);
+hipError_t hipCtxSetCacheConfig(hipFuncCache_t config);
+hipError_t hipCtxGetSharedMemConfig(hipSharedMemConfig* config);
+hipError_t hipCtxSetSharedMemConfig(hipSharedMemConfig config);
+hipError_t hipCtxEnablePeerAccess(hipCtx_t peer, unsigned flags);
+hipError_t hipCtxDisablePeerAccess(hipCtx_t peer);
+hipError_t hipDevicePrimaryCtxRetain(hipCtx_t* context, hipDevice_t device);
+hipError_t hipDevicePrimaryCtxRelease(hipDevice_t device);
+hipError_t hipDevicePrimaryCtxReset(hipDevice_t device);
+hipError_t hipDevicePrimaryCtxGetState(hipDevice_t device, unsigned* flags, int* isActive);
+hipError_t hipDevicePrimaryCtxSetFlags(hipDevice_t device, unsigned flags);
+
+/* Functions by name. `version` is 100 times HIP's major version, plus its minor one. */
+hipError_t hipGetProcAddress(const char* name, void** function, int version, uint64_t flags,
+                             hipDriverProcAddressQueryResult* status __AQLGRAPH_DEFAULT(0));
+hipError_t hipGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
+                                  hipDriverEntryPointQueryResult* status __AQLGRAPH_DEFAULT(0));
 
 /* For tracing tools. */
 hipError_t hipProfilerStart(void);

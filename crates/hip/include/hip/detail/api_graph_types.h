@@ -1,8 +1,10 @@
 /* The parameters of graphs, their nodes and stream capture. */
 #pragma once
 
-#include "api_launch.h"
+#include "api_interop.h"
+#include "api_launch_config.h"
 #include "api_pools.h"
+#include "api_stream.h"
 
 typedef enum hipGraphNodeType {
   hipGraphNodeTypeKernel = 0,
@@ -19,7 +21,8 @@ typedef enum hipGraphNodeType {
   hipGraphNodeTypeMemFree = 11,
   hipGraphNodeTypeMemcpyFromSymbol = 12,
   hipGraphNodeTypeMemcpyToSymbol = 13,
-  hipGraphNodeTypeCount = 14,
+  hipGraphNodeTypeBatchMemOp = 14,
+  hipGraphNodeTypeCount = 15,
 } hipGraphNodeType;
 
 typedef struct hipKernelNodeParams {
@@ -84,6 +87,13 @@ typedef struct hipMemFreeNodeParams {
   void* dptr;
 } hipMemFreeNodeParams;
 
+typedef struct hipBatchMemOpNodeParams {
+  hipCtx_t ctx;
+  unsigned count;
+  hipStreamBatchMemOpParams* paramArray;
+  unsigned flags;
+} hipBatchMemOpNodeParams;
+
 typedef struct hipGraphNodeParams {
   hipGraphNodeType type;
   int reserved0[3];
@@ -96,37 +106,13 @@ typedef struct hipGraphNodeParams {
     hipChildGraphNodeParams graph;
     hipEventWaitNodeParams eventWait;
     hipEventRecordNodeParams eventRecord;
+    hipExternalSemaphoreSignalNodeParams extSemSignal;
+    hipExternalSemaphoreWaitNodeParams extSemWait;
     hipMemAllocNodeParams alloc;
     hipMemFreeNodeParams free;
   };
   long long reserved2;
 } hipGraphNodeParams;
-
-typedef enum hipAccessProperty {
-  hipAccessPropertyNormal = 0,
-  hipAccessPropertyStreaming = 1,
-  hipAccessPropertyPersisting = 2,
-} hipAccessProperty;
-
-typedef struct hipAccessPolicyWindow {
-  void* base_ptr;
-  hipAccessProperty hitProp;
-  float hitRatio;
-  hipAccessProperty missProp;
-  size_t num_bytes;
-} hipAccessPolicyWindow;
-
-typedef enum hipLaunchAttributeID {
-  hipLaunchAttributeAccessPolicyWindow = 1,
-  hipLaunchAttributeCooperative = 2,
-  hipLaunchAttributePriority = 8,
-} hipLaunchAttributeID;
-
-typedef union hipLaunchAttributeValue {
-  hipAccessPolicyWindow accessPolicyWindow;
-  int cooperative;
-  int priority;
-} hipLaunchAttributeValue;
 
 #define hipKernelNodeAttrID hipLaunchAttributeID
 #define hipKernelNodeAttrValue hipLaunchAttributeValue

@@ -67,6 +67,7 @@ hipError_t hipModuleLoad(hipModule_t* module, const char* path);
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image);
 hipError_t hipModuleLoadDataEx(hipModule_t* module, const void* image, unsigned count,
                                hipJitOption* options, void** values);
+hipError_t hipModuleLoadFatBinary(hipModule_t* module, const void* image);
 hipError_t hipModuleUnload(hipModule_t module);
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name);
 hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* bytes, hipModule_t module,
@@ -77,6 +78,8 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipF
 hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
 hipError_t hipFuncSetCacheConfig(const void* kernel, hipFuncCache_t config);
+hipError_t hipFuncSetSharedMemConfig(const void* kernel, hipSharedMemConfig config);
+hipError_t hipGetFuncBySymbol(hipFunction_t* function, const void* kernel);
 const char* hipKernelNameRef(const hipFunction_t function);
 const char* hipKernelNameRefByPtr(const void* kernel, hipStream_t stream);
 
@@ -92,6 +95,17 @@ hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFu
 hipError_t hipModuleOccupancyMaxPotentialBlockSize(int* blocks, int* threads,
                                                    hipFunction_t function, size_t sharedBytes,
                                                    int threadLimit);
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
+                                                                       hipFunction_t function,
+                                                                       int threads,
+                                                                       size_t sharedBytes,
+                                                                       unsigned flags);
+hipError_t hipModuleOccupancyMaxPotentialBlockSizeWithFlags(int* blocks, int* threads,
+                                                            hipFunction_t function,
+                                                            size_t sharedBytes, int threadLimit,
+                                                            unsigned flags);
+hipError_t hipOccupancyAvailableDynamicSMemPerBlock(size_t* sharedBytes, const void* kernel,
+                                                    int blocks, int threads);
 
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                            size_t sharedBytes __AQLGRAPH_DEFAULT(0),

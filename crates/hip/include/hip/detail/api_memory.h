@@ -17,6 +17,7 @@
 #define hipHostMallocPortable 1
 #define hipHostMallocMapped 2
 #define hipHostMallocWriteCombined 4
+#define hipHostMallocUncached 0x10000000
 #define hipHostMallocNumaUser 0x20000000
 #define hipHostMallocCoherent 0x40000000
 #define hipHostMallocNonCoherent 0x80000000
@@ -38,13 +39,6 @@
 #define hipMemAttachHost 2
 #define hipMemAttachSingle 4
 
-/* For hipMalloc3DArray. */
-#define hipArrayDefault 0
-#define hipArrayLayered 1
-#define hipArraySurfaceLoadStore 2
-#define hipArrayCubemap 4
-#define hipArrayTextureGather 8
-
 typedef enum hipMemoryAdvise {
   hipMemAdviseSetReadMostly = 1,
   hipMemAdviseUnsetReadMostly = 2,
@@ -65,6 +59,20 @@ typedef struct hipPointerAttribute_t {
   unsigned allocationFlags;
 } hipPointerAttribute_t;
 
+typedef enum hipMemRangeAttribute {
+  hipMemRangeAttributeReadMostly = 1,
+  hipMemRangeAttributePreferredLocation = 2,
+  hipMemRangeAttributeAccessedBy = 3,
+  hipMemRangeAttributeLastPrefetchLocation = 4,
+  hipMemRangeAttributeCoherencyMode = 100,
+} hipMemRangeAttribute;
+
+typedef enum hipMemRangeCoherencyMode {
+  hipMemRangeCoherencyModeFineGrain = 0,
+  hipMemRangeCoherencyModeCoarseGrain = 1,
+  hipMemRangeCoherencyModeIndeterminate = 2,
+} hipMemRangeCoherencyMode;
+
 __AQLGRAPH_BEGIN_C
 
 /* Device memory. */
@@ -82,6 +90,15 @@ hipError_t hipMallocManaged(void** address, size_t bytes,
 hipError_t hipMemPrefetchAsync(const void* address, size_t bytes, int device,
                                hipStream_t stream __AQLGRAPH_DEFAULT(0));
 hipError_t hipMemAdvise(const void* address, size_t bytes, hipMemoryAdvise advice, int device);
+hipError_t hipMemPrefetchAsync_v2(const void* address, size_t bytes, hipMemLocation location,
+                                  unsigned flags, hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipMemAdvise_v2(const void* address, size_t bytes, hipMemoryAdvise advice,
+                           hipMemLocation location);
+hipError_t hipMemRangeGetAttribute(void* value, size_t valueBytes, hipMemRangeAttribute attribute,
+                                   const void* address, size_t bytes);
+hipError_t hipMemRangeGetAttributes(void** values, size_t* valueBytes,
+                                    hipMemRangeAttribute* attributes, size_t count,
+                                    const void* address, size_t bytes);
 hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* address,
                                    size_t bytes __AQLGRAPH_DEFAULT(0),
                                    unsigned flags __AQLGRAPH_DEFAULT(hipMemAttachSingle));
@@ -98,17 +115,17 @@ hipError_t hipHostUnregister(void* address);
 hipError_t hipHostGetDevicePointer(void** onDevice, void* onHost, unsigned flags);
 hipError_t hipHostGetFlags(unsigned* flags, void* address);
 
-/* Arrays. */
-hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, hipChannelFormatKind kind);
-hipError_t hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* format, hipExtent extent,
-                            unsigned flags);
-hipError_t hipFreeArray(hipArray_t array);
-
 /* Questions about memory. */
 hipError_t hipMemGetInfo(size_t* freeBytes, size_t* totalBytes);
 hipError_t hipMemGetAddressRange(hipDeviceptr_t* base, size_t* bytes, hipDeviceptr_t address);
 hipError_t hipMemPtrGetInfo(void* address, size_t* bytes);
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* address);
+hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute attribute,
+                                  hipDeviceptr_t address);
+hipError_t hipPointerSetAttribute(const void* value, hipPointer_attribute attribute,
+                                  hipDeviceptr_t address);
+hipError_t hipDrvPointerGetAttributes(unsigned count, hipPointer_attribute* attributes,
+                                      void** values, hipDeviceptr_t address);
 
 /* Linear copies. */
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind);
@@ -134,6 +151,10 @@ hipError_t hipMemcpy2D(void* to, size_t toPitch, const void* from, size_t fromPi
 hipError_t hipMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch,
                             size_t width, size_t height, hipMemcpyKind kind,
                             hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipMemcpyParam2D(const hip_Memcpy2D* copy);
+hipError_t hipMemcpyParam2DAsync(const hip_Memcpy2D* copy,
+                                 hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipDrvMemcpy2DUnaligned(const hip_Memcpy2D* copy);
 hipError_t hipMemcpy3D(const hipMemcpy3DParms* copy);
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms* copy, hipStream_t stream __AQLGRAPH_DEFAULT(0));
 hipError_t hipDrvMemcpy3D(const HIP_MEMCPY3D* copy);
@@ -169,6 +190,18 @@ hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count,
 hipError_t hipMemset2D(void* to, size_t pitch, int value, size_t width, size_t height);
 hipError_t hipMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
                             hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipMemsetD2D8(hipDeviceptr_t to, size_t pitch, unsigned char value, size_t width,
+                         size_t height);
+hipError_t hipMemsetD2D8Async(hipDeviceptr_t to, size_t pitch, unsigned char value, size_t width,
+                              size_t height, hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipMemsetD2D16(hipDeviceptr_t to, size_t pitch, unsigned short value, size_t width,
+                          size_t height);
+hipError_t hipMemsetD2D16Async(hipDeviceptr_t to, size_t pitch, unsigned short value, size_t width,
+                               size_t height, hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipMemsetD2D32(hipDeviceptr_t to, size_t pitch, unsigned value, size_t width,
+                          size_t height);
+hipError_t hipMemsetD2D32Async(hipDeviceptr_t to, size_t pitch, unsigned value, size_t width,
+                               size_t height, hipStream_t stream __AQLGRAPH_DEFAULT(0));
 hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent);
 hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent,
                             hipStream_t stream __AQLGRAPH_DEFAULT(0));

@@ -89,6 +89,21 @@ static inline hipError_t hipMemcpyFromSymbolAsync(void* to, const T& symbol, siz
   return hipMemcpyFromSymbolAsync(to, (const void*)&symbol, bytes, offset, kind, stream);
 }
 
+// Takes the arguments as the kernel does, so that they are converted as in an ordinary call.
+template <class... Parameters>
+hipError_t __aqlgraph_launch(const hipLaunchConfig_t* config, const void* kernel,
+                             Parameters... arguments) {
+  void* addresses[] = {(void*)&arguments..., nullptr};
+  return hipLaunchKernelExC(config, kernel, addresses);
+}
+
+template <class... Parameters, class... Arguments>
+hipError_t hipLaunchKernelEx(const hipLaunchConfig_t* config, void (*kernel)(Parameters...),
+                             Arguments&&... arguments) {
+  return __aqlgraph_launch<Parameters...>(config, (const void*)kernel,
+                                          static_cast<Arguments&&>(arguments)...);
+}
+
 template <class Kernel>
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel kernel, int threads,
                                                         size_t sharedBytes) {

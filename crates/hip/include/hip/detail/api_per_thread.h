@@ -2,6 +2,7 @@
  * -fgpu-default-stream=per-thread, which defines the macro below, the plain names link to them. */
 #pragma once
 
+#include "api_arrays.h"
 #include "api_graph.h"
 #include "api_memory.h"
 #include "api_stream.h"
@@ -17,6 +18,7 @@
 __AQLGRAPH_BEGIN_C
 
 __AQLGRAPH_PER_THREAD(hipEventRecord);
+__AQLGRAPH_PER_THREAD(hipGetDriverEntryPoint);
 __AQLGRAPH_PER_THREAD(hipGraphLaunch);
 __AQLGRAPH_PER_THREAD(hipLaunchCooperativeKernel);
 __AQLGRAPH_PER_THREAD(hipLaunchHostFunc);
@@ -24,9 +26,14 @@ __AQLGRAPH_PER_THREAD(hipLaunchKernel);
 __AQLGRAPH_PER_THREAD(hipMemcpy);
 __AQLGRAPH_PER_THREAD(hipMemcpy2D);
 __AQLGRAPH_PER_THREAD(hipMemcpy2DAsync);
+__AQLGRAPH_PER_THREAD(hipMemcpy2DFromArray);
+__AQLGRAPH_PER_THREAD(hipMemcpy2DFromArrayAsync);
+__AQLGRAPH_PER_THREAD(hipMemcpy2DToArray);
+__AQLGRAPH_PER_THREAD(hipMemcpy2DToArrayAsync);
 __AQLGRAPH_PER_THREAD(hipMemcpy3D);
 __AQLGRAPH_PER_THREAD(hipMemcpy3DAsync);
 __AQLGRAPH_PER_THREAD(hipMemcpyAsync);
+__AQLGRAPH_PER_THREAD(hipMemcpyFromArray);
 __AQLGRAPH_PER_THREAD(hipMemcpyFromSymbol);
 __AQLGRAPH_PER_THREAD(hipMemcpyFromSymbolAsync);
 __AQLGRAPH_PER_THREAD(hipMemcpyToSymbol);

@@ -26,6 +26,12 @@
 #define hipEventReleaseToDevice 0x40000000
 #define hipEventReleaseToSystem 0x80000000
 
+/* For hipEventRecordWithFlags and hipStreamWaitEvent. Under capture, "external" makes a node. */
+#define hipEventRecordDefault 0
+#define hipEventRecordExternal 1
+#define hipEventWaitDefault 0
+#define hipEventWaitExternal 1
+
 #define HIP_IPC_HANDLE_SIZE 64
 
 typedef struct hipIpcEventHandle_st {
@@ -33,6 +39,36 @@ typedef struct hipIpcEventHandle_st {
 } hipIpcEventHandle_t;
 
 typedef void (*hipStreamCallback_t)(hipStream_t stream, hipError_t status, void* data);
+
+typedef enum hipStreamBatchMemOpType {
+  hipStreamMemOpWaitValue32 = 1,
+  hipStreamMemOpWriteValue32 = 2,
+  hipStreamMemOpFlushRemoteWrites = 3,
+  hipStreamMemOpWaitValue64 = 4,
+  hipStreamMemOpWriteValue64 = 5,
+  hipStreamMemOpBarrier = 6,
+} hipStreamBatchMemOpType;
+
+typedef struct __aqlgraph_WordOperation {
+  hipStreamBatchMemOpType operation;
+  hipDeviceptr_t address;
+  __extension__ union {
+    uint32_t value;
+    uint64_t value64;
+  };
+  unsigned flags;
+  hipDeviceptr_t alias;
+} __aqlgraph_WordOperation;
+
+typedef union hipStreamBatchMemOpParams_union {
+  hipStreamBatchMemOpType operation;
+  __aqlgraph_WordOperation waitValue, writeValue;
+  struct {
+    hipStreamBatchMemOpType operation;
+    unsigned flags;
+  } flushRemoteWrites, memoryBarrier;
+  uint64_t pad[6];
+} hipStreamBatchMemOpParams;
 
 __AQLGRAPH_BEGIN_C
 
@@ -47,6 +83,7 @@ hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags);
 hipError_t hipStreamGetPriority(hipStream_t stream, int* priority);
 hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device);
 int hipGetStreamDeviceId(hipStream_t stream);
+hipError_t hipStreamGetId(hipStream_t stream, unsigned long long* id);
 hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t* mask);
 
 hipError_t hipStreamQuery(hipStream_t stream);
@@ -63,11 +100,15 @@ hipError_t hipStreamWaitValue64(hipStream_t stream, void* address, uint64_t valu
                                 uint64_t mask __AQLGRAPH_DEFAULT(UINT64_MAX));
 hipError_t hipStreamWriteValue32(hipStream_t stream, void* address, uint32_t value, unsigned flags);
 hipError_t hipStreamWriteValue64(hipStream_t stream, void* address, uint64_t value, unsigned flags);
+hipError_t hipStreamBatchMemOp(hipStream_t stream, unsigned count,
+                               hipStreamBatchMemOpParams* operations, unsigned flags);
 
 hipError_t hipEventCreate(hipEvent_t* event);
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
 hipError_t hipEventDestroy(hipEvent_t event);
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream __AQLGRAPH_DEFAULT(0));
+hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream __AQLGRAPH_DEFAULT(0),
+                                   unsigned flags __AQLGRAPH_DEFAULT(0));
 hipError_t hipEventQuery(hipEvent_t event);
 hipError_t hipEventSynchronize(hipEvent_t event);
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop);

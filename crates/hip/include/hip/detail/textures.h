@@ -1,106 +1,59 @@
-/* Textures and surfaces need a GPU's sampling hardware. Their names exist so that a program that
- * uses them is told so, and one that only mentions them in unused helpers still compiles. */
+/* Textures and surfaces need sampling hardware. As on an MI300, a program may declare and bind them,
+ * which fails when it runs, and a kernel that uses one does not compile. */
 #pragma once
 
-#include "../driver_types.h"
-#include "api_errors.h"
+#include "api_textures.h"
+
+/* Programs test this to leave their sampling out. */
+#ifndef __HIP_NO_IMAGE_SUPPORT
+#define __HIP_NO_IMAGE_SUPPORT 1
+#endif
 
 #define __AQLGRAPH_NO_TEXTURES \
   "aqlgraph does not support textures or surfaces: read and write through an ordinary pointer"
 
-typedef struct __hip_texture* hipTextureObject_t;
-typedef struct __hip_surface* hipSurfaceObject_t;
-typedef struct hipMipmappedArray* hipMipmappedArray_t;
-
-typedef enum hipResourceType {
-  hipResourceTypeArray = 0,
-  hipResourceTypeMipmappedArray = 1,
-  hipResourceTypeLinear = 2,
-  hipResourceTypePitch2D = 3,
-} hipResourceType;
-
-typedef enum hipTextureAddressMode {
-  hipAddressModeWrap = 0,
-  hipAddressModeClamp = 1,
-  hipAddressModeMirror = 2,
-  hipAddressModeBorder = 3,
-} hipTextureAddressMode;
-
-typedef enum hipTextureFilterMode {
-  hipFilterModePoint = 0,
-  hipFilterModeLinear = 1,
-} hipTextureFilterMode;
-
-typedef enum hipTextureReadMode {
-  hipReadModeElementType = 0,
-  hipReadModeNormalizedFloat = 1,
-} hipTextureReadMode;
-
-#define hipTextureType1D 1
-#define hipTextureType2D 2
-#define hipTextureType3D 3
-
-typedef struct hipResourceDesc {
-  hipResourceType resType;
-  union {
-    struct {
-      hipArray_t array;
-    } array;
-    struct {
-      void* devPtr;
-      hipChannelFormatDesc desc;
-      size_t sizeInBytes;
-    } linear;
-    struct {
-      void* devPtr;
-      hipChannelFormatDesc desc;
-      size_t width, height, pitchInBytes;
-    } pitch2D;
-  } res;
-} hipResourceDesc;
-
-typedef struct hipTextureDesc {
-  hipTextureAddressMode addressMode[3];
-  hipTextureFilterMode filterMode;
-  hipTextureReadMode readMode;
-  int sRGB;
-  float borderColor[4];
-  int normalizedCoords;
-  unsigned maxAnisotropy;
-  hipTextureFilterMode mipmapFilterMode;
-  float mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp;
-} hipTextureDesc;
-
-struct hipResourceViewDesc;
-
-#define __AQLGRAPH_REFUSED __AQLGRAPH_REFUSE_CALLS(__AQLGRAPH_NO_TEXTURES)
-
-__AQLGRAPH_BEGIN_C
-
-__AQLGRAPH_REFUSED hipError_t hipCreateTextureObject(hipTextureObject_t*, const hipResourceDesc*,
-                                                     const hipTextureDesc*,
-                                                     const struct hipResourceViewDesc*);
-__AQLGRAPH_REFUSED hipError_t hipDestroyTextureObject(hipTextureObject_t);
-__AQLGRAPH_REFUSED hipError_t hipCreateSurfaceObject(hipSurfaceObject_t*, const hipResourceDesc*);
-__AQLGRAPH_REFUSED hipError_t hipDestroySurfaceObject(hipSurfaceObject_t);
-__AQLGRAPH_REFUSED hipError_t hipMallocMipmappedArray(hipMipmappedArray_t*,
-                                                      const hipChannelFormatDesc*, hipExtent,
-                                                      unsigned levels,
-                                                      unsigned flags __AQLGRAPH_DEFAULT(0));
-__AQLGRAPH_REFUSED hipError_t hipGetMipmappedArrayLevel(hipArray_t*,
-                                                        const struct hipMipmappedArray*,
-                                                        unsigned level);
-__AQLGRAPH_REFUSED hipError_t hipFreeMipmappedArray(hipMipmappedArray_t);
-
-__AQLGRAPH_END_C
-
-#undef __AQLGRAPH_REFUSED
-
 #ifdef __HIP__
 template <class T, int dimensions = hipTextureType1D, hipTextureReadMode = hipReadModeElementType>
-struct texture {
-  static_assert(sizeof(T) == 0, __AQLGRAPH_NO_TEXTURES);
+struct texture : textureReference {
+  texture(int isNormalized = 0, hipTextureFilterMode filter = hipFilterModePoint,
+          hipTextureAddressMode address = hipAddressModeClamp, hipChannelFormatDesc channels = {})
+      : textureReference() {
+    normalized = isNormalized;
+    filterMode = filter;
+    addressMode[0] = addressMode[1] = addressMode[2] = address;
+    channelDesc = channels;
+  }
 };
+
+inline hipError_t hipBindTexture(size_t* offset, const textureReference& texture, const void* address,
+                                 const hipChannelFormatDesc& format, size_t bytes = UINT32_MAX) {
+  return hipBindTexture(offset, &texture, address, &format, bytes);
+}
+
+inline hipError_t hipBindTexture(size_t* offset, const textureReference& texture, const void* address,
+                                 size_t bytes = UINT32_MAX) {
+  return hipBindTexture(offset, texture, address, texture.channelDesc, bytes);
+}
+
+inline hipError_t hipBindTexture2D(size_t* offset, const textureReference& texture,
+                                   const void* address, const hipChannelFormatDesc& format,
+                                   size_t width, size_t height, size_t pitch) {
+  return hipBindTexture2D(offset, &texture, address, &format, width, height, pitch);
+}
+
+inline hipError_t hipBindTexture2D(size_t* offset, const textureReference& texture,
+                                   const void* address, size_t width, size_t height, size_t pitch) {
+  return hipBindTexture2D(offset, texture, address, texture.channelDesc, width, height, pitch);
+}
+
+inline hipError_t hipBindTextureToArray(const textureReference& texture, hipArray_const_t array,
+                                        const hipChannelFormatDesc& format = {}) {
+  return hipBindTextureToArray(&texture, array, &format);
+}
+
+inline hipError_t hipUnbindTexture(const textureReference& texture) {
+  return hipUnbindTexture(&texture);
+}
 
 /* clang-format off */
 #define __AQLGRAPH_REFUSE(name)                \
@@ -122,10 +75,6 @@ __AQLGRAPH_REFUSE_SHAPE(2DLayered)
 __AQLGRAPH_REFUSE_SHAPE(CubemapLayered)
 __AQLGRAPH_REFUSE(tex1Dfetch)
 __AQLGRAPH_REFUSE(tex2Dgather)
-__AQLGRAPH_REFUSE(hipBindTexture)
-__AQLGRAPH_REFUSE(hipBindTexture2D)
-__AQLGRAPH_REFUSE(hipBindTextureToArray)
-__AQLGRAPH_REFUSE(hipUnbindTexture)
 /* clang-format on */
 
 #undef __AQLGRAPH_REFUSE_SHAPE

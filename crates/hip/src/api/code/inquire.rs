@@ -179,3 +179,24 @@ extern "C" fn hipFuncGetAttribute(value: Out<i32>, attribute: u32, function: usi
         value.write(*values.get(attribute as usize).ok_or(Code::InvalidValue)?)
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    blocks: Out<u32>,
+    function: usize,
+    items: i32,
+    dynamic_bytes: usize,
+) -> Code {
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
+    blocks: Out<u32>,
+    block_items: Out<u32>,
+    function: usize,
+    dynamic_bytes: usize,
+    limit: i32,
+) -> Code {
+    hipOccupancyMaxPotentialBlockSize(blocks, block_items, function, dynamic_bytes, limit)
+}

@@ -8,7 +8,7 @@ use crate::abi::{Dim3, KernelParams};
 use crate::call::{call, guarded};
 use crate::code::Launch;
 use crate::code::binary::Function;
-use crate::code::configuration::{Configuration, MOST_NESTED, PUSHED};
+use crate::code::configuration::{self, Configuration};
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::graph::Params;
@@ -25,15 +25,8 @@ extern "C" fn __hipPushCallConfiguration(
     stream: Handle,
 ) -> Code {
     guarded(|| {
-        PUSHED.with(|pushed| {
-            let free = pushed.iter().find(|place| place.get().is_none()).unwrap_or_else(|| {
-                // A launch whose arguments throw is never popped, so the oldest gives way.
-                pushed.windows(2).for_each(|pair| pair[0].swap(&pair[1]));
-                &pushed[MOST_NESTED - 1]
-            });
-            free.set(Some(Configuration(grid, block, shared, stream)));
-            Ok(())
-        })
+        configuration::push(Configuration { grid, block, shared, stream });
+        Ok(())
     })
 }
 
@@ -45,14 +38,13 @@ extern "C" fn __hipPopCallConfiguration(
     stream: Out<Handle>,
 ) -> Code {
     guarded(|| {
-        let last =
-            PUSHED.with(|pushed| pushed.iter().take_while(|at| at.get().is_some()).last()?.take());
+        let last = configuration::pop();
         // The compiler's stub launches whatever this returns, so it gets a grid that is refused.
         let given = last.unwrap_or_default();
-        grid.write(given.0)
-            .and(block.write(given.1))
-            .and(shared.write(given.2))
-            .and(stream.write(given.3))
+        grid.write(given.grid)
+            .and(block.write(given.block))
+            .and(shared.write(given.shared))
+            .and(stream.write(given.stream))
             .and(Code::MissingConfiguration.unless(last.is_some()))
     })
 }
@@ -139,8 +131,8 @@ fn note_if_refused(context: &Context, function: usize, why: &Error) {
     }
 }
 
-fn cooperative(context: &Context, mut launch: Launch) -> Result<Launch> {
-    launch.set_cooperative(context, true).map(|()| launch)
+fn cooperative(mut launch: Launch) -> Result<Launch> {
+    launch.set_cooperative(true).map(|()| launch)
 }
 
 #[unsafe(no_mangle)]
@@ -153,7 +145,7 @@ pub extern "C" fn hipLaunchCooperativeKernel(
     stream: Handle,
 ) -> Code {
     let params = KernelParams { block, extra: In::NULL, function, grid, args, shared_bytes };
-    let describe = |on| cooperative(on, Launch::new(on, params)?);
+    let describe = |on| cooperative(Launch::new(on, params)?);
     call(|context| launch(context, describe, stream, NO_EVENTS))
 }
 
@@ -166,7 +158,7 @@ fn of_module(context: &'static Context, params: KernelParams, grid: Grid) -> Res
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipModuleLaunchKernel(
+pub extern "C" fn hipModuleLaunchKernel(
     function: usize,
     grid_x: u32,
     grid_y: u32,
@@ -186,7 +178,7 @@ extern "C" fn hipModuleLaunchKernel(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipModuleLaunchCooperativeKernel(
+pub extern "C" fn hipModuleLaunchCooperativeKernel(
     function: usize,
     grid_x: u32,
     grid_y: u32,
@@ -201,13 +193,13 @@ extern "C" fn hipModuleLaunchCooperativeKernel(
     let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
     let params = KernelParams { block, extra: In::NULL, function, grid, args, shared_bytes };
     let grid = Grid::groups_3d(grid.sizes(), block.sizes());
-    let describe = |on| cooperative(on, of_module(on, params, grid)?);
+    let describe = |on| cooperative(of_module(on, params, grid)?);
     call(|context| launch(context, describe, stream, NO_EVENTS))
 }
 
 /// Its grid counts threads rather than blocks.
 #[unsafe(no_mangle)]
-extern "C" fn hipExtModuleLaunchKernel(
+pub extern "C" fn hipExtModuleLaunchKernel(
     function: usize,
     items_x: u32,
     items_y: u32,

@@ -1,5 +1,6 @@
 //! Registering, loading and launching device code.
 
+pub mod extended;
 pub mod inquire;
 pub mod launch;
 pub mod module;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use aqlgraph::raw;
 
 use crate::call::call;
-use crate::code::binary::Binary;
+use crate::code::binary::{Binary, Function};
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::handle::Handle;
@@ -91,4 +91,14 @@ extern "C" fn hipModuleGetGlobal(
         bytes.offer(variable.len());
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipModuleLoadFatBinary(module: Out<Handle>, image: *const u8) -> Code {
+    hipModuleLoadData(module, image)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipGetFuncBySymbol(function: Out<Handle>, kernel: usize) -> Code {
+    call(|_| function.put(|| Ok(Function::of(kernel).ok_or(Code::InvalidDeviceFunction)?.handle)))
 }

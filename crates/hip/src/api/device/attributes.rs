@@ -62,6 +62,7 @@ fn attribute(context: &'static Context, number: u32) -> Result<i32> {
         85 => device.unifiedAddressing,
         87 => device.warpSize,
         88 => device.memoryPoolsSupported,
+        89 => context.runtime.is_cpu.into(),
         90 => device.hostRegisterSupported,
         10000 => device.clockInstructionRate,
         10002 => clamp(device.maxSharedMemoryPerMultiProcessor),

@@ -3,6 +3,9 @@
 use std::ffi::c_char;
 use std::sync::atomic::Ordering;
 
+use aqlgraph::raw;
+
+use crate::abi;
 use crate::api::errors::hipGetLastError;
 use crate::call::{call, guarded};
 use crate::context::{Context, check_device};
@@ -11,9 +14,6 @@ use crate::pointer::Out;
 use crate::runtime::Runtime;
 use crate::stream::capture;
 
-/// That of the HIP whose ABI this is: 6.3.42134.
-const VERSION: i32 = 60_342_134;
-
 #[unsafe(no_mangle)]
 extern "C" fn hipInit(flags: u32) -> Code {
     call(|_| require(flags == 0))
@@ -21,7 +21,7 @@ extern "C" fn hipInit(flags: u32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipRuntimeGetVersion(version: Out<i32>) -> Code {
-    guarded(|| version.write(VERSION))
+    guarded(|| version.write(abi::hip_version()))
 }
 
 #[unsafe(no_mangle)]
@@ -77,13 +77,13 @@ extern "C" fn hipSetDeviceFlags(flags: u32) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipGetDeviceFlags(flags: Out<u32>) -> Code {
+pub extern "C" fn hipGetDeviceFlags(flags: Out<u32>) -> Code {
     call(|context| flags.write(context.flags.load(Ordering::Relaxed)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipDeviceSynchronize() -> Code {
-    call(|context| capture::check_none().and_then(|()| context.synchronize()))
+pub extern "C" fn hipDeviceSynchronize() -> Code {
+    call(|context| capture::check_none(context).and_then(|()| context.synchronize()))
 }
 
 #[unsafe(no_mangle)]
@@ -95,20 +95,33 @@ extern "C" fn hipDeviceReset() -> Code {
     })
 }
 
-/// Only the CPU's heap has a limit to speak of: it is the process's own, so any size that fits.
-fn heap_limit(context: &'static Context, limit: u32) -> Result<usize> {
-    const HEAP: u32 = 2;
+const STACK: u32 = 0;
+const HEAP: u32 = 2;
+
+/// A GPU has a limit for its stacks. The CPU has one for its heap, which is the process's own.
+fn limit_of(context: &Context, limit: u32) -> Result<usize> {
     require(limit <= HEAP)?;
-    Code::UnsupportedLimit.unless(limit == HEAP && context.runtime.is_cpu)?;
-    Ok(context.properties().total_bytes)
+    let bytes = match limit {
+        STACK => raw::stack_bytes(&context.device).map(|bytes| bytes as usize),
+        HEAP => context.runtime.is_cpu.then(|| context.properties().total_bytes),
+        _ => None,
+    };
+    Ok(bytes.ok_or(Code::UnsupportedLimit)?)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetLimit(bytes: Out<usize>, limit: u32) -> Code {
-    call(|context| bytes.put(|| heap_limit(context, limit)))
+    call(|context| bytes.put(|| limit_of(context, limit)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceSetLimit(limit: u32, bytes: usize) -> Code {
-    call(|context| require(bytes <= heap_limit(context, limit)?))
+    call(|context| {
+        let present = limit_of(context, limit)?;
+        if limit == STACK {
+            Ok(raw::set_stack_bytes(&context.device, bytes)?)
+        } else {
+            require(bytes <= present)
+        }
+    })
 }

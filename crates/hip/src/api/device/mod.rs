@@ -4,5 +4,7 @@ pub mod attributes;
 pub mod contexts;
 pub mod identity;
 pub mod lifetime;
+pub mod old_properties;
+pub mod peers;
 pub mod preferences;
 pub mod properties;

@@ -1,6 +1,7 @@
 //! Preferences about caches and memory banks. No device here has a choice, so they are only checked.
 
 use crate::call::call;
+use crate::code::binary::Function;
 use crate::error::{Code, require};
 use crate::pointer::Out;
 
@@ -27,4 +28,32 @@ extern "C" fn hipDeviceSetSharedMemConfig(banks: u32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetSharedMemConfig(banks: Out<u32>) -> Code {
     call(|_| banks.write(FOUR_BYTE_BANKS))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxSetCacheConfig(preference: u32) -> Code {
+    hipDeviceSetCacheConfig(preference)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxGetCacheConfig(preference: Out<u32>) -> Code {
+    hipDeviceGetCacheConfig(preference)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxSetSharedMemConfig(banks: u32) -> Code {
+    hipDeviceSetSharedMemConfig(banks)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipCtxGetSharedMemConfig(banks: Out<u32>) -> Code {
+    hipDeviceGetSharedMemConfig(banks)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFuncSetSharedMemConfig(function: usize, banks: u32) -> Code {
+    call(|_| {
+        Function::of(function).ok_or(Code::InvalidDeviceFunction)?;
+        require(banks <= LAST_BANK_SIZE)
+    })
 }

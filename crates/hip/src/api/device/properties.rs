@@ -5,9 +5,10 @@ use bytemuck::Zeroable;
 use crate::call::call;
 use crate::context::Context;
 use crate::device::MAX_BLOCK_ITEMS;
-use crate::error::Code;
+use crate::error::{Code, Result};
 use crate::memory::ALIGNMENT;
-use crate::pointer::Out;
+use crate::pointer::{In, Out};
+use crate::runtime::Runtime;
 
 /// The bits of `hipDeviceArch_t`: all but surfaces and dynamic parallelism.
 const ARCH_FEATURES: u32 = 0xBFFF;
@@ -188,8 +189,28 @@ extern "C" fn hipDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, devic
     })
 }
 
-/// The one device is the closest to any wish.
+/// The first device that meets the most of these wishes.
+pub fn closest_device(version: [i32; 2], bytes: usize, units: i32) -> Result<i32> {
+    let misses = |device| {
+        let has = Properties::of(Context::of(device)?);
+        let meets = [
+            [has.major, has.minor] >= version,
+            has.totalGlobalMem >= bytes,
+            has.multiProcessorCount >= units,
+        ];
+        Ok((meets.iter().filter(|&&meets| !meets).count(), device))
+    };
+    let devices = 0..Runtime::get()?.device_count() as i32;
+    Ok(devices.map(misses).collect::<Result<Vec<_>>>()?.into_iter().min().map_or(0, |best| best.1))
+}
+
 #[unsafe(no_mangle)]
-extern "C" fn hipChooseDeviceR0600(device: Out<i32>, wanted: usize) -> Code {
-    call(|_| device.put(|| Code::InvalidValue.unless(wanted != 0).map(|()| 0)))
+extern "C" fn hipChooseDeviceR0600(device: Out<i32>, wanted: In<Properties>) -> Code {
+    call(|_| {
+        device.put(|| {
+            let Properties { major, minor, totalGlobalMem, multiProcessorCount, .. } =
+                wanted.read()?;
+            closest_device([major, minor], totalGlobalMem, multiProcessorCount)
+        })
+    })
 }

@@ -4,7 +4,7 @@ use super::conditional::Place;
 use super::set::tagged;
 use crate::abi::{AllocParams, Tagged, node_type};
 use crate::error::{Code, require};
-use crate::graph::Params;
+use crate::graph::{Graph, Params};
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 
@@ -26,7 +26,8 @@ extern "C" fn hipGraphAddChildGraphNode(
     count: usize,
     child: Handle,
 ) -> Code {
-    Place(node, graph, after, count).add(|_, graph, after| graph.add_child(after, child))
+    Place(node, graph, after, count)
+        .add(|_, graph, after| graph.add_child(after, Graph::of(child)?, Params::Child))
 }
 
 #[unsafe(no_mangle)]
@@ -82,7 +83,9 @@ extern "C" fn hipGraphAddNode(
         return hipGraphAddMemAllocNode(node, graph, after, count, params.member());
     }
     Place(node, graph, after, count).add(|context, graph, after| match params.read()?.tag[0] {
-        node_type::GRAPH => graph.add_child(after, params.member().read()?),
+        node_type::GRAPH => {
+            graph.add_child(after, Graph::of(params.member().read()?)?, Params::Child)
+        }
         node_type::FREE => graph.add(after, Params::free(params.member().read()?)?),
         node_type::EMPTY => graph.add(after, Params::Empty),
         _ => graph.add(after, tagged(context, params)?),

@@ -1,13 +1,10 @@
 //! Setting and reading kernel nodes' attributes.
 
-use std::sync::Arc;
-
-use super::set::replace;
 use crate::api::stream::lifetime::{HIGHEST_PRIORITY, LOWEST_PRIORITY};
 use crate::call::call;
-use crate::error::{Code, Result, require};
+use crate::error::{Code, require};
 use crate::graph::attributes::{Window, with_attributes};
-use crate::graph::{Params, graph_of, with_node};
+use crate::graph::edit::set_cooperative;
 use crate::handle::Handle;
 use crate::pointer::{In, Out};
 
@@ -17,19 +14,11 @@ const PRIORITY: u32 = 8;
 
 const PERSISTING: u32 = 2;
 
-fn set_cooperative(node: Handle, value: i32) -> Result {
-    let params = with_node(node, |state, id| Ok(Arc::clone(&state.node(id).params)))?;
-    let Params::Kernel(launch) = &*params else { return require(false) };
-    let (context, mut launch) = (graph_of(node)?.context, launch.clone());
-    launch.set_cooperative(context, value != 0)?;
-    replace(context, node, Params::Kernel(launch))
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: In<i32>) -> Code {
     call(|_| {
         if attribute == COOPERATIVE {
-            set_cooperative(node, value.read()?)?;
+            set_cooperative(node, value.read()? != 0)?;
         }
         with_attributes(node, |attributes| {
             match attribute {
@@ -71,7 +60,7 @@ extern "C" fn hipGraphKernelNodeGetAttribute(
 extern "C" fn hipGraphKernelNodeCopyAttributes(source: Handle, target: Handle) -> Code {
     call(|_| {
         let copy = with_attributes(source, |attributes| Ok(*attributes))?;
-        set_cooperative(target, copy.cooperative)?;
+        set_cooperative(target, copy.cooperative != 0)?;
         with_attributes(target, |attributes| {
             *attributes = copy;
             Ok(())

@@ -8,6 +8,7 @@ use crate::error::Code;
 use crate::graph::{Params, params_of, with_node};
 use crate::handle::Handle;
 use crate::pointer::Out;
+use crate::stream::values::BatchParams;
 
 /// Each gives `$value` for a node that matches `$pattern`, and refuses any other.
 macro_rules! getters {
@@ -31,6 +32,7 @@ getters! {
     hipGraphHostNodeGetParams -> HostParams {
         &Params::Host(function, data) => HostParams { function: Some(function), data }
     }
+    hipGraphBatchMemOpNodeGetParams -> BatchParams<usize> { Params::Batch(batch) => batch.given() }
     hipGraphEventRecordNodeGetEvent -> Handle { Params::Record(event) => event.handle }
     hipGraphEventWaitNodeGetEvent -> Handle { Params::Wait(event) => event.handle }
     hipGraphMemAllocNodeGetParams -> AllocParams { &Params::Allocate(params, _) => params }
@@ -49,7 +51,7 @@ extern "C" fn hipGraphKernelNodeGetParams(node: Handle, result: Out<KernelParams
                 extra: 0,
                 function: launch.named,
                 grid: dim3(launch.grid.group_count()),
-                args: state.node_mut(id).lend(launch),
+                args: state.node_mut(id).argument_list_for(launch),
                 shared_bytes: launch.grid.shared_bytes() as u32,
             })
         })

@@ -1,49 +1,21 @@
 //! The kinds of node that can be added, changed in a graph, and changed in an exec.
 
-use std::sync::Arc;
-
-use aqlgraph::raw;
-
 use super::conditional::Place;
 use crate::abi::{
-    CopyParams, Direction, DriverCopyParams, DriverFillParams, FillParams, HostParams,
+    self, CopyParams, Direction, DriverCopyParams, DriverFillParams, FillParams, HostParams,
     KernelParams, Tagged, node_type,
 };
 use crate::call::call;
 use crate::code::Launch;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
+use crate::graph::edit::{set_child, set_params};
 use crate::graph::exec::Exec;
-use crate::graph::nested::duplicate_all;
-use crate::graph::{Graph, Params, destroy, graph_of, with_node};
+use crate::graph::{Graph, Params};
 use crate::handle::Handle;
 use crate::memory::{Memcpy, Memset, SymbolCopy};
 use crate::pointer::{In, Out};
-
-fn set(
-    context: &'static Context,
-    node: Handle,
-    describe: impl FnOnce() -> Result<Params>,
-) -> Result {
-    let is_cooperative = with_node(node, |state, id| Ok(state.node(id).params.is_cooperative()))?;
-    let mut params = describe()?;
-    if is_cooperative {
-        params.keep_cooperative(context)?;
-    }
-    replace(context, node, params)
-}
-
-pub(super) fn replace(context: &'static Context, node: Handle, params: Params) -> Result {
-    params.check_change()?;
-    let work = params.work(context)?.ok_or(Code::InvalidValue)?;
-    with_node(node, |state, id| {
-        require(state.node(id).params.is_same_kind(&params))?;
-        work.set_in_graph(&mut state.inner, id)?;
-        state.node_mut(id).params = Arc::new(params);
-        state.node(id).refresh_lent();
-        Ok(())
-    })
-}
+use crate::stream::values::{Batch, BatchParams};
 
 /// For each way to describe a node: the functions that add it, set it, and set it in an exec.
 macro_rules! node_functions {
@@ -62,7 +34,7 @@ macro_rules! node_functions {
         #[unsafe(no_mangle)]
         extern "C" fn $set(node: Handle, $($arg: $type),+) -> Code {
             let describe = |$context| $describe;
-            call(|context| set(context, node, || describe(context)))
+            call(|context| set_params(node, || describe(context)))
         }
 
         #[unsafe(no_mangle)]
@@ -95,6 +67,8 @@ node_functions! {
         |_, params: In<FillParams>| Memset::for_node(params.read()?).map(Params::Fill);
     hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams:
         |_, params: In<HostParams>| Params::host(params.read()?);
+    hipGraphAddBatchMemOpNode, hipGraphBatchMemOpNodeSetParams, hipGraphExecBatchMemOpNodeSetParams:
+        |_, params: In<BatchParams>| Batch::new(params.read()?).map(Params::Batch);
     hipGraphAddEventRecordNode, hipGraphEventRecordNodeSetEvent, hipGraphExecEventRecordNodeSetEvent:
         |_, event: Handle| Params::record(event);
     hipGraphAddEventWaitNode, hipGraphEventWaitNodeSetEvent, hipGraphExecEventWaitNodeSetEvent:
@@ -110,8 +84,10 @@ fn one_row(copy: Result<Memcpy>) -> Result<Params> {
     copy?.for_node().map(Params::copy)
 }
 
+/// HIP 7 gives the driver's functions the struct of the runtime's.
 fn driver_fill(params: In<DriverFillParams>) -> Result<Params> {
-    Memset::for_node(params.read()?.into()).map(Params::Fill)
+    let params = if abi::is_hip_7() { params.cast().read()? } else { params.read()?.into() };
+    Memset::for_node(params).map(Params::Fill)
 }
 
 #[unsafe(no_mangle)]
@@ -151,22 +127,11 @@ pub(super) fn tagged(context: &'static Context, params: Out<Tagged<()>>) -> Resu
     }
 }
 
-fn set_child(node: Handle, child: Handle) -> Result {
-    let mut graphs = duplicate_all(&[Graph::of(child)?], graph_of(node)?.depth + 1)?;
-    let replaced = with_node(node, |state, id| {
-        raw::set_child(&mut state.inner, id, &graphs[0].lock().inner)?;
-        std::mem::swap(&mut state.node_mut(id).graphs, &mut graphs);
-        Ok(())
-    });
-    destroy(graphs[0].handle);
-    replaced
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn hipGraphNodeSetParams(node: Handle, params: Out<Tagged<()>>) -> Code {
     call(|context| match params.read()?.tag[0] {
-        node_type::GRAPH => set_child(node, params.member().read()?),
-        _ => set(context, node, || tagged(context, params)),
+        node_type::GRAPH => set_child(node, Graph::of(params.member().read()?)?, Params::Child),
+        _ => set_params(node, || tagged(context, params)),
     })
 }
 

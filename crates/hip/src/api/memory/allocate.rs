@@ -1,19 +1,22 @@
 //! Allocating and freeing at once, rather than in a stream's order.
 
-use aqlgraph::raw::{MemoryKind, Registration};
+use aqlgraph::raw::{Grain, MemoryKind, Registration};
 
 use crate::abi::{PitchedPtr, Size3};
 use crate::call::call;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::memory::table::{self, Block, Freed, Owner};
-use crate::memory::{ALIGNMENT, graph_owned, keep_for_work, obtain, wait_before_free};
+use crate::memory::{ALIGNMENT, graph_owned, keep_for_work, obtain_with, wait_before_free};
 use crate::pointer::Out;
 use crate::stream::capture;
 
-const HOST_FLAGS: u32 = 0xE000_0007;
+const HOST_FLAGS: u32 = 0xF000_0007;
+const HOST_UNCACHED: u32 = 0x1000_0000;
+const NON_COHERENT: u32 = 0x8000_0000;
 const COHERENCE_FLAGS: u32 = 0xC000_0000;
 const REGISTER_FLAGS: u32 = 0xF;
+const REGISTER_COARSE_GRAINED: u32 = 8;
 
 const ATTACH_GLOBAL: u32 = 1;
 const ATTACH_HOST: u32 = 2;
@@ -23,9 +26,13 @@ const SIGNAL: u32 = 2;
 const UNCACHED: u32 = 3;
 const CONTIGUOUS: u32 = 4;
 
+type Placement = (MemoryKind, Grain);
+
+const ON_DEVICE: Placement = (MemoryKind::Device, Grain::Coarse);
+
 fn allocate(
     context: &'static Context,
-    kind: MemoryKind,
+    (kind, grain): Placement,
     bytes: usize,
     flags: u32,
 ) -> Result<usize> {
@@ -33,19 +40,20 @@ fn allocate(
     if bytes == 0 {
         return Ok(0);
     }
-    let memory = obtain(context, kind, bytes)?;
+    let memory = obtain_with(context, kind, grain, bytes)?;
     let start = memory.address();
     table::insert_new(Block {
         flags,
+        grain,
         ..Block::new(context, start..start + bytes, kind, Owner::Program(memory))
-    });
+    })?;
     Ok(start)
 }
 
 /// On failure the result is null, as programs expect.
-fn allocate_into(address: Out<usize>, kind: MemoryKind, bytes: usize, flags: u32) -> Code {
+fn allocate_into(address: Out<usize>, placement: Placement, bytes: usize, flags: u32) -> Code {
     address.offer(0);
-    call(|context| address.put(|| allocate(context, kind, bytes, flags)))
+    call(|context| address.put(|| allocate(context, placement, bytes, flags)))
 }
 
 fn refuse() -> Code {
@@ -54,17 +62,17 @@ fn refuse() -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipMalloc(address: Out<usize>, bytes: usize) -> Code {
-    allocate_into(address, MemoryKind::Device, bytes, 0)
+    allocate_into(address, ON_DEVICE, bytes, 0)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipExtMallocWithFlags(address: Out<usize>, bytes: usize, flags: u32) -> Code {
     match flags {
-        0 | CONTIGUOUS => allocate_into(address, MemoryKind::Device, bytes, flags),
-        // The host's memory is coherent while kernels run, which is what these ask for.
-        FINE_GRAINED | UNCACHED => allocate_into(address, MemoryKind::Pinned, bytes, flags),
+        0 | CONTIGUOUS => allocate_into(address, ON_DEVICE, bytes, flags),
+        FINE_GRAINED => allocate_into(address, (MemoryKind::Device, Grain::Fine), bytes, flags),
+        UNCACHED => allocate_into(address, (MemoryKind::Device, Grain::Uncached), bytes, flags),
         SIGNAL if bytes == size_of::<u64>() => {
-            allocate_into(address, MemoryKind::Pinned, bytes, flags)
+            allocate_into(address, (MemoryKind::Pinned, Grain::Fine), bytes, flags)
         }
         _ => refuse(),
     }
@@ -75,7 +83,11 @@ extern "C" fn hipHostMalloc(address: Out<usize>, bytes: usize, flags: u32) -> Co
     if flags & !HOST_FLAGS != 0 || flags & COHERENCE_FLAGS == COHERENCE_FLAGS {
         return refuse();
     }
-    allocate_into(address, MemoryKind::Pinned, bytes, flags)
+    let grain = match flags & (HOST_UNCACHED | NON_COHERENT) {
+        NON_COHERENT => Grain::Coarse,
+        _ => Grain::Fine,
+    };
+    allocate_into(address, (MemoryKind::Pinned, grain), bytes, flags)
 }
 
 #[unsafe(no_mangle)]
@@ -93,7 +105,7 @@ extern "C" fn hipMallocManaged(address: Out<usize>, bytes: usize, flags: u32) ->
     if bytes == 0 || !matches!(flags, ATTACH_GLOBAL | ATTACH_HOST) {
         return refuse();
     }
-    allocate_into(address, MemoryKind::Managed, bytes, flags)
+    allocate_into(address, (MemoryKind::Managed, Grain::Fine), bytes, flags)
 }
 
 fn allocate_pitched(
@@ -102,7 +114,7 @@ fn allocate_pitched(
 ) -> Result<PitchedPtr> {
     let pitch = width.checked_next_multiple_of(ALIGNMENT).ok_or(Code::OutOfMemory)?;
     let bytes = [height, depth].into_iter().try_fold(pitch, usize::checked_mul);
-    let address = allocate(context, MemoryKind::Device, bytes.ok_or(Code::OutOfMemory)?, 0)?;
+    let address = allocate(context, ON_DEVICE, bytes.ok_or(Code::OutOfMemory)?, 0)?;
     Ok(PitchedPtr { address, pitch, width, height })
 }
 
@@ -178,10 +190,12 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
             let is_same = matches!(block.owner, Owner::Registered(_)) && block.range == range;
             return Code::HostMemoryAlreadyRegistered.unless(is_same);
         }
+        let grain = if flags & REGISTER_COARSE_GRAINED == 0 { Grain::Fine } else { Grain::Coarse };
         // SAFETY: the program keeps its memory until it unregisters it.
-        let owner =
-            Owner::Registered(unsafe { Registration::new(&context.device, range.clone()) }?);
-        let block = Block { flags, ..Block::new(context, range, MemoryKind::Pinned, owner) };
+        let owner = Owner::Registered(unsafe {
+            Registration::with_grain(&context.device, range.clone(), grain)
+        }?);
+        let block = Block { flags, grain, ..Block::new(context, range, MemoryKind::Pinned, owner) };
         Code::HostMemoryAlreadyRegistered.unless(table::register(block))
     })
 }

@@ -2,14 +2,14 @@
 
 use aqlgraph::raw;
 
-use crate::abi::{CopyParams, Direction, DriverCopyParams};
+use crate::abi::{CopyParams, CopySide, Direction, DriverCopyParams, Size3};
 use crate::call::call;
 use crate::context::{Context, check_device};
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, require};
 use crate::graph::Params;
 use crate::handle::Handle;
 use crate::memory::{Memcpy, SymbolCopy};
-use crate::pointer::In;
+use crate::pointer::{In, Out};
 use crate::stream::{Stream, capture};
 
 /// The stream of a copy, and whether the call waits for it.
@@ -19,10 +19,10 @@ pub enum When {
     Later(Handle),
 }
 
-const NOW: When = When::Now(Handle::NULL);
+pub const NOW: When = When::Now(Handle::NULL);
 
 /// `describe` is not called for a copy of no bytes, whose other arguments HIP ignores.
-fn copy(
+pub fn copy(
     when: When,
     is_void: bool,
     describe: impl FnOnce(&'static Context) -> Result<Memcpy>,
@@ -280,4 +280,63 @@ pub extern "C" fn hipMemcpyFromSymbolAsync(
     stream: Handle,
 ) -> Code {
     with_symbol(SymbolCopy { symbol, bytes, offset, direction }, target, true, When::Later(stream))
+}
+
+/// `hipMemcpy3DPeerParms`: a source and a target, each with its device.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PeerCopyParams {
+    source: CopySide,
+    source_device: i32,
+    target: CopySide,
+    target_device: i32,
+    extent: Size3,
+}
+
+fn boxed_between_devices(params: In<PeerCopyParams>, when: When) -> Code {
+    copy(when, false, |_| {
+        let PeerCopyParams { source, source_device, target, target_device, extent } =
+            params.read()?;
+        check_device(source_device).and(check_device(target_device))?;
+        Memcpy::boxed(CopyParams { source, target, extent, direction: Direction::DEVICE_TO_DEVICE })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpy3DPeer(params: In<PeerCopyParams>) -> Code {
+    boxed_between_devices(params, NOW)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hipMemcpy3DPeerAsync(params: In<PeerCopyParams>, stream: Handle) -> Code {
+    boxed_between_devices(params, When::Later(stream))
+}
+
+/// Its attributes only allow more freedom than a stream's copies take.
+#[unsafe(no_mangle)]
+extern "C" fn hipMemcpyBatchAsync(
+    targets: In<usize>,
+    sources: In<usize>,
+    sizes: In<usize>,
+    count: usize,
+    _attributes: usize,
+    _attribute_starts: usize,
+    _attribute_count: usize,
+    failed: Out<usize>,
+    stream: Handle,
+) -> Code {
+    failed.offer(usize::MAX);
+    if count == 0 || targets.is_null() || sources.is_null() || sizes.is_null() {
+        return call(|_| require(false));
+    }
+    let mut codes = (0..count).map(|nth| {
+        let [target, source, bytes] =
+            [targets, sources, sizes].map(|it| it.read_at(nth).unwrap_or(0));
+        (nth, hipMemcpyAsync(target, source, bytes, Direction::INFERRED, stream))
+    });
+    let Some((nth, code)) = codes.find(|&(_, code)| code != Code::SUCCESS) else {
+        return Code::SUCCESS;
+    };
+    failed.offer(nth);
+    code
 }

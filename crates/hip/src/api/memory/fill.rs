@@ -1,6 +1,7 @@
 //! Fills on streams.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use aqlgraph::raw::{self, MemoryKind};
 
@@ -30,6 +31,8 @@ fn fill(params: FillParams, depth: usize, rows_per_slice: usize, when: When) -> 
         // Like AMD's runtime, it returns early only from the start of device memory.
         let is_unhurried = |block: Arc<Block>| {
             block.kind == MemoryKind::Device && block.range.start == params.target
+// Relaxed: see `Block`.
+&& !block.is_synchronous.load(Ordering::Relaxed)
         };
         let waits =
             matches!(when, When::Now(_)) && !table::find(params.target).is_some_and(is_unhurried);
@@ -141,4 +144,84 @@ pub extern "C" fn hipMemset3DAsync(
     stream: Handle,
 ) -> Code {
     boxed(pointer, value, extent, When::Later(stream))
+}
+
+/// Its width counts elements.
+fn element_rows(
+    target: usize,
+    pitch: usize,
+    (value, element_bytes): (u32, u32),
+    [width, height]: [usize; 2],
+    when: When,
+) -> Code {
+    fill(FillParams { target, element_bytes, height, pitch, value, width }, 1, height, when)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D8(
+    target: usize,
+    pitch: usize,
+    value: u8,
+    width: usize,
+    height: usize,
+) -> Code {
+    element_rows(target, pitch, (value.into(), 1), [width, height], NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D8Async(
+    target: usize,
+    pitch: usize,
+    value: u8,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Code {
+    element_rows(target, pitch, (value.into(), 1), [width, height], When::Later(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D16(
+    target: usize,
+    pitch: usize,
+    value: u16,
+    width: usize,
+    height: usize,
+) -> Code {
+    element_rows(target, pitch, (value.into(), 2), [width, height], NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D16Async(
+    target: usize,
+    pitch: usize,
+    value: u16,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Code {
+    element_rows(target, pitch, (value.into(), 2), [width, height], When::Later(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D32(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    width: usize,
+    height: usize,
+) -> Code {
+    element_rows(target, pitch, (value, 4), [width, height], NOW)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemsetD2D32Async(
+    target: usize,
+    pitch: usize,
+    value: u32,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Code {
+    element_rows(target, pitch, (value, 4), [width, height], When::Later(stream))
 }

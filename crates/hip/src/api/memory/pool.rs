@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::abi::AllocParams;
+use crate::abi::{AllocParams, Grant, Location, PINNED, PoolProps};
 use crate::call::call;
 use crate::context::{Context, check_device};
 use crate::error::{Code, require};
 use crate::graph::{Graph, Params};
 use crate::handle::Handle;
 use crate::memory::graph_owned;
+use crate::memory::peers::{self, Access};
 use crate::memory::pool::Pool;
 use crate::memory::table::{self, Block, Freed, Owner};
 use crate::pointer::{In, Out};
@@ -147,5 +148,54 @@ extern "C" fn hipMemPoolSetAttribute(pool: Handle, attribute: u32, value: In<usi
         }
         pool.review(&state);
         Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProps>) -> Code {
+    call(|_| {
+        pool.put(|| {
+            let PoolProps { allocation_type, location, max_bytes, .. } = properties.read()?;
+            require(allocation_type == PINNED)?;
+            let max_bytes = if max_bytes == 0 { usize::MAX } else { max_bytes };
+            Ok(Pool::create(Context::at(location)?.ordinal, max_bytes).handle)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolDestroy(pool: Handle) -> Code {
+    call(|_| Pool::of(pool)?.destroy())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolSetAccess(pool: Handle, grants: In<Grant>, count: usize) -> Code {
+    call(|context| {
+        let pool = Pool::of(pool)?;
+        require(!grants.is_null())?;
+        Code::InvalidDevice.unless(count <= context.runtime.device_count())?;
+        let (owner, grants) = (pool.context()?, grants.read_all(count)?);
+        for grant in &grants {
+            require(grant.location.kind == Location::DEVICE && Access::is_valid(grant.flags))?;
+            let device = Context::of(grant.location.id)?;
+            // A pool's own device cannot lose access.
+            let is_possible =
+                if device == owner { grant.flags != 0 } else { peers::can_reach(device, owner) };
+            Code::InvalidDevice.unless(is_possible)?;
+            if device != owner {
+                peers::share_all(owner)?;
+            }
+        }
+        let mut state = pool.lock();
+        grants.iter().for_each(|grant| state.access.set(grant.location.id as usize, grant.flags));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipMemPoolGetAccess(flags: Out<u32>, pool: Handle, location: In<Location>) -> Code {
+    call(|_| {
+        let (pool, device) = (Pool::of(pool)?, Context::at(location.read()?)?);
+        flags.write(pool.lock().access.get(device.ordinal))
     })
 }

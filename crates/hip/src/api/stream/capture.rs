@@ -6,14 +6,10 @@ use crate::call::{call, guarded};
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::graph::Graph;
-use crate::handle::{Handle, unique_id};
+use crate::handle::Handle;
 use crate::pointer::{In, Out};
 use crate::stream::Stream;
-use crate::stream::capture::{self, Capture, Mode, THREAD_MODE};
-
-const NOT_CAPTURING: u32 = 0;
-const ACTIVE: u32 = 1;
-const INVALIDATED: u32 = 2;
+use crate::stream::capture::{self, Capture, Mode};
 
 const SET_DEPENDENCIES: u32 = 1;
 
@@ -31,24 +27,7 @@ fn begin(
 ) -> Result {
     let stream = Stream::of(context, stream)?;
     Code::StreamCaptureUnsupported.unless(!stream.is_null())?;
-    let mode = mode_of(mode)?;
-    capture::with_all(|captures| {
-        Code::IllegalState.unless(capture::find(captures, &stream).is_none())?;
-        let capture = captures.push_mut(Capture {
-            id: unique_id(),
-            owns_graph: graph.is_none(),
-            graph: graph.unwrap_or_else(|| Graph::create(stream.context)),
-            origin: stream.handle,
-            mode,
-            thread: capture::this_thread(),
-            is_valid: true,
-            members: Default::default(),
-            dismissed: Vec::new(),
-            orphans: Vec::new(),
-        });
-        capture.extend_frontier(&stream, after);
-        Ok(())
-    })
+    capture::begin(&stream, mode_of(mode)?, graph, after)
 }
 
 #[unsafe(no_mangle)]
@@ -74,32 +53,13 @@ extern "C" fn hipStreamBeginCaptureToGraph(
     })
 }
 
-impl Capture {
-    fn check_joined(&self) -> Result {
-        let origin = &self.members[&self.origin].frontier;
-        let joins = origin.iter().chain(&self.dismissed);
-        let ends = self.members.values().flat_map(|member| &member.frontier).chain(&self.orphans);
-        let is_forked = self.members.len() > 1 || !self.orphans.is_empty();
-        Code::StreamCaptureUnjoined.unless(!is_forked || self.graph.all_lead_to(ends, joins))
-    }
-}
-
 #[unsafe(no_mangle)]
 pub extern "C" fn hipStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
     call(|context| {
         require(!graph.is_null())?;
-        let stream = Stream::of(context, stream)?;
-        let capture = capture::with_all(|captures| -> Result<Capture> {
-            let capture = capture::find(captures, &stream).ok_or(Code::IllegalState)?;
-            Code::StreamCaptureUnmatched.unless(capture.origin == stream.handle)?;
-            let may_end = capture.mode == Mode::Relaxed || capture.thread == capture::this_thread();
-            Code::StreamCaptureWrongThread.unless(may_end)?;
-            let ended = captures.extract_if(.., |capture| capture.origin == stream.handle).next();
-            Ok(ended.expect("it was found"))
-        })?;
-        let outcome = capture.check_valid().and_then(|()| capture.check_joined());
-        graph.offer(if outcome.is_ok() { capture.graph.handle } else { Handle::NULL });
-        outcome.inspect_err(|_| capture.discard())
+        let ended = capture::end(&*Stream::of(context, stream)?)?;
+        graph.offer(*ended.as_ref().unwrap_or(&Handle::NULL));
+        ended.map(drop)
     })
 }
 
@@ -108,19 +68,7 @@ fn inspect(stream: Handle, status: Out<u32>, report: impl FnOnce(&mut Capture, &
     call(|context| {
         status.put(|| {
             let stream = Stream::of(context, stream)?;
-            capture::with_all(|captures| {
-                let is_implicit =
-                    stream.is_null() && captures.iter().any(Capture::has_blocking_member);
-                Code::StreamCaptureImplicit.unless(!is_implicit)?;
-                Ok(match capture::find(captures, &stream) {
-                    None => NOT_CAPTURING,
-                    Some(capture) if capture.is_valid => {
-                        report(capture, &stream);
-                        ACTIVE
-                    }
-                    Some(_) => INVALIDATED,
-                })
-            })
+            Ok(capture::inspect(&stream, |capture| report(capture, &stream))? as u32)
         })
     })
 }
@@ -147,7 +95,10 @@ pub extern "C" fn hipStreamGetCaptureInfo_v2(
     inspect(stream, status, |capture, stream| {
         id.offer(capture.id);
         graph.offer(capture.graph.handle);
-        let nodes = capture.frontier(stream);
+        if frontier.is_null() && count.is_null() {
+            return;
+        }
+        let nodes = capture.reported_frontier(stream);
         frontier.offer(if nodes.is_empty() { std::ptr::null() } else { nodes.as_ptr() });
         count.offer(nodes.len());
     })
@@ -162,23 +113,14 @@ extern "C" fn hipStreamUpdateCaptureDependencies(
 ) -> Code {
     call(|context| {
         let stream = Stream::of(context, stream)?;
-        capture::with_all(|captures| {
-            let capture = capture::find(captures, &stream).ok_or(Code::IllegalState)?;
-            capture.check_valid()?;
-            require(flags <= SET_DEPENDENCIES && count <= capture.graph.len())?;
-            let nodes = nodes.read_all(count)?;
-            capture.graph.check_nodes(&nodes)?;
-            if flags == SET_DEPENDENCIES {
-                let frontier = std::mem::take(capture.frontier(&stream));
-                capture.dismissed.extend(frontier);
-            }
-            capture.extend_frontier(&stream, &nodes);
-            Ok(())
+        capture::update_frontier(&stream, flags == SET_DEPENDENCIES, |graph| {
+            require(flags <= SET_DEPENDENCIES && count <= graph.len())?;
+            Ok(nodes.read_all(count)?.into_vec())
         })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Code {
-    guarded(|| mode.write(THREAD_MODE.replace(mode_of(mode.read()?)?) as u32))
+    guarded(|| mode.write(capture::exchange_mode(mode_of(mode.read()?)?) as u32))
 }

@@ -1,7 +1,10 @@
 //! Creating, recording and waiting for events.
 
+use std::sync::Arc;
+
 use crate::call::call;
 use crate::error::{Code, require};
+use crate::graph::Params;
 use crate::handle::Handle;
 use crate::memory::pool;
 use crate::pointer::Out;
@@ -13,6 +16,9 @@ const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 /// At most one may be chosen. Every record releases to the system, which serves them all.
 const RELEASE_SCOPES: u32 = 0xE000_0000;
+
+/// Under capture, a record or a wait with this flag becomes a node, and acts at each launch.
+const EXTERNAL: u32 = 1;
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventCreate(event: Out<Handle>) -> Code {
@@ -40,7 +46,21 @@ extern "C" fn hipEventDestroy(event: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Code {
-    call(|context| Event::of(event)?.record(&*Stream::of(context, stream)?))
+    hipEventRecordWithFlags(event, stream, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> Code {
+    call(|context| {
+        let (event, stream) = (Event::of(event)?, Stream::of(context, stream)?);
+        require(flags <= EXTERNAL)?;
+        if flags == EXTERNAL
+            && capture::offer(&stream, Params::Record(Arc::clone(&event)))?.is_none()
+        {
+            return Ok(());
+        }
+        event.record(&stream)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -74,7 +94,11 @@ pub extern "C" fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32) 
     call(|context| {
         let stream = Stream::of(context, stream).map_err(|why| why.as_code(Code::InvalidHandle))?;
         let event = Event::of(event)?;
-        require(flags == 0)?;
+        require(flags <= EXTERNAL)?;
+        if flags == EXTERNAL && capture::offer(&stream, Params::Wait(Arc::clone(&event)))?.is_none()
+        {
+            return Ok(());
+        }
         event.hold_back(&stream)
     })
 }

@@ -102,3 +102,8 @@ extern "C" fn hipExtStreamGetCUMask(stream: Handle, words: u32, mask: Out<u32>) 
         Ok(())
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hipStreamGetId(stream: Handle, id: Out<u64>) -> Code {
+    call(|context| id.put(|| Ok(Stream::of(context, stream)?.id.0)))
+}

@@ -103,6 +103,7 @@ impl GraphMemory {
         });
         let entry = Entry { memory: Arc::downgrade(&memory), ..Entry::default() };
         memory.ledger().entries.insert(memory.address(), entry);
+        super::peers::share_new(context, memory.address())?;
         Ok(memory)
     }
 

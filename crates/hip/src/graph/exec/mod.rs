@@ -1,18 +1,19 @@
 //! A HIP exec is an engine exec, with what each of its nodes does kept beside it.
 
+pub mod update;
+
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
-use aqlgraph::{ErrorKind, NodeId, raw};
+use aqlgraph::{NodeId, raw};
 use hashbrown::HashMap;
 
 use super::ancestry::Ancestry;
 use super::user_object::Object;
-use super::{Graph, NODES, Params, State};
+use super::{Graph, NODES, Params, State, relay};
 use crate::check;
 use crate::context::Context;
-use crate::error::{Code, Error, Result, require};
+use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Table};
 use crate::memory::graph_owned::{self, Step};
 use crate::stream::{Fence, Stream};
@@ -78,24 +79,6 @@ impl Drop for Version {
     }
 }
 
-/// Why a graph cannot update an exec: a `hipGraphExecUpdateResult`, and the graph's node.
-pub struct Refusal {
-    pub result: u32,
-    pub node: Handle,
-    pub error: Error,
-}
-
-const FAILED: u32 = 1;
-const TOPOLOGY_CHANGED: u32 = 2;
-const TYPE_CHANGED: u32 = 3;
-const PARAMETERS_CHANGED: u32 = 5;
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self { result: FAILED, node: Handle::NULL, error }
-    }
-}
-
 impl State {
     fn snapshot(&mut self) -> Result<(Vec<Entry>, Kept)> {
         self.refresh_children()?;
@@ -135,44 +118,6 @@ impl Version {
             self.indices.extend(self.entries.iter().map(|entry| entry.handle).zip(0..));
         }
         Ok(*NODES.get(node).and(self.indices.get(&node)).ok_or(Code::InvalidValue)?)
-    }
-
-    /// Makes the entries in `range` do what `graph` does, through `update`. Returns what that keeps.
-    fn take_from(
-        &mut self,
-        range: Range<usize>,
-        graph: &Graph,
-        update: impl FnOnce(&mut aqlgraph::Exec, &aqlgraph::Graph) -> aqlgraph::Result<()>,
-    ) -> Result<Kept, Refusal> {
-        let refusal =
-            |result, node| Refusal { result, node, error: Code::GraphExecUpdateFailure.into() };
-        let state = &mut *graph.lock();
-        let (new, kept) = state.snapshot()?;
-        let old = &mut self.entries[range];
-        if old.len() != new.len() {
-            return Err(refusal(TOPOLOGY_CHANGED, Handle::NULL));
-        }
-        if let Some((old, new)) =
-            old.iter().zip(&new).find(|(old, new)| !old.params.may_become(&new.params))
-        {
-            let is_same_kind = old.params.is_same_kind(&new.params);
-            return Err(refusal(
-                if is_same_kind { PARAMETERS_CHANGED } else { TYPE_CHANGED },
-                new.handle,
-            ));
-        }
-        update(&mut self.inner, &state.inner).map_err(|why| match why.kind() {
-            ErrorKind::ShapeMismatch => {
-                let node = new.iter().find(|entry| Some(entry.id) == why.node());
-                let refusal =
-                    refusal(TOPOLOGY_CHANGED, node.map_or(Handle::NULL, |entry| entry.handle));
-                Refusal { error: Code::GraphExecUpdateFailure.because(why), ..refusal }
-            }
-            _ => Error::from(why).into(),
-        })?;
-        self.read_backs = self.read_backs - count_read_backs(old) + count_read_backs(&new);
-        old.iter_mut().zip(new).for_each(|(old, new)| old.params = new.params);
-        Ok(kept)
     }
 
     fn check_memory(&mut self) -> Result {
@@ -217,43 +162,52 @@ impl Exec {
     pub fn launch(&self, stream: &Stream) -> Result {
         // A full stream is waited for with no lock held, since its work may need this exec.
         let (fence, reads_back) = loop {
-            match raw::without_waiting(|| self.submit(stream)) {
-                Err(why) if why.code == Code::IllegalState => stream.wait_for_room()?,
-                submitted => break submitted?,
+            match self.try_launch(stream)? {
+                Some(launched) => break launched,
+                None => stream.wait_for_room()?,
             }
         };
         // As on a stream, and as programs that were written for AMD's runtime expect.
         if reads_back && raw::check_may_wait().is_ok() { fence.wait() } else { Ok(()) }
     }
 
-    /// Also says whether the launch copies to pageable memory.
+    /// `None` if the stream is full. Also says whether the launch copies to pageable memory.
     #[inline]
-    fn submit(&self, stream: &Stream) -> Result<(Fence, bool)> {
+    fn try_launch(&self, stream: &Stream) -> Result<Option<(Fence, bool)>> {
         let version = &mut *self.lock();
         if self.context.settings.checks_memory {
             version.check_memory()?;
         }
-        let launch = || Ok(stream.fence_of(stream.submit(|inner| inner.launch(&version.inner))?));
-        let fence = if version.kept.steps.is_empty() {
-            launch()?
-        } else {
+        let (exec, steps) = (&version.inner, &version.kept.steps);
+        let fence = if steps.is_empty() && self.context.shares_engine_with(stream.context) {
+            let Some(ticket) = stream.submit(|inner| raw::try_launch(inner, exec, &[]))? else {
+                return Ok(None);
+            };
+            stream.fence_of(ticket)
+        } else if stream.has_room()? {
             let frees_leftovers = self.flags & AUTO_FREE_ON_LAUNCH != 0;
-            graph_owned::take_steps(&version.kept.steps, frees_leftovers, stream, launch)?
+            let launch = || relay::launch(self.context, exec, stream);
+            raw::without_limit(|| graph_owned::take_steps(steps, frees_leftovers, stream, launch))?
+        } else {
+            return Ok(None);
         };
         if !version.kept.is_empty() {
             version.last = Some(fence.clone());
         }
-        Ok((fence, version.read_backs > 0))
+        Ok(Some((fence, version.read_backs > 0)))
     }
 
     pub fn set(&self, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
         // Describing a kernel may load its code, so it comes before the lock.
         let described = describe();
+        if let Ok(Params::Batch(batch)) = described {
+            return self.set_batch(node, batch);
+        }
         let version = &mut *self.lock();
         let index = version.index_of(node)?;
         let (entry, mut params) = (&mut version.entries[index], described?);
         if entry.params.is_cooperative() {
-            params.keep_cooperative(self.context)?;
+            params.keep_cooperative()?;
         }
         require(entry.params.may_become(&params))?;
         params.check_change()?;
@@ -267,41 +221,6 @@ impl Exec {
         Ok(())
     }
 
-    pub fn set_child(&self, node: Handle, child: Handle) -> Result {
-        let child = Graph::of(child)?;
-        let mut version = self.lock();
-        let index = version.index_of(node)?;
-        let Entry { id, nested, ref params, .. } = version.entries[index];
-        require(matches!(**params, Params::Child))?;
-        child.lock().allocations.check_none("be nested")?;
-        let range = index + 1..index + 1 + nested;
-        let taken = version.take_from(range, &child, |exec, child| exec.set_child(id, child));
-        let kept = taken.map_err(|refusal| match refusal.result {
-            FAILED => refusal.error,
-            // What AMD's runtime returns for a child of another shape.
-            _ => refusal.error.as_code(Code::Unknown),
-        })?;
-        let (objects, owners) = (&mut version.kept.objects, index + 1..=index + 1 + nested);
-        let stale = objects.extract_if(owners, |_, _| true).collect();
-        objects.extend(kept.objects.into_iter().map(|(owner, it)| (index + 1 + owner, it)));
-        let last = version.last.clone();
-        drop(version);
-        Kept { objects: stale, ..Kept::default() }.release_after(last.as_ref());
-        Ok(())
-    }
-
-    pub fn update(&self, graph: &Graph) -> Result<(), Refusal> {
-        let mut version = self.lock();
-        let all = 0..version.entries.len();
-        let kept = version.take_from(all, graph, aqlgraph::Exec::update)?;
-        let Version { ancestry, entries, .. } = &mut *version;
-        ancestry.find_markers(entries);
-        let (stale, last) = (std::mem::replace(&mut version.kept, kept), version.last.clone());
-        drop(version);
-        stale.release_after(last.as_ref());
-        Ok(())
-    }
-
     /// Sets whether a node runs, if `to` says, and returns whether it does.
     pub fn enable(&self, node: Handle, to: Option<bool>) -> Result<bool> {
         let version = &mut *self.lock();
@@ -309,6 +228,9 @@ impl Exec {
         let entry = &mut version.entries[index];
         require(matches!(*entry.params, Params::Kernel(_) | Params::Copy(_) | Params::Fill(_)))?;
         if let Some(is_enabled) = to {
+            if entry.params.is_relayed(self.context) {
+                return Err(Code::NotSupported.because("a node for another GPU cannot be disabled"));
+            }
             version.inner.set_enabled(entry.id, is_enabled)?;
             entry.is_enabled = is_enabled;
         }

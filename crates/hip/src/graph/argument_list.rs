@@ -1,4 +1,4 @@
-//! The argument list that `hipGraphKernelNodeGetParams` lends to the program.
+//! The argument list that `hipGraphKernelNodeGetParams` gives to the program.
 //!
 //! Programs write to it and pass it back, again and again, so it is a copy that stays in place for
 //! as long as the node's arguments keep their size.
@@ -8,12 +8,12 @@ use std::cell::Cell;
 use super::{Node, Params};
 use crate::code::Launch;
 
-pub struct LentArguments {
+pub struct ArgumentList {
     values: Box<[Cell<u128>]>,
     addresses: Box<[Cell<usize>]>,
 }
 
-impl LentArguments {
+impl ArgumentList {
     fn sizes_for(launch: &Launch) -> (usize, usize) {
         (launch.args.len().div_ceil(size_of::<u128>()), launch.kernel.layout().params.len())
     }
@@ -33,31 +33,31 @@ impl LentArguments {
 
 impl Node {
     /// The address of the list, for a node that runs `launch`.
-    pub fn lend(&mut self, launch: &Launch) -> usize {
-        self.lent.take_if(|lent| !lent.fits(launch));
-        let lent = self.lent.get_or_insert_with(|| {
-            let (values, addresses) = LentArguments::sizes_for(launch);
-            Box::new(LentArguments {
+    pub fn argument_list_for(&mut self, launch: &Launch) -> usize {
+        self.argument_list.take_if(|list| !list.fits(launch));
+        let list = self.argument_list.get_or_insert_with(|| {
+            let (values, addresses) = ArgumentList::sizes_for(launch);
+            Box::new(ArgumentList {
                 values: vec![Cell::new(0); values].into(),
                 addresses: vec![Cell::new(0); addresses].into(),
             })
         });
-        lent.write_values(launch);
-        let start = lent.values.as_ptr().expose_provenance();
+        list.write_values(launch);
+        let start = list.values.as_ptr().expose_provenance();
         let params = launch.kernel.layout().params.iter();
-        lent.addresses
+        list.addresses
             .iter()
             .zip(params)
             .for_each(|(address, param)| address.set(start + param.start));
-        if lent.addresses.is_empty() { 0 } else { lent.addresses.as_ptr().expose_provenance() }
+        if list.addresses.is_empty() { 0 } else { list.addresses.as_ptr().expose_provenance() }
     }
 
-    /// Makes what was lent show the node's present arguments.
-    pub fn refresh_lent(&self) {
-        if let (Some(lent), Params::Kernel(launch)) = (&self.lent, &*self.params)
-            && lent.fits(launch)
+    /// Makes the list that the program has show the node's present arguments.
+    pub fn refresh_argument_list(&self) {
+        if let (Some(list), Params::Kernel(launch)) = (&self.argument_list, &*self.params)
+            && list.fits(launch)
         {
-            lent.write_values(launch);
+            list.write_values(launch);
         }
     }
 }
