@@ -11,7 +11,7 @@ use super::effects::{Effects, Reach};
 use super::entry::{self, Run};
 use super::exports::{Exports, Kernel, MAX_SHARED_BYTES, readable};
 use super::ir::lexer::tokens;
-use super::ir::{Function, Module, Names};
+use super::ir::{Body, Function, Module, Names};
 use super::place::{LANE, PLACE};
 use super::retarget::{DYNAMIC_SHARED, host_symbol, is_shared};
 use super::tools::LIGHTLY_OPTIMISED;
@@ -208,12 +208,15 @@ impl Scheduler<'_> {
     ) -> Result<Run> {
         let compiled =
             waves::compile(lowered.clone(), self.flat, &kernel.by_reference(), &mut self.outlined);
-        let written =
-            Module::parse(&format!("define hidden i32 @wave() nounwind {{\n{}}}", compiled.body))?;
-        let mut function = written.functions.into_values().next().expect("it was just written");
         let source = &self.flat.functions[&host_symbol(&kernel.symbol)];
-        function.params.clone_from(&source.params);
-        function.debug = source.debug.clone().filter(|_| compiled.has_locations);
+        let mut function = Function {
+            qualifiers: tokens("hidden"),
+            result: tokens("i32"),
+            params: source.params.clone(),
+            attributes: tokens("nounwind"),
+            debug: source.debug.clone().filter(|_| compiled.has_locations),
+            body: Body::finished(&compiled.body),
+        };
         entry::unpack_arguments(&mut function, kernel);
         function.params.extend(waves::PARAMS.map(tokens));
         function.attributes.push(LIGHTLY_OPTIMISED.to_owned());

@@ -66,6 +66,30 @@ impl Block {
 }
 
 impl Body {
+    /// Code that no pass will change, one instruction or label to a line. Only what mentions a symbol
+    /// or calls is cut into tokens, which saves most of the time and memory that a long body takes.
+    pub fn finished(text: &str) -> Self {
+        let mut blocks = Vec::new();
+        for line in text.lines() {
+            if let Some(label) = line.strip_suffix(':') {
+                blocks.push(Block::new(&format!("%{label}"), []));
+                continue;
+            }
+            let whole = || Instruction {
+                result: None,
+                tokens: vec![line.to_owned()],
+                metadata: Vec::new(),
+            };
+            let instruction = if line.contains('@') || line.contains("call ") {
+                Instruction::parse(line)
+            } else {
+                whole()
+            };
+            blocks.last_mut().expect("a label comes first").code.push(instruction);
+        }
+        Self { blocks }
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.code)
     }

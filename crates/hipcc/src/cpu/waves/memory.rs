@@ -5,18 +5,17 @@
 //! instruction each, with inactive lanes led to a spare place: the processor's own gathers are no
 //! faster.
 
-use super::code::{Code, USUALLY, effect, suffix, value, vector};
+use super::code::{USUALLY, effect, suffix, value, vector};
 use super::frame;
+use super::lanewise::{load_lanes, spaced, store_lanes};
 use super::strips::Writer;
 use crate::cpu::analysis::bases::Base;
 use crate::cpu::analysis::pattern::{Pattern, STRIP};
-use crate::cpu::typed::{I1, I32, I64, Kind, Node, Type, Value};
+use crate::cpu::typed::{I1, I32, Kind, Node, Type, Value};
 
 /// Keeps LLVM from moving a volatile access, which has no vector form.
 const COMPILER_FENCE: &str = r#"fence syncscope("singlethread") seq_cst"#;
 const PREFETCH_DISTANCE: u64 = 4096;
-/// The lanes whose halves or quarters make up each vector of a transposed pair or quartet.
-const PAIRS: [[usize; 4]; 2] = [[0, 1, 4, 5], [2, 3, 6, 7]];
 
 /// What each lane moves: `count` neighbouring elements.
 #[derive(Clone, Copy)]
@@ -60,7 +59,7 @@ impl Writer<'_> {
             Some(addresses) => self.load_patterned(access, addresses),
             None => {
                 let addresses = self.lane_addresses(access);
-                load_lanes(&mut self.code, access, &addresses)
+                load_lanes(&mut self.code, access.ty, access.count, &addresses)
             }
         };
         self.fence_if_volatile(node);
@@ -81,7 +80,7 @@ impl Writer<'_> {
             Some(addresses) => self.store_patterned(access, addresses, &values),
             None => {
                 let addresses = self.lane_addresses(access);
-                store_lanes(&mut self.code, access, &addresses, &values);
+                store_lanes(&mut self.code, ty, &addresses, &values);
             }
         }
         self.fence_if_volatile(node);
@@ -173,7 +172,7 @@ impl Writer<'_> {
                 vec![value!(this.code, "load {all}, ptr {first}, align 1")]
             } else {
                 let addresses = spaced(&mut this.code, &first, pattern);
-                load_lanes(&mut this.code, access, &addresses)
+                load_lanes(&mut this.code, access.ty, access.count, &addresses)
             }
         };
         self.choose(&checks, ty, fast, |this| {
@@ -233,7 +232,7 @@ impl Writer<'_> {
                 whole(this, &values[0]);
             } else {
                 let addresses = spaced(&mut this.code, &first, pattern);
-                store_lanes(&mut this.code, access, &addresses, values);
+                store_lanes(&mut this.code, ty, &addresses, values);
             }
             Vec::new()
         };
@@ -317,97 +316,4 @@ impl Writer<'_> {
             })
             .collect()
     }
-}
-
-fn spaced(code: &mut Code, first: &str, pattern: Pattern) -> Vec<String> {
-    pattern.0.map(|offset| code.displaced(first, offset)).into()
-}
-
-/// A vector of the elements at `addresses`.
-fn gathered<'a>(
-    code: &mut Code,
-    ty: Type,
-    addresses: impl ExactSizeIterator<Item = &'a String>,
-) -> String {
-    let all = format!("<{} x {ty}>", addresses.len());
-    addresses.enumerate().fold("poison".to_owned(), |rest, (at, address)| {
-        let own = value!(code, "load {ty}, ptr {address}, align 1");
-        value!(code, "insertelement {all} {rest}, {ty} {own}, i32 {at}")
-    })
-}
-
-fn load_lanes(code: &mut Code, access: Access, addresses: &[String]) -> Vec<String> {
-    let words = vector(I32);
-    match access.count {
-        1 => vec![gathered(code, access.ty, addresses.iter())],
-        2 => {
-            let [low, high] = PAIRS.map(|lanes| {
-                let pairs = gathered(code, I64, lanes.iter().map(|&lane| &addresses[lane]));
-                value!(code, "bitcast <4 x i64> {pairs} to {words}")
-            });
-            [0, 1]
-                .map(|word| {
-                    code.shuffle(
-                        &words,
-                        &low,
-                        &high,
-                        &[0, 2, 8, 10, 4, 6, 12, 14].map(|it| it + word),
-                    )
-                })
-                .into()
-        }
-        _ => {
-            let rows = [0, 1, 2, 3].map(|lane| {
-                let [low, high] = [lane, lane + 4]
-                    .map(|it| value!(code, "load <4 x i32>, ptr {}, align 1", addresses[it]));
-                code.shuffle("<4 x i32>", &low, &high, &[0, 1, 2, 3, 4, 5, 6, 7])
-            });
-            transposed(code, &rows)
-        }
-    }
-}
-
-/// In the lanes' order, so that the highest wins.
-fn store_lanes(code: &mut Code, access: Access, addresses: &[String], values: &[String]) {
-    let words = vector(I32);
-    let rows = match access.count {
-        1 => values.to_vec(),
-        2 => interleaved(code, &values[0], &values[1]).into(),
-        _ => transposed(code, values),
-    };
-    for (lane, address) in addresses.iter().enumerate() {
-        let (row, start) = match access.count {
-            1 => {
-                let own =
-                    value!(code, "extractelement {} {}, i32 {lane}", vector(access.ty), rows[0]);
-                effect!(code, "store {} {own}, ptr {address}, align 1", access.ty);
-                continue;
-            }
-            2 => (lane / 2 % 2, lane / 4 * 4 + lane % 2 * 2),
-            _ => (lane % 4, lane / 4 * 4),
-        };
-        let own = code.shuffle(
-            &words,
-            &rows[row],
-            "poison",
-            &Vec::from_iter(start..start + access.count),
-        );
-        effect!(code, "store <{} x i32> {own}, ptr {address}, align 1", access.count);
-    }
-}
-
-/// The words of `a` and `b` in turn, for the lanes of each of [`PAIRS`].
-fn interleaved(code: &mut Code, a: &str, b: &str) -> [String; 2] {
-    PAIRS.map(|lanes| code.shuffle(&vector(I32), a, b, &lanes.map(|it| [it, it + STRIP]).concat()))
-}
-
-/// Transposes the lower halves of four vectors, and their upper halves.
-fn transposed(code: &mut Code, rows: &[String]) -> Vec<String> {
-    let (front, back) =
-        (interleaved(code, &rows[0], &rows[1]), interleaved(code, &rows[2], &rows[3]));
-    let column = |at: usize| {
-        let picks = [0, 1, 8, 9, 4, 5, 12, 13].map(|it| it + at % 2 * 2);
-        code.shuffle(&vector(I32), &front[at / 2], &back[at / 2], &picks)
-    };
-    (0..4).map(column).collect()
 }

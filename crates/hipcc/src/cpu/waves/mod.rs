@@ -13,6 +13,7 @@ mod edges;
 mod exchanges;
 mod frame;
 mod inductions;
+mod lanewise;
 mod memory;
 mod outline;
 mod recompute;
