@@ -10,7 +10,6 @@ mod log;
 mod mutate;
 mod rig;
 
-mod check;
 mod failures;
 mod features;
 mod kernels;

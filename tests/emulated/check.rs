@@ -7,10 +7,33 @@ mod amd_check;
 use crate::harness;
 
 fn passes_on(processor: &str, seed: &str) {
-    let clang = harness::newer_clang();
-    let variables = [("AQLGRAPH_CLANG", clang.to_str().unwrap()), ("MOCK_KFD_SEED", seed)];
+    skips_on(processor, ("MOCK_KFD_SEED", seed), 0);
+}
+
+fn skips_on(processor: &str, variable: (&str, &str), skipped: usize) {
+    let (clang, libraries) = (harness::newer_clang(), harness::device_libraries());
+    let variables = [
+        ("AQLGRAPH_CLANG", clang.to_str().unwrap()),
+        ("HIP_DEVICE_LIB_PATH", libraries.to_str().unwrap()),
+        variable,
+    ];
     if harness::on_emulator(processor, &variables).is_some() {
-        amd_check::check_gpu(0).unwrap();
+        assert_eq!(amd_check::check_gpu(0).unwrap(), skipped);
+    }
+}
+
+/// The device then has one queue, and no calls to the host.
+#[test]
+fn a_bus_without_atomics() {
+    skips_on("gfx906", ("MOCK_KFD_NO_ATOMICS", "1"), 3);
+}
+
+/// With no emulator and no hook, the driver completes each dispatch and runs nothing.
+#[test]
+fn every_check_fails_where_kernels_do_nothing() {
+    let libraries = harness::device_libraries();
+    if harness::inside(&[("HIP_DEVICE_LIB_PATH", libraries.to_str().unwrap())]).is_some() {
+        assert_eq!(amd_check::check_gpu(0).unwrap_err().to_string(), "21 of 21 checks failed");
     }
 }
 

@@ -108,14 +108,31 @@ pub fn newer_clang() -> PathBuf {
 /// ```
 pub fn inside(variables: &[(&str, &str)]) -> Option<&'static SimulatedDriver> {
     let driver = SimulatedDriver::get()?;
-    if env::var_os(IS_INSIDE).is_some() {
+    if is_inside() {
         return Some(driver);
     }
-    let mut again = driver.command(env::current_exe().unwrap());
-    again.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    let said = succeed(again.env(IS_INSIDE, "1").envs(variables.iter().copied()));
+    let said = succeed(again(driver).envs(variables.iter().copied()));
     assert!(said.contains("1 passed"), "the test did not run again:\n{said}");
     None
+}
+
+/// The command that runs the calling test again, on the simulated driver.
+pub fn again(driver: &SimulatedDriver) -> Command {
+    let mut command = driver.command(env::current_exe().unwrap());
+    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(IS_INSIDE, "1");
+    command
+}
+
+/// Whether this process is one that [`again`] has made.
+pub fn is_inside() -> bool {
+    env::var_os(IS_INSIDE).is_some()
+}
+
+/// Where `scripts/test` puts ROCm's device libraries.
+pub fn device_libraries() -> PathBuf {
+    let named = env::var_os("AQLGRAPH_TEST_DEVICE_LIBS").filter(|path| !path.is_empty());
+    let installed = || repository().join("target/rocm-device-libs-6.4.3");
+    named.map_or_else(installed, PathBuf::from).join("lib/amdgcn/bitcode")
 }
 
 /// [`inside`], on [the emulator](SimulatedDriver::emulator).

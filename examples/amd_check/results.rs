@@ -1,75 +1,16 @@
-//! Each check repeats its work with new values, so that a stale cache or a missing wait shows.
+//! Checks of results. Each repeats its work with new values, so that a stale cache or a missing wait
+//! shows.
 
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use aqlgraph::raw::{self, Memory, MemoryKind, Region, Work};
-use aqlgraph::{Buffer, Device, Graph, Grid, Kernel, KernelNode, Lanes, Stream};
+use aqlgraph::{Config, Graph, Grid, Lanes};
 
-type Add = (&'static mut [u32], u32, u32);
-type Mix = (&'static mut [u32], &'static [u32], u32, u32);
-type Check = fn(&Gpu) -> Result<()>;
+use super::gpu::{Gpu, compare, over};
 
-pub const ALL: [(&str, Check); 9] = [
-    ("fills and copies", fills_and_copies),
-    ("pitched fills and copies", pitched),
-    ("hidden arguments, private and shared memory", positions),
-    ("a branching graph", branches),
-    ("updates in flight", updates),
-    ("inputs that change between launches", inputs),
-    ("host nodes and two streams", host_nodes),
-    ("a loop", while_loop),
-    ("events and profiles", times),
-];
-
-const LEN: usize = 50_000;
-
-pub struct Gpu {
-    device: Device,
-    stream: Stream,
-    add: Kernel<Add>,
-    mix: Kernel<Mix>,
-    positions: Kernel<(&'static mut [u32],)>,
-}
-
-impl Gpu {
-    pub fn new(device: &Device, code: &[u8]) -> Result<Self> {
-        // SAFETY: the code is that of kernels.hip, and the checks keep it within its buffers.
-        unsafe {
-            let module = device.load(code)?;
-            Ok(Self {
-                device: device.clone(),
-                stream: device.stream()?,
-                add: module.kernel::<Add>("add", |_, (data, n, _)| n as usize <= data.len)?,
-                mix: module
-                    .kernel::<Mix>("mix", |_, (a, b, n, _)| n as usize <= a.len.min(b.len))?,
-                positions: module.kernel::<(&mut [u32],)>("positions", |grid, (out,)| {
-                    grid == Grid::groups(out.len / 256, 256).with_shared_bytes(1024)
-                })?,
-            })
-        }
-    }
-
-    fn add(&self, graph: &mut Graph, data: &Buffer<u32>, amount: u32) -> Result<KernelNode<Add>> {
-        Ok(graph.kernel(&self.add, over(data), (data.whole(), data.len() as u32, amount))?)
-    }
-
-    fn mix(
-        &self,
-        graph: &mut Graph,
-        out: &Buffer<u32>,
-        input: &Buffer<u32>,
-        salt: u32,
-    ) -> Result<()> {
-        graph.kernel(&self.mix, over(out), (out.whole(), input, out.len() as u32, salt))?;
-        Ok(())
-    }
-}
-
-fn over(data: &Buffer<u32>) -> Grid {
-    Grid::groups(data.len().div_ceil(256), 256)
-}
+const LEN: usize = 20_000;
 
 fn mix(out: &mut [u32], input: &[u32], salt: u32) {
     out.iter_mut()
@@ -77,15 +18,7 @@ fn mix(out: &mut [u32], input: &[u32], salt: u32) {
         .for_each(|(out, x)| *out = out.wrapping_mul(31).wrapping_add(x ^ salt));
 }
 
-fn compare<T: PartialEq + std::fmt::Debug>(found: &[T], expected: &[T]) -> Result<()> {
-    ensure!(found.len() == expected.len(), "{} results, not {}", found.len(), expected.len());
-    match found.iter().zip(expected).position(|(found, expected)| found != expected) {
-        Some(at) => bail!("element {at} is {:?}, not {:?}", found[at], expected[at]),
-        None => Ok(()),
-    }
-}
-
-fn fills_and_copies(gpu: &Gpu) -> Result<()> {
+pub fn fills_and_copies(gpu: &Gpu) -> Result<()> {
     let source: Vec<u8> = (0..300_000u32).map(|n| (n % 251) as u8).collect();
     let (from, to) = (gpu.device.upload(&source)?, gpu.device.zeros(source.len())?);
     let (pinned, mut expected) = (gpu.device.host_zeros(source.len())?, vec![0; source.len()]);
@@ -102,7 +35,7 @@ fn fills_and_copies(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-fn pitched(gpu: &Gpu) -> Result<()> {
+pub fn pitched(gpu: &Gpu) -> Result<()> {
     const PITCH: usize = 101;
     let mut found = vec![0u8; 2000 * PITCH];
     let memory = Memory::new(&gpu.device, MemoryKind::Device, found.len(), 16)?;
@@ -126,17 +59,40 @@ fn pitched(gpu: &Gpu) -> Result<()> {
     compare(&found, &(0..PITCH).map(byte).collect::<Vec<_>>().repeat(2000))
 }
 
-fn positions(gpu: &Gpu) -> Result<()> {
+pub fn positions(gpu: &Gpu) -> Result<()> {
     let out = gpu.device.zeros(300 * 256)?;
-    gpu.stream.kernel(&gpu.positions, over(&out).with_shared_bytes(1024), (out.whole(),))?;
+    gpu.run("positions", over(&out).with_shared_bytes(1024), &out, 0)?;
     compare(
         &out.to_vec()?,
         &(0..300 * 256).map(|item| 300_000_000 + (item ^ 255)).collect::<Vec<_>>(),
     )
 }
 
+/// The kernel needs more private memory than any before it, so ROCr must find that for its queue.
+pub fn recursion(gpu: &Gpu) -> Result<()> {
+    let out = gpu.device.zeros(1024)?;
+    gpu.run("recurse", over(&out), &out, 8)?;
+    compare(&out.to_vec()?, &(0..1024).map(|item| 8 * item + 36).collect::<Vec<_>>())
+}
+
+pub fn short_workgroups(gpu: &Gpu) -> Result<()> {
+    for items in [100, 1000] {
+        let data = gpu.device.zeros(1024)?;
+        gpu.stream.kernel(&gpu.add, Grid::items(items, 256), (data.whole(), 1024, 1))?;
+        compare(&data.to_vec()?, &(0..1024).map(|at| u32::from(at < items)).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+/// The GPU's own instruction for this does nothing in fine-grained memory.
+pub fn float_atomics(gpu: &Gpu) -> Result<()> {
+    let sum = gpu.device.zeros(1)?;
+    gpu.run("count_in_float", Grid::groups(4, 256), &sum, 0)?;
+    compare(&sum.to_vec()?, &[1024f32.to_bits()])
+}
+
 /// Layers of four nodes, each of which reads a neighbour's result from the layer before.
-fn branches(gpu: &Gpu) -> Result<()> {
+pub fn branches(gpu: &Gpu) -> Result<()> {
     for lanes in [Lanes::AtMost(4), Lanes::Auto, Lanes::Overlapped] {
         let mut expected: Vec<Vec<u32>> = (0..8).map(|n| (n..n + LEN as u32).collect()).collect();
         let buffers =
@@ -162,19 +118,42 @@ fn branches(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-fn updates(gpu: &Gpu) -> Result<()> {
-    let (data, mut graph) = (gpu.device.zeros(1000)?, Graph::new(&gpu.device));
+pub fn updates(gpu: &Gpu) -> Result<()> {
+    let (data, mut graph) = (gpu.device.zeros(300)?, Graph::new(&gpu.device));
     let node = gpu.add(&mut graph, &data, 0)?;
     let mut exec = graph.instantiate()?;
     for amount in 1..=3000 {
-        exec.set_args(node, (data.whole(), 1000, amount))?;
+        exec.set_args(node, (data.whole(), 300, amount))?;
         gpu.stream.launch(&exec)?;
     }
-    compare(&data.to_vec()?, &[3000 * 3001 / 2; 1000])
+    compare(&data.to_vec()?, &[3000 * 3001 / 2; 300])
+}
+
+/// Copies of this size go to a copy engine, which knows nothing of the GPU's caches.
+pub fn copy_engines(gpu: &Gpu) -> Result<()> {
+    let (pinned, own) = (gpu.device.host_zeros(LEN)?, gpu.device.zeros(LEN)?);
+    for round in 1..=8 {
+        pinned.write(&vec![1000 * round; LEN])?;
+        gpu.stream.copy(&own, &pinned)?;
+        gpu.stream.kernel(&gpu.add, over(&own), (own.whole(), LEN as u32, round))?;
+        gpu.stream.copy(&pinned, &own)?;
+        compare(&pinned.to_vec()?, &vec![1001 * round; LEN])?;
+    }
+    Ok(())
+}
+
+/// Each slot of the ring, and each block of arguments, is used again and again.
+pub fn small_ring(gpu: &Gpu) -> Result<()> {
+    let gpu = gpu.reopen(Config::new().queue_size(64))?;
+    let data = gpu.device.zeros(64)?;
+    for amount in 1..=3000 {
+        gpu.stream.kernel(&gpu.add, over(&data), (data.whole(), 64, amount))?;
+    }
+    compare(&data.to_vec()?, &[3000 * 3001 / 2; 64])
 }
 
 /// The buffers are small, so that the GPU's caches keep them from one launch to the next.
-fn inputs(gpu: &Gpu) -> Result<()> {
+pub fn inputs(gpu: &Gpu) -> Result<()> {
     let (own, pinned) = (gpu.device.zeros(256)?, gpu.device.host_zeros(256)?);
     let (out, mut graph) = (gpu.device.zeros(256)?, Graph::new(&gpu.device));
     (0..100).try_for_each(|salt| {
@@ -193,7 +172,7 @@ fn inputs(gpu: &Gpu) -> Result<()> {
     compare(&out.to_vec()?, &expected)
 }
 
-fn host_nodes(gpu: &Gpu) -> Result<()> {
+pub fn host_nodes(gpu: &Gpu) -> Result<()> {
     let (pinned, own) = (gpu.device.host_zeros(1000)?, gpu.device.zeros(1000)?);
     let ((sender, seen), mut graph) = (channel(), Graph::new(&gpu.device));
     gpu.add(&mut graph, &pinned, 1)?;
@@ -216,7 +195,7 @@ fn host_nodes(gpu: &Gpu) -> Result<()> {
     )
 }
 
-fn while_loop(gpu: &Gpu) -> Result<()> {
+pub fn while_loop(gpu: &Gpu) -> Result<()> {
     let (left, total) = (gpu.device.upload(&[100u32])?, gpu.device.zeros(1000)?);
     let (mut body, mut graph) = (Graph::new(&gpu.device), Graph::new(&gpu.device));
     gpu.add(&mut body, &left, u32::MAX)?;
@@ -229,7 +208,7 @@ fn while_loop(gpu: &Gpu) -> Result<()> {
     compare(&total.to_vec()?, &[300; 1000])
 }
 
-fn times(gpu: &Gpu) -> Result<()> {
+pub fn times(gpu: &Gpu) -> Result<()> {
     let (data, mut graph) = (gpu.device.zeros(LEN)?, Graph::new(&gpu.device));
     (0..10).try_for_each(|_| gpu.add(&mut graph, &data, 1).map(drop))?;
     let (exec, start, end, began) =
