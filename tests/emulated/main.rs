@@ -7,3 +7,4 @@ mod rig;
 
 mod check;
 mod emulator;
+mod fences;

@@ -35,3 +35,10 @@ impl Rig {
         unsafe { self.module.kernel(name, |_, _| true).unwrap() }
     }
 }
+
+/// Waits until the GPU has run all its packets, without adding one.
+pub fn drain() {
+    let process = libloading::os::unix::Library::this();
+    // SAFETY: that is the type of the simulated driver's control.
+    unsafe { process.get::<extern "C" fn()>("mock_kfd_drain").unwrap()() }
+}
