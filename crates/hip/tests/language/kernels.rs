@@ -116,24 +116,7 @@ fn a_failed_assert_fails_the_launch_and_says_where() {
     assert!(!said.contains("_Z"), "{said}");
 }
 
-/// Nothing runs the result.
-#[test]
-fn the_language_compiles_for_both_warp_sizes() {
-    let Some(libraries) = support::device_libraries() else { return };
-    for (gpu, lanes) in [("gfx90a", 64), ("gfx1100", 32)] {
-        let mut hipcc = support::hipcc();
-        hipcc.args(support::STRICT).args(["--cuda-device-only", "-O1", "-S", "-o", "-"]);
-        hipcc.arg(format!("--offload-arch={gpu}"));
-        hipcc.arg(format!("--rocm-device-lib-path={}", libraries.display()));
-        hipcc.arg("-I").args(["support", SOURCE].map(support::test_file));
-        let assembly = support::stdout(&mut hipcc);
-        assert!(assembly.contains(&format!(".wavefront_size: {lanes}")));
-        // This is how a function that the device libraries lack would appear.
-        assert_eq!(assembly.lines().find(|line| line.starts_with("\t.hidden\t__")), None);
-    }
-}
-
-/// A GPU refuses a kernel that prints, so a tile's check of its size must not.
+/// A GPU without PCIe atomics refuses a kernel that prints, so a tile's check of its size must not.
 #[test]
 fn a_tile_sized_at_run_time_needs_no_service_on_a_gpu() {
     let Some(libraries) = support::device_libraries() else { return };

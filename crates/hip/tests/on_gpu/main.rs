@@ -6,7 +6,9 @@ mod harness;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cases;
 mod services;
+mod witness;
 
 use std::path::PathBuf;
 use std::process::Command;
