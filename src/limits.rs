@@ -32,10 +32,6 @@ pub const MAX_STREAMS: usize = 16_384;
 /// Threads that run one device's host functions and callbacks. Further ones wait their turn.
 pub const MAX_HOST_THREADS: usize = 256;
 
-/// Separate ranges of one allocation that an exec reads, and that it writes, which are ordered
-/// exactly against other work. Past that, the narrowest gaps between them count as used too.
-pub const MAX_ORDERED_RANGES: usize = 256;
-
 /// Paths of record nodes in a graph that complete independently of each other. Past this, an event
 /// still notes its own time, but may be seen to complete only once an earlier record has.
 pub(crate) const MAX_UNORDERED_RECORDS: usize = 256;

@@ -43,13 +43,12 @@ impl Graph {
 
     /// Names a node for errors, listings and profiles. Otherwise it goes by its kernel's name.
     pub fn set_name(&mut self, node: impl Into<NodeId>, name: &str) -> Result<()> {
-        self.nodes.get_mut(node.into())?.label = Some(Box::new(name.into()));
-        Ok(())
+        self.nodes.change(node.into(), |node| node.label = Some(Box::new(name.into())))
     }
 
     /// Tells the planner how long a node takes, relative to the others. The default is 1.
     pub fn set_cost(&mut self, node: impl Into<NodeId>, cost: f64) -> Result<()> {
-        let node = self.nodes.get_mut(node.into())?;
+        let node = self.nodes.get(node.into())?;
         if !(0.0..=1e30).contains(&cost) {
             refuse!(
                 InvalidArgument,
@@ -57,8 +56,7 @@ impl Graph {
                 node.describe()
             );
         }
-        node.cost = cost as f32;
-        Ok(())
+        self.nodes.change(node.id, |node| node.cost = cost as f32)
     }
 
     /// Notes the nodes that a capture's last stream would have followed next, in their order there.
@@ -84,11 +82,10 @@ impl Graph {
         change: impl FnOnce(&Action, &Device) -> Result<Action>,
     ) -> Result<()> {
         self.device.0.check_process()?;
-        let node = self.nodes.get_mut(id)?;
+        let node = self.nodes.get(id)?;
         let action = change(&node.action, &self.device)
             .map_err(|e| e.about(format_args!("node {}", node.describe())))?;
         self.listing.clear();
-        node.action = Arc::new(action);
-        Ok(())
+        self.nodes.change(id, |node| node.action = Arc::new(action))
     }
 }

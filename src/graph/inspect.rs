@@ -144,7 +144,7 @@ impl Graph {
 
     /// The first node of this name.
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        self.nodes().find(|node| node.name() == name).map(|node| node.id())
+        self.nodes.find(name).map(|node| node.id)
     }
 
     /// The typed handle of a node that calls a kernel with the same signature as `_kernel`, such

@@ -8,6 +8,7 @@ pub(crate) mod flatten;
 pub(crate) mod infer;
 mod inspect;
 mod listing;
+mod names;
 mod nodes;
 pub(crate) mod setters;
 mod turns;

@@ -1,9 +1,10 @@
 //! A graph's nodes: a slab, threaded on a list in the order that decides their results.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use slab::Slab;
 
+use super::names::Names;
 use crate::action::Action;
 use crate::command_buffer::describe;
 use crate::error::{Result, refuse};
@@ -39,11 +40,13 @@ pub(super) struct Nodes {
     last: u32,
     /// Above every index that has been in use.
     bound: usize,
+    /// Made by the first search by name, and kept up from then on.
+    names: OnceLock<Names>,
 }
 
 impl Default for Nodes {
     fn default() -> Self {
-        Self { slab: Slab::new(), first: END, last: END, bound: 0 }
+        Self { slab: Slab::new(), first: END, last: END, bound: 0, names: OnceLock::new() }
     }
 }
 
@@ -64,9 +67,31 @@ impl Nodes {
         }
     }
 
-    pub fn get_mut(&mut self, id: NodeId) -> Result<&mut Node> {
+    #[inline]
+    pub fn change<R>(&mut self, id: NodeId, body: impl FnOnce(&mut Node) -> R) -> Result<R> {
         self.get(id)?;
-        Ok(&mut self.slab[id.index()])
+        let node = &mut self.slab[id.index()];
+        let Some(names) = self.names.get_mut() else { return Ok(body(node)) };
+        let old = node.name().to_owned();
+        let result = body(node);
+        if node.name() != old {
+            names.remove(&old, id.index());
+            names.insert(node.name(), id.index());
+        }
+        Ok(result)
+    }
+
+    /// The first node of this name.
+    pub fn find(&self, name: &str) -> Option<&Node> {
+        let names = self.names.get_or_init(|| {
+            let mut names = Names::default();
+            self.iter().for_each(|node| names.push(node.name(), node.id.index()));
+            names
+        });
+        match names.first(name)? {
+            Some(index) => Some(&self.slab[index]),
+            None => self.iter().find(|node| node.name() == name),
+        }
     }
 
     pub fn at(&self, index: u32) -> &Node {
@@ -92,6 +117,9 @@ impl Nodes {
         self.bound = self.bound.max(index + 1);
         self.link(self.last, index as u32);
         self.last = index as u32;
+        if let Some(names) = self.names.get_mut() {
+            names.push(self.slab[index].name(), index);
+        }
         id
     }
 
@@ -99,6 +127,9 @@ impl Nodes {
     pub fn remove(&mut self, id: NodeId) {
         let node = self.slab.remove(id.index());
         self.link(node.previous, node.next);
+        if let Some(names) = self.names.get_mut() {
+            names.remove(node.name(), id.index());
+        }
     }
 
     pub fn renew_ids(&mut self) {
@@ -107,6 +138,11 @@ impl Nodes {
 
     pub fn move_before(&mut self, id: NodeId, other: NodeId) {
         if id != other {
+            if let Some(names) = self.names.get_mut() {
+                let name = self.slab[id.index()].name();
+                names.remove(name, id.index());
+                names.insert(name, id.index());
+            }
             let Node { previous, next, .. } = self.slab[id.index()];
             self.link(previous, next);
             self.link(self.slab[other.index()].previous, id.index() as u32);

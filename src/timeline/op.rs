@@ -57,6 +57,7 @@ pub(crate) struct After(SmallVec<[TimelinePoint; 1]>);
 impl After {
     pub const NOTHING: Self = Self(SmallVec::new_const());
 
+    #[inline]
     pub fn add(&mut self, point: TimelinePoint) {
         match self.0.last_mut().filter(|last| last.stream == point.stream) {
             Some(last) => last.number = last.number.max(point.number),
@@ -66,7 +67,17 @@ impl After {
     }
 
     /// Keeps each stream's latest ticket, and none of the operation's `own` stream.
+    #[inline]
     pub fn tidy(&mut self, own: Option<StreamId>) {
+        match self.0[..] {
+            [] => {}
+            [only] if Some(only.stream) == own => self.0.clear(),
+            [_] => {}
+            _ => self.tidy_several(own),
+        }
+    }
+
+    fn tidy_several(&mut self, own: Option<StreamId>) {
         self.0.retain(|point| Some(point.stream) != own);
         self.0.sort_unstable_by(|a, b| b.cmp(a));
         self.0.dedup_by_key(|point| point.stream);

@@ -278,3 +278,25 @@ fn a_graph_of_many_overlapping_host_nodes_is_planned_in_linear_space() {
         })
     });
 }
+
+#[test]
+fn the_index_of_names_follows_every_edit() {
+    once(|rig| {
+        let (mut graph, mut rng) = (rig.graph(), crate::common::Rng::new(1));
+        let names = ["empty", "a", "b", "c", "d"];
+        for _ in 0..2000 {
+            let nodes: Vec<_> = graph.nodes().map(|node| node.id()).collect();
+            match rng.below(4) {
+                _ if nodes.len() < 4 => drop(graph.empty()?),
+                0 => graph.remove_node(*rng.pick(&nodes))?,
+                1 => graph.move_before(*rng.pick(&nodes), *rng.pick(&nodes))?,
+                _ => graph.set_name(*rng.pick(&nodes), names[rng.below(names.len())])?,
+            }
+            for name in names {
+                let first = graph.nodes().find(|node| node.name() == name);
+                assert_eq!(graph.find(name), first.map(|node| node.id()));
+            }
+        }
+        Ok(())
+    });
+}

@@ -1,6 +1,5 @@
 //! Streams and the host are ordered by the bytes that they use, and by no others.
 
-use aqlgraph::limits::MAX_ORDERED_RANGES;
 use aqlgraph::{Buffer, Exec, Result};
 
 use crate::common::Rng;
@@ -42,19 +41,17 @@ fn disjoint_slices_of_a_ring_buffer_overlap() {
 }
 
 #[test]
-fn execs_with_interleaved_slices_overlap_up_to_the_limit_and_stay_ordered_past_it() {
+fn execs_with_interleaved_slices_overlap() {
     once(|rig| {
-        for count in [MAX_ORDERED_RANGES, MAX_ORDERED_RANGES + 50] {
-            let (all, other) = (rig.device.zeros(2 * count + 101)?, rig.device.stream()?);
-            let (flag, last) = (rig.hold()?, all.len() - 1);
-            let evens = (0..count - 1).map(|nth| 2 * nth).chain([last]);
+        for count in [3, 300] {
+            let (all, other) = (rig.device.zeros(2 * count)?, rig.device.stream()?);
+            let (evens, odds) = ((0..2 * count).step_by(2), (1..2 * count).step_by(2));
+            let flag = rig.hold()?;
             rig.stream.launch(&filling(rig, &all, evens.clone())?)?;
-            // The widest gap stays open.
-            other.run(&filling(rig, &all, [last - 1].into_iter())?)?;
-            if count == MAX_ORDERED_RANGES {
-                other.run(&filling(rig, &all, (0..count).map(|nth| 2 * nth + 1))?)?;
-            }
-            let mut later = Vec::new();
+            other.run(&filling(rig, &all, odds.clone())?)?;
+            assert_eq!(value(&all.slice(1..2)?), 1);
+
+            let mut later = vec![other.launch(&filling(rig, &all, odds.chain([2]))?)?];
             for at in evens {
                 let stream = rig.device.stream()?;
                 later.push(stream.fill(&all.slice(at..=at)?, 2).and_then(|()| stream.ticket())?);

@@ -146,7 +146,9 @@ impl Faults {
     #[inline]
     pub fn admit(&mut self, (streams, programs): (&mut Streams, &mut Programs), id: StreamId) {
         let newest = streams.newest(id);
-        streams.note_prerequisites(newest);
+        if streams.op(newest).prerequisites().next().is_some() {
+            streams.note_prerequisites(newest);
+        }
         if !self.are_none() {
             self.admit_among_faults((streams, programs), newest);
         }

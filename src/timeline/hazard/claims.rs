@@ -1,13 +1,16 @@
-//! The bytes that a program uses, as few ranges, and which of those it holds.
+//! The bytes that a program uses, as a few claims on each allocation, and which of those it holds.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::bytes::Bytes;
 use crate::command_buffer::Use;
-use crate::limits::MAX_ORDERED_RANGES;
+
+/// Up to this many separate ranges are a claim each, which work on other bytes never comes across.
+/// More are one claim together, so that revoking them costs no more than revoking one.
+const MOST_SEPARATE: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Claims {
@@ -18,9 +21,9 @@ pub(crate) struct Claims {
 
 /// A program's uses of one allocation.
 #[derive(Default)]
-struct Claimed {
+pub(super) struct Claimed {
     tallies: SmallVec<[Tally; 1]>,
-    /// The union of `tallies`: the reads and then the writes, each in order of address.
+    /// The union of `tallies`.
     claims: SmallVec<[Claim; 1]>,
     /// `tallies` has changed since `claims` was made.
     is_outdated: bool,
@@ -34,16 +37,10 @@ struct Tally {
     count: i32,
 }
 
-struct Claim {
-    range: Range<usize>,
-    writes: bool,
+pub(super) struct Claim {
+    pub(super) bytes: Bytes,
+    pub(super) writes: bool,
     is_held: bool,
-}
-
-impl Claim {
-    fn of(&self, allocation: u64) -> Use {
-        Use { resource: allocation, range: self.range.clone(), writes: self.writes }
-    }
 }
 
 impl Claims {
@@ -80,70 +77,76 @@ impl Claims {
         }
     }
 
-    /// Works out a new program's claims now, which spares its first launch doing so under the lock.
+    /// Sorts a new program's many uses now, which spares its first launch doing so under the lock.
     pub fn prepare(&mut self) {
-        for claimed in self.by_allocation.values_mut() {
+        for claimed in self.by_allocation.values_mut().filter(|it| it.tallies.spilled()) {
             claimed.update();
             claimed.tallies.shrink_to_fit();
         }
     }
 
-    /// Brings the claims up to date with the counts, and calls `give_up` for held ones that go.
-    pub(super) fn apply_changes(&mut self, mut give_up: impl FnMut(Use)) {
-        self.recheck.retain(|&allocation| {
-            let claimed = self.by_allocation.get_mut(&allocation).expect("it was listed");
-            if claimed.is_outdated {
-                let outdated = claimed.update();
-                outdated
-                    .iter()
-                    .filter(|old| old.is_held)
-                    .for_each(|old| give_up(old.of(allocation)));
-            }
-            let is_used = !claimed.claims.is_empty();
-            if !is_used {
-                self.by_allocation.remove(&allocation);
-            }
-            is_used
-        });
-    }
-
-    /// Calls `take` for each claim that is not held, and counts it as held.
-    pub(super) fn take_back(&mut self, mut take: impl FnMut(Use)) {
-        for allocation in self.recheck.drain(..) {
+    /// Takes each allocation off the recheck list, and hands it to `visit`.
+    #[inline]
+    pub(super) fn recheck(&mut self, mut visit: impl FnMut(u64, &mut Claimed)) {
+        while let Some(allocation) = self.recheck.pop() {
             let claimed = self.by_allocation.get_mut(&allocation).expect("it was listed");
             claimed.is_on_recheck_list = false;
-            for claim in claimed.claims.iter_mut().filter(|claim| !claim.is_held) {
-                claim.is_held = true;
-                take(claim.of(allocation));
+            visit(allocation, claimed);
+            if claimed.claims.is_empty() {
+                self.by_allocation.remove(&allocation);
             }
         }
     }
 
-    pub(super) fn revoke(&mut self, allocation: u64, range: &Range<usize>, writes: bool) {
+    pub(super) fn revoke(&mut self, allocation: u64, bytes: &Bytes, writes: bool) {
         let claimed = self.by_allocation.get_mut(&allocation).expect("a holder has a claim");
-        let at = position(&claimed.claims, range, writes).expect("a holder has a claim");
-        claimed.claims[at].is_held = false;
+        let is_it =
+            |it: &&mut Claim| it.writes == writes && it.bytes.identity() == bytes.identity();
+        claimed.claims.iter_mut().find(is_it).expect("a holder has a claim").is_held = false;
         if !std::mem::replace(&mut claimed.is_on_recheck_list, true) {
             self.recheck.push(allocation);
         }
     }
 
-    pub(super) fn held(&self) -> impl Iterator<Item = Use> {
-        self.by_allocation.iter().flat_map(|(&allocation, claimed)| {
-            claimed.claims.iter().filter(|claim| claim.is_held).map(move |it| it.of(allocation))
-        })
+    pub(super) fn held(&self) -> impl Iterator<Item = (u64, &Claim)> {
+        self.by_allocation.iter().flat_map(|(&id, it)| it.held().map(move |claim| (id, claim)))
     }
 }
 
-fn position(claims: &[Claim], range: &Range<usize>, writes: bool) -> Option<usize> {
-    let key = |claim: &Claim| (claim.writes, claim.range.start, claim.range.end);
-    claims.binary_search_by_key(&(writes, range.start, range.end), key).ok()
-}
-
 impl Claimed {
-    /// Makes `claims` anew. Returns the old ones, of which those that remain count as not held.
-    fn update(&mut self) -> SmallVec<[Claim; 1]> {
+    fn held(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| claim.is_held)
+    }
+
+    /// If the program's uses have changed, calls `give_up` for each held claim, and makes new ones.
+    #[inline]
+    pub fn refresh(&mut self, give_up: impl FnMut(&Claim)) {
+        if self.is_outdated {
+            self.held().for_each(give_up);
+            self.update();
+        }
+    }
+
+    /// Calls `take` for each claim that is not held, and counts it as held.
+    #[inline]
+    pub fn take_back(&mut self, mut take: impl FnMut(&Claim)) {
+        for claim in self.claims.iter_mut().filter(|claim| !claim.is_held) {
+            claim.is_held = true;
+            take(claim);
+        }
+    }
+
+    fn update(&mut self) {
         self.is_outdated = false;
+        self.claims.clear();
+        if let [Tally { range, writes, count }] = &self.tallies[..] {
+            let claim =
+                Claim { bytes: Bytes::solid(range.clone()), writes: *writes, is_held: false };
+            if *count > 0 {
+                self.claims.push(claim);
+            }
+            return;
+        }
         // A stable sort takes linear time where all but the last few are in order.
         self.tallies.sort_by_key(|tally| (tally.writes, tally.range.start, tally.range.end));
         self.tallies.dedup_by(|later, first| {
@@ -155,39 +158,31 @@ impl Claimed {
 
         let (reads, writes) = self.tallies.split_at(self.tallies.partition_point(|it| !it.writes));
         let (mut read, written) = (union(reads), union(writes));
+        // A write conflicts with all that a read of the same bytes does.
         read.retain(|range| {
             let around = written.get(written.partition_point(|it| it.end < range.end));
             around.is_none_or(|around| around.start > range.start)
         });
-        let mut old = std::mem::take(&mut self.claims);
         for (ranges, writes) in [(read, false), (written, true)] {
-            for range in ranges {
-                let same = position(&old, &range, writes);
-                let is_held = same.is_some_and(|at| std::mem::take(&mut old[at].is_held));
-                self.claims.push(Claim { range, writes, is_held });
+            let claim = |bytes| Claim { bytes, writes, is_held: false };
+            match ranges.len() {
+                ..=MOST_SEPARATE => {
+                    self.claims.extend(ranges.into_iter().map(Bytes::solid).map(claim))
+                }
+                _ => self.claims.push(claim(Bytes::scattered(ranges.into_vec()))),
             }
         }
-        old
     }
 }
 
-/// Disjoint ranges that cover `sorted`. Past the limit, the narrowest gaps are covered too.
-fn union(sorted: &[Tally]) -> SmallVec<[Range<usize>; 2]> {
-    let mut ranges = SmallVec::<[Range<usize>; 2]>::new();
+/// The bytes of `sorted`, as ranges with gaps between them.
+fn union(sorted: &[Tally]) -> SmallVec<[Range<usize>; MOST_SEPARATE]> {
+    let mut ranges = SmallVec::<[Range<usize>; MOST_SEPARATE]>::new();
     for Tally { range, .. } in sorted {
         match ranges.last_mut().filter(|last| last.end >= range.start) {
             Some(last) => last.end = last.end.max(range.end),
             None => ranges.push(range.clone()),
         }
     }
-    if ranges.len() <= MAX_ORDERED_RANGES {
-        return ranges;
-    }
-    let mut gaps: Vec<_> = ranges.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
-    gaps.select_nth_unstable_by_key(MAX_ORDERED_RANGES - 1, |gap| Reverse(gap.len()));
-    gaps.truncate(MAX_ORDERED_RANGES - 1);
-    gaps.sort_unstable_by_key(|gap| gap.start);
-    let starts = [ranges[0].start].into_iter().chain(gaps.iter().map(|gap| gap.end));
-    let ends = gaps.iter().map(|gap| gap.start).chain([ranges[ranges.len() - 1].end]);
-    starts.zip(ends).map(|(start, end)| start..end).collect()
+    ranges
 }

@@ -7,14 +7,16 @@
 //! allocation. Conflicting work *revokes* the claim, which leaves that launch's ticket in its
 //! place, and the program takes the claim back at its next launch.
 
+mod bytes;
 mod claims;
 pub(super) mod epoch;
 mod intervals;
 
-use std::ops::Range;
-
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
+use self::bytes::Bytes;
+use self::claims::Claim;
 pub(super) use self::claims::Claims;
 use self::intervals::{Holder, Interval, Intervals};
 use super::op::After;
@@ -29,8 +31,8 @@ const FEW_HOLDERS: usize = 4;
 #[derive(Default)]
 pub(crate) struct Hazards {
     allocations: HashMap<u64, Usage>,
-    /// Empty between calls, and kept for its capacity.
-    revoked: Vec<Interval>,
+    /// Empty. It takes the place of a program's claims while those are being taken back.
+    placeholder: Claims,
 }
 
 /// The ranges of one allocation that are read, and then those that are written.
@@ -46,6 +48,7 @@ enum User {
 }
 
 /// Whether later work must know of `point`. A finished ticket may still have a fault to pass on.
+#[inline]
 fn matters(streams: &Streams, point: TimelinePoint) -> bool {
     point.number > 0 && {
         let stream = &streams[point.stream];
@@ -53,62 +56,78 @@ fn matters(streams: &Streams, point: TimelinePoint) -> bool {
     }
 }
 
-impl Intervals {
-    /// Leaves the ticket `point` on `range`.
-    fn note(&mut self, streams: &Streams, range: Range<usize>, point: TimelinePoint) {
-        self.insert(Interval { range, holder: Holder::Stream(point.stream), number: point.number });
-        self.sweep_if_due(|interval| interval.ticket().is_none_or(|at| matters(streams, at)));
-    }
-}
-
-impl Hazards {
-    /// Revokes the claims that conflict with `used`, and adds what it must follow to `after`.
-    /// Returns the set that `used` belongs in.
+impl Usage {
+    /// Revokes the claims that conflict with a use of `bytes`, and adds what it must follow to
+    /// `after`.
+    #[inline(always)]
     fn follow(
         &mut self,
         (streams, programs): (&Streams, &mut Programs),
-        used: &Use,
+        (allocation, bytes, writes): (u64, &Bytes, bool),
         user: User,
         after: &mut After,
-    ) -> &mut Intervals {
-        // Later work will follow this write, and through it all that the write follows. Without
-        // this, each of N writers would wait for all before it. The host passes no fault on, so
-        // it stands in for nobody.
-        let stands_for = |range: &Range<usize>| {
-            let covers = used.range.start <= range.start && range.end <= used.range.end;
-            used.writes && user != User::Host && covers
-        };
-        let mut stays_after_following = |range: &Range<usize>, point| {
-            let matters = matters(streams, point);
-            if matters {
-                after.add(point);
-            }
-            matters && !stands_for(range)
-        };
-        let Usage(sets) = self.allocations.entry(used.resource).or_default();
-        for writes in [false, true].into_iter().filter(|&writes| writes || used.writes) {
-            let set = &mut sets[usize::from(writes)];
-            set.retain_overlapping(&used.range, |interval| match interval.holder {
-                Holder::Stream(stream) => {
-                    let point = TimelinePoint { stream, number: interval.number };
-                    stays_after_following(&interval.range, point)
-                }
-                Holder::Program(id) if user == User::Program(id) => true,
-                Holder::Program(_) => {
-                    self.revoked.push(interval.clone());
-                    false
-                }
-            });
-            while let Some(Interval { range, holder: Holder::Program(id), .. }) = self.revoked.pop()
-            {
-                let program = &mut programs[id];
-                program.claims.revoke(used.resource, &range, writes);
-                if stays_after_following(&range, program.last) {
-                    set.note(streams, range, program.last);
-                }
-            }
+    ) {
+        // Later work will follow a write, and through it all that the write follows. Without this,
+        // each of N writers would wait for all before it. The host passes no fault on, so it stands
+        // in for nobody.
+        let may_stand_in = writes && user != User::Host;
+        let mut left = SmallVec::<[_; 2]>::new();
+        for is_written in [true, false].into_iter().take(1 + usize::from(writes)) {
+            self.0[usize::from(is_written)].retain_overlapping(
+                bytes,
+                #[inline(always)]
+                |interval| {
+                    let point = match interval.holder {
+                        Holder::Stream(stream) => TimelinePoint { stream, number: interval.number },
+                        Holder::Program(id) if user == User::Program(id) => return true,
+                        Holder::Program(id) => {
+                            programs[id].claims.revoke(allocation, &interval.bytes, is_written);
+                            programs[id].last
+                        }
+                    };
+                    if !matters(streams, point) {
+                        return false;
+                    }
+                    after.add(point);
+                    let stays = !(may_stand_in && bytes.contains(&interval.bytes));
+                    let was_claim = interval.ticket().is_none();
+                    if stays && was_claim {
+                        left.push((interval.bytes.clone(), is_written, point));
+                    }
+                    stays && !was_claim
+                },
+            );
         }
-        &mut sets[usize::from(used.writes)]
+        while let Some((bytes, writes, point)) = left.pop() {
+            self.note(streams, bytes, writes, point);
+        }
+    }
+
+    /// Leaves the ticket `point` on `bytes`.
+    fn note(&mut self, streams: &Streams, bytes: Bytes, writes: bool, point: TimelinePoint) {
+        let set = &mut self.0[usize::from(writes)];
+        set.insert(Interval { bytes, holder: Holder::Stream(point.stream), number: point.number });
+        set.sweep_if_due(|interval| interval.ticket().is_none_or(|at| matters(streams, at)));
+    }
+
+    /// Replaces a claim by the ticket of the program's `last` launch.
+    fn give_up(&mut self, streams: &Streams, claim: &Claim, id: ProgramId, last: TimelinePoint) {
+        self.0[usize::from(claim.writes)].remove(&claim.bytes, Holder::Program(id));
+        if matters(streams, last) {
+            self.note(streams, claim.bytes.clone(), claim.writes, last);
+        }
+    }
+}
+
+#[inline]
+fn bytes_of(used: &Use) -> Option<Bytes> {
+    (!used.range.is_empty()).then(|| Bytes::solid(used.range.clone()))
+}
+
+impl Hazards {
+    #[inline(always)]
+    fn usage(&mut self, allocation: u64) -> &mut Usage {
+        self.allocations.entry(allocation).or_default()
     }
 
     /// Orders a use by the operation that ends with `point`.
@@ -119,17 +138,19 @@ impl Hazards {
         point: TimelinePoint,
         after: &mut After,
     ) {
-        if !used.range.is_empty() {
-            let set = self.follow((streams, programs), used, User::Operation, after);
-            set.note(streams, used.range.clone(), point);
-        }
+        let Some(bytes) = bytes_of(used) else { return };
+        let (usage, asked) = (self.usage(used.resource), (used.resource, &bytes, used.writes));
+        usage.follow((streams, programs), asked, User::Operation, after);
+        usage.note(streams, bytes, used.writes, point);
     }
 
     /// What a host access must follow. If it goes ahead, [`Hazards::note_host`] comes next.
+    #[inline]
     pub fn before_host(&mut self, streams: &Streams, programs: &mut Programs, used: &Use) -> After {
         let mut after = After::NOTHING;
-        if !used.range.is_empty() {
-            self.follow((streams, programs), used, User::Host, &mut after);
+        if let Some(bytes) = bytes_of(used) {
+            let asked = (used.resource, &bytes, used.writes);
+            self.usage(used.resource).follow((streams, programs), asked, User::Host, &mut after);
         }
         after.tidy(None);
         after
@@ -137,9 +158,8 @@ impl Hazards {
 
     /// Makes later work follow the host access that ends with `point`.
     pub fn note_host(&mut self, streams: &Streams, used: &Use, point: TimelinePoint) {
-        if !used.range.is_empty() {
-            let Usage(sets) = self.allocations.entry(used.resource).or_default();
-            sets[usize::from(used.writes)].note(streams, used.range.clone(), point);
+        if let Some(bytes) = bytes_of(used) {
+            self.usage(used.resource).note(streams, bytes, used.writes, point);
         }
     }
 
@@ -154,36 +174,36 @@ impl Hazards {
             return;
         }
         // Taken out, because revoking changes the other programs.
-        let (mut claims, last) = (std::mem::take(&mut programs[id].claims), programs[id].last);
-        claims.apply_changes(|outdated| self.give_up(streams, outdated, id, last));
-        claims.take_back(|used| {
-            let set = self.follow((streams, programs), &used, User::Program(id), after);
-            set.insert(Interval { range: used.range, holder: Holder::Program(id), number: 0 });
+        let (Self { allocations, placeholder: claims }, last) = (self, programs[id].last);
+        std::mem::swap(claims, &mut programs[id].claims);
+        claims.recheck(|allocation, claimed| {
+            let usage = allocations.entry(allocation).or_default();
+            claimed.refresh(|outdated| usage.give_up(streams, outdated, id, last));
+            claimed.take_back(|&Claim { ref bytes, writes, .. }| {
+                let asked = (allocation, bytes, writes);
+                usage.follow((streams, programs), asked, User::Program(id), after);
+                let claim =
+                    Interval { bytes: bytes.clone(), holder: Holder::Program(id), number: 0 };
+                usage.0[usize::from(writes)].insert(claim);
+            });
         });
-        programs[id].claims = claims;
+        std::mem::swap(claims, &mut programs[id].claims);
     }
 
     /// Ends the claims of a program that will not be launched again.
-    pub fn release(&mut self, streams: &Streams, programs: &mut Programs, id: ProgramId) {
-        let program = &mut programs[id];
-        let claims = std::mem::take(&mut program.claims);
-        claims.held().for_each(|used| self.give_up(streams, used, id, program.last));
-    }
-
-    /// Replaces a claim by the ticket of the program's `last` launch.
-    fn give_up(&mut self, streams: &Streams, used: Use, id: ProgramId, last: TimelinePoint) {
-        let Usage(sets) = self.allocations.get_mut(&used.resource).expect("it is claimed");
-        let set = &mut sets[usize::from(used.writes)];
-        set.remove(&used.range, Holder::Program(id));
-        if matters(streams, last) {
-            set.note(streams, used.range, last);
+    pub fn release(&mut self, streams: &Streams, programs: &Programs, id: ProgramId) {
+        let program = &programs[id];
+        for (allocation, claim) in program.claims.held() {
+            self.usage(allocation).give_up(streams, claim, id, program.last);
         }
     }
 
     /// Whether nothing unfinished conflicts with `used`, as far as a quick look can tell.
     #[inline]
     pub fn is_uncontested(&self, streams: &Streams, programs: &Programs, used: &Use) -> bool {
-        let Some(Usage([reads, writes])) = self.allocations.get(&used.resource) else {
+        let Some((Usage([reads, writes]), bytes)) =
+            self.allocations.get(&used.resource).zip(bytes_of(used))
+        else {
             return true;
         };
         let (mut asked, mut count) = (None, 0);
@@ -195,8 +215,8 @@ impl Hazards {
             count += usize::from(asked.replace(point) != Some(point));
             count <= FEW_HOLDERS && streams.is_done(point)
         };
-        writes.all_overlapping(&used.range, &mut has_finished)
-            && (!used.writes || reads.all_overlapping(&used.range, &mut has_finished))
+        writes.all_overlapping(&bytes, &mut has_finished)
+            && (!used.writes || reads.all_overlapping(&bytes, &mut has_finished))
     }
 
     /// Forgets an allocation that nothing can use any more.
