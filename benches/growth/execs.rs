@@ -53,6 +53,7 @@ pub const CASES: &[Case] = &[
     ("set_args and set_kernel, to other slices", |rig| {
         let took = update(rig, rig.adders()?, |exec, node, nth| {
             exec.set_args(node, (2, rig.cell(0).whole()))?;
+            exec.set_grid_and_args(node, ONE, (2, rig.cell(1).whole()))?;
             exec.set_kernel(node, &rig.add, ONE, (2, rig.cell(rig.size - 1 - nth).whole()))
         })?;
         rig.check(3).map(|()| took)

@@ -21,6 +21,18 @@ pub const CASES: &[Case] = &[
             adopted.into_iter().try_for_each(|buffer| buffer.into_vec().map(drop))
         })
     }),
+    ("wrap, wrap_mut and cast", |rig| {
+        let make = |_| Ok([rig.device.wrap(vec![1u32])?, rig.device.wrap_mut(vec![1u32])?]);
+        time(|| rig.many(make)?.iter().try_for_each(|[_, it]| it.cast::<u8>()?.to_vec().map(drop)))
+    }),
+    ("a node on each column of a matrix", |rig| {
+        let (buffer, mut graph) = (rig.device.zeros::<u32>(4 * rig.size)?, rig.graph());
+        let (matrix, edit) = (buffer.matrix(4, rig.size)?, |_: aqlgraph::TileMut<u32>| ());
+        time(|| {
+            rig.each(|nth| graph.task("edit", edit, (matrix.block(.., nth..=nth)?.whole(),)))?;
+            rig.stream.run(&graph.instantiate()?)
+        })
+    }),
     ("kernels, events and flags", |rig| {
         let (device, nothing) = (&rig.device, |_: &aqlgraph::Workgroup| ());
         let make = |_| Ok((device.kernel("nothing", nothing)?, device.event()?, device.flag()?));

@@ -7,7 +7,6 @@ use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::kernel::Module;
 use crate::pages::{Advice, Pages};
-use crate::timeline::{ValueTest, ValueWait};
 
 /// An allocation. Nothing keeps it for the work that uses it.
 pub struct Memory {
@@ -50,21 +49,6 @@ impl Memory {
     pub fn release_pages(&self) -> bool {
         !self.device.0.backend.is_hardware() && self.pages.advise(self.bytes, Advice::Discard)
     }
-}
-
-/// Reads a word that other threads and kernels may be writing.
-///
-/// # Safety
-/// An aligned word of 4 or 8 `bytes` is at `address`, in memory of this `kind`.
-pub unsafe fn read_word(
-    device: &Device,
-    kind: MemoryKind,
-    address: usize,
-    bytes: usize,
-) -> Result<u64> {
-    let word = ValueWait { kind, address, bytes, test: ValueTest::AtLeast, value: 0, mask: 0 };
-    // SAFETY: the caller vouches for the word.
-    unsafe { word.read(&device.0.backend) }
 }
 
 /// Keeps some of the host's own memory within the device's reach.

@@ -9,11 +9,11 @@ mod work;
 
 pub use memory::{
     Memory, Registration, can_reach, copy, free_bytes, gpu_facts, is_lost, load, properties,
-    read_word, set_grain, set_stack_bytes, share_with_peers, stack_bytes, variable,
+    set_grain, set_stack_bytes, share_with_peers, stack_bytes, variable,
 };
 pub use order::{
     backlog_visits, check_may_wait, check_process, follow, has_room, launch_unticketed, outcome,
-    release_after, try_launch, wait_for_room, wake_ups, without_limit, without_waiting,
+    release_after, try_launch, wait_for_room, wake_ups, without_limit,
 };
 pub use structure::{
     add_if, add_switch, add_while, clone_apart, dependencies, dependents, end_capture, has_edge,

@@ -1,6 +1,5 @@
 //! Order between streams, and between them and the caller.
 
-use crate::backend::UserCode;
 use crate::device::Device;
 use crate::error::Result;
 use crate::exec::Exec;
@@ -58,13 +57,6 @@ pub fn backlog_visits(device: &Device) -> u64 {
 /// Refuses a thread that no wait would be allowed on.
 pub fn check_may_wait() -> Result<()> {
     timeline::check_may_wait(u64::MAX, "the call")
-}
-
-/// Runs `calls`, any of which is refused with `WouldDeadlock` if it would wait.
-#[inline]
-pub fn without_waiting<R>(calls: impl FnOnce() -> R) -> R {
-    let _may_not_wait = UserCode::enter();
-    calls()
 }
 
 /// Returns at a moment when a submission to `stream` would not wait.

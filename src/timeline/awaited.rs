@@ -58,7 +58,7 @@ impl ValueWait {
     ///
     /// # Safety
     /// The word is aligned, and is memory of that kind.
-    pub(crate) unsafe fn read(&self, backend: &AnyBackend) -> Result<u64> {
+    pub(super) unsafe fn read(&self, backend: &AnyBackend) -> Result<u64> {
         if self.is_hidden(backend) {
             let mut word = [0u8; 8];
             let target = word.as_mut_ptr().expose_provenance();

@@ -140,6 +140,7 @@ impl Timeline {
                 let callbacks = &mut locked.state.streams[point.stream].callbacks;
                 if let Some(callback) = callback.take_if(|_| callbacks.pending() < limit) {
                     callbacks.register();
+                    locked.state.pending_callbacks += 1;
                     locked.watch(point, Wake::Callback(callback));
                 }
             });
@@ -165,6 +166,7 @@ impl Timeline {
             self.host_pool.unreserve();
             next = self.locked(|locked| {
                 locked.state.streams[stream].callbacks.note_return();
+                locked.state.pending_callbacks -= 1;
                 locked.free_if_spent(stream);
                 locked.state.streams[stream].callbacks.take_ready()
             });

@@ -58,13 +58,14 @@ impl Timeline {
 impl Locked<'_> {
     /// Gives tickets to the forked records of the launch that has just been added, and ends at `end`.
     pub(super) fn admit_records(&mut self, end: TimelinePoint, records: &[Arc<ForkedRecord>]) {
-        let State { streams, programs, faults, .. } = &mut *self.state;
+        let State { streams, programs, faults, unretired_ops, .. } = &mut *self.state;
         for record in records {
             let (id, mut after) =
                 (streams[end.stream].record_streams[record.chain], After::NOTHING);
             after.add(end);
             let number = streams[id].submitted + 1;
             streams[id].push(number, None, after, None);
+            *unretired_ops += 1;
             faults.admit((streams, programs), id);
             record.fence.get_or_init(|| streams[id].latest_fence());
         }

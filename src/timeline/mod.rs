@@ -116,6 +116,9 @@ struct State {
     /// 0, and then the handles of the pool signals that were last taken.
     handles: Vec<u64>,
     packets_published: u64,
+    /// The sums over all streams, kept up so that reading them costs nothing for idle ones.
+    unretired_ops: usize,
+    pending_callbacks: usize,
     /// How often a stream's backlog has been looked at. Tests of growth read it.
     backlog_visits: u64,
     /// Once the device has no handles, the streams that may still have work.
@@ -150,6 +153,8 @@ impl Timeline {
             )?,
             handles: vec![0],
             packets_published: 0,
+            unretired_ops: 0,
+            pending_callbacks: 0,
             backlog_visits: 0,
             closing: None,
             setup: Setup::Done,

@@ -44,6 +44,7 @@ impl Locked<'_> {
         // A backlogged operation is never done: its last ticket is published as it leaves.
         while let Some(op) = stream.ops.pop_front_if(|op| op.last_ticket <= done) {
             stream.launches.give_back(op.launch);
+            self.state.unretired_ops -= 1;
             if let Some(retained) = op.retained {
                 if let Some(program) = retained.last_of {
                     self.deferred.discard(self.state.programs.remove(program));

@@ -50,12 +50,8 @@ impl Timeline {
                 kernarg_bytes: self.kernargs.pooled_bytes(),
                 kernarg_flushes: self.kernargs.flushes(),
                 packets_published: state.packets_published,
-                pending_callbacks: state
-                    .streams
-                    .iter()
-                    .map(|stream| stream.callbacks.pending())
-                    .sum(),
-                unretired_launches: state.streams.iter().map(|stream| stream.ops.len()).sum(),
+                pending_callbacks: state.pending_callbacks,
+                unretired_launches: state.unretired_ops,
                 host_threads,
             }
         }))

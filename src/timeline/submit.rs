@@ -230,7 +230,10 @@ impl Locked<'_> {
             let renewed = if waits { stream.renew(replay) } else { None };
             let launch = match renewed {
                 Some(launch) => launch,
-                None => stream.push(point.number, Some(replay), After::NOTHING, None),
+                None => {
+                    self.state.unretired_ops += 1;
+                    stream.push(point.number, Some(replay), After::NOTHING, None)
+                }
             };
             self.go_straight(index, launch, &replay.commands);
         } else {
@@ -270,11 +273,12 @@ impl Locked<'_> {
         }
         let after = self.order(program, retained.as_deref(), point);
 
-        let State { streams, programs, faults, .. } = &mut *self.state;
+        let State { streams, programs, faults, unretired_ops, .. } = &mut *self.state;
         let replay = program.map(|id| programs[id].count_run(id, point));
         let may_start = after.iter().all(|&point| streams.is_done(point));
         let forked = retained.as_ref().map_or_else(Vec::new, |it| it.forked_records.clone());
         let launch = streams[index].push(number, replay, after, retained);
+        *unretired_ops += 1;
         faults.admit((streams, programs), index);
         self.admit_records(point, &forked);
         match replay.filter(|replay| may_start && self.can_go_straight(index, &replay.commands)) {
