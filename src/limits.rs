@@ -22,8 +22,8 @@ pub const MAX_WORKGROUP_ITEMS: usize = u16::MAX as usize;
 /// Bytes in one node's arguments, as in HIP. A slice takes 16, and chunks take 24.
 pub const MAX_ARGUMENT_BYTES: usize = 4096;
 
-/// Bytes in an offload bundle or code object that is passed without a length. One whose headers
-/// claim more is an [`ErrorKind::InvalidCode`](crate::ErrorKind::InvalidCode).
+/// Bytes in an offload bundle or code object that is compressed, or passed without a length. One
+/// whose headers claim more is an [`ErrorKind::InvalidCode`](crate::ErrorKind::InvalidCode).
 pub(crate) const MAX_IMAGE_BYTES: usize = i32::MAX as usize;
 
 /// Streams of one device, counting dropped ones that still have work.

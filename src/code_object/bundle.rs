@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use object::{LittleEndian, ReadRef, U64};
 
-use super::elf;
+use super::{compressed, elf};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::limits::MAX_IMAGE_BYTES;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 
 /// Far more than any compiler writes, so that a damaged table ends soon.
 const MAX_ENTRIES: u64 = 1024;
@@ -24,9 +23,9 @@ pub(crate) struct Entry<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Whether `image` starts as a bundle does, compressed or not.
+/// Whether `image` starts as a plain bundle does.
 pub(crate) fn is_bundle(image: &[u8]) -> bool {
-    starts_as_bundle(image)
+    starts_with(image, MAGIC)
 }
 
 pub(crate) fn entries(image: &[u8]) -> Result<Vec<Entry<'_>>> {
@@ -53,7 +52,15 @@ pub(crate) fn entries(image: &[u8]) -> Result<Vec<Entry<'_>>> {
 /// that is readable up to the first byte in which it differs from their magic numbers.
 pub unsafe fn image_at<'a>(start: *const u8) -> Result<&'a [u8]> {
     let image = Unbounded { start, lifetime: PhantomData };
-    let len = if starts_as_bundle(image) {
+    let len = if starts_with(image, compressed::MAGIC) {
+        let Some(len) = compressed::Header::of(image)?.file_bytes else {
+            refuse!(
+                InvalidCode,
+                "the compressed bundle is of version 1, which has no length. Load it from a file, or rebuild it"
+            );
+        };
+        len
+    } else if starts_with(image, MAGIC) {
         let (table, table_end) = table(image)?;
         let filled = table.iter().filter(|(_, range)| !range.is_empty());
         filled.map(|(_, range)| range.end).fold(table_end, u64::max)
@@ -66,10 +73,6 @@ pub unsafe fn image_at<'a>(start: *const u8) -> Result<&'a [u8]> {
     })
 }
 
-fn starts_as_bundle<'a>(image: impl ReadRef<'a>) -> bool {
-    starts_with(image, MAGIC) || starts_with(image, COMPRESSED_MAGIC)
-}
-
 /// Reads no further than the first byte that differs.
 pub(super) fn starts_with<'a>(image: impl ReadRef<'a>, magic: &[u8]) -> bool {
     (0..).zip(magic).all(|(offset, byte)| image.read_at::<u8>(offset) == Ok(byte))
@@ -79,12 +82,6 @@ type Row<'a> = (&'a str, Range<u64>);
 
 /// Each entry's id and place, and where the table ends.
 fn table<'a>(image: impl ReadRef<'a>) -> Result<(Vec<Row<'a>>, u64)> {
-    if starts_with(image, COMPRESSED_MAGIC) {
-        refuse!(
-            InvalidCode,
-            "the offload bundle is compressed. Rebuild it with --no-offload-compress"
-        );
-    }
     if !starts_with(image, MAGIC) {
         refuse!(InvalidCode, "the image is not an offload bundle");
     }

@@ -4,6 +4,7 @@
 //! the loaders that take it next trust the headers.
 
 pub(crate) mod bundle;
+pub(crate) mod compressed;
 mod elf;
 mod hidden;
 mod metadata;

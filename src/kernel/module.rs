@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::native::{Declared, Native};
 use super::{Function, Kernel, Signature};
 use crate::backend::LoadedCode;
+use crate::code_object::compressed::decompressed;
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::grid::Grid;
@@ -44,15 +45,17 @@ enum Stage {
 }
 
 impl Device {
-    /// Takes the code for this device from a clang offload bundle, or from a bare code object.
-    /// None of it runs, or reaches the system's loader, before the first [`Module::kernel`].
+    /// Takes the code for this device from a clang offload bundle, compressed or not, or from a bare
+    /// code object. None of it runs, or reaches the system's loader, before the first
+    /// [`Module::kernel`].
     ///
     /// # Errors
     /// [`InvalidCode`](crate::ErrorKind::InvalidCode) if `image` is malformed, and
     /// [`NotFound`](crate::ErrorKind::NotFound) if it has no code for this device.
     pub fn load(&self, image: &[u8]) -> Result<Module> {
         self.0.check_process()?;
-        self.0.backend.check_image(image)?;
+        let image = decompressed(image)?;
+        self.0.backend.check_image(&image)?;
         Ok(Module::new(self, Stage::Checked(image.into())))
     }
 }
@@ -66,7 +69,7 @@ impl Module {
     /// The image is as trustworthy as the program itself.
     pub(crate) unsafe fn load_now(device: &Device, image: &[u8]) -> Result<Self> {
         device.0.check_process()?;
-        Ok(Self::new(device, Stage::Loaded(device.0.backend.load(image)?)))
+        Ok(Self::new(device, Stage::Loaded(device.0.backend.load(&decompressed(image)?)?)))
     }
 
     /// Declares the kernel whose symbol is `name`, with the signature `S`.

@@ -179,7 +179,6 @@ fn files_of_the_wrong_kind_are_told_how_to_be_rebuilt() {
         (version_3, "-mcode-object-version=5"),
         (unlinked, "--genco"),
         (b"__global__ void f() {}".to_vec(), "--genco"),
-        (compile(&["--offload-arch=gfx90a", "--offload-compress"]), "--no-offload-compress"),
         (mislabelled, "entry for gfx90a holds code for gfx1030"),
     ] {
         assert_refused(gpu_code(&image, &mi210()), ErrorKind::InvalidCode, words);
@@ -195,6 +194,31 @@ fn an_image_without_a_length_is_measured_by_its_headers() {
     }
     // SAFETY: the text is readable up to where it differs from any magic number.
     assert_refused(unsafe { bundle::image_at(c"__".as_ptr().cast()) }, ErrorKind::InvalidCode, "");
+}
+
+#[test]
+fn a_compressed_bundle_is_unpacked_within_a_limit() {
+    use super::compressed::decompressed;
+
+    let by_clang = compile(&["--offload-arch=gfx90a", "--offload-compress"]);
+    assert!(gpu_code(&decompressed(&by_clang).unwrap(), &mi210()).is_ok());
+    // SAFETY: it is a whole image.
+    assert!(unsafe { bundle::image_at(by_clang.as_ptr()) }.unwrap() == by_clang);
+    for len in (4..by_clang.len()).step_by(97) {
+        assert_refused(decompressed(&by_clang[..len]), ErrorKind::InvalidCode, "cut short");
+    }
+
+    let stream = miniz_oxide::deflate::compress_to_vec_zlib(&BUNDLE, 1);
+    let version_3 = |claimed: usize| {
+        let sizes = [32 + stream.len(), claimed, 0].map(|size| (size as u64).to_le_bytes());
+        [b"CCOB\x03\0\0\0", sizes.as_flattened(), &stream].concat()
+    };
+    assert!(decompressed(&version_3(BUNDLE.len())).unwrap() == *BUNDLE);
+    for (claimed, words) in
+        [(BUNDLE.len() - 1, "damaged"), (BUNDLE.len() + 1, "damaged"), (1 << 40, "limit")]
+    {
+        assert_refused(decompressed(&version_3(claimed)), ErrorKind::InvalidCode, words);
+    }
 }
 
 #[test]
