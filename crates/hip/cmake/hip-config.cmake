@@ -1,27 +1,34 @@
-# find_package(hip) for aqlgraph. Configure with -DCMAKE_PREFIX_PATH=PREFIX/lib/aqlgraph.
+# find_package(hip) for aqlgraph.
 
-get_filename_component(_hip_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
-set(hip_INCLUDE_DIRS "${_hip_prefix}/include/aqlgraph")
-set(hip_LIBRARIES hip::host hip::device)
-set(hip_HIPCC_EXECUTABLE "${_hip_prefix}/bin/aqlgraph-hipcc")
+include("${CMAKE_CURRENT_LIST_DIR}/aqlgraph-places.cmake")
+foreach(_hip_name hip HIP)
+  set(${_hip_name}_INCLUDE_DIR "${_aqlgraph_headers}")
+  set(${_hip_name}_INCLUDE_DIRS "${_aqlgraph_headers}")
+  set(${_hip_name}_LIB_INSTALL_DIR "${_aqlgraph_libraries}")
+  set(${_hip_name}_BIN_INSTALL_DIR "${_aqlgraph_libraries}/rocm/bin")
+  set(${_hip_name}_LIBRARIES hip::host hip::device)
+  set(${_hip_name}_HIPCC_EXECUTABLE "${_aqlgraph_libraries}/rocm/bin/hipcc")
+  set(${_hip_name}_HIPCONFIG_EXECUTABLE "${_aqlgraph_libraries}/rocm/bin/hipconfig")
+endforeach()
 set(HIP_PLATFORM amd)
+set(HIP_COMPILER clang)
+set(HIP_RUNTIME rocclr)
 
-if(NOT TARGET hip::host)
-  # HIP's API, for any C or C++ compiler.
-  add_library(hip::host SHARED IMPORTED)
-  set_target_properties(hip::host PROPERTIES
-    IMPORTED_LOCATION "${_hip_prefix}/lib/aqlgraph/libamdhip64.so.6"
-    IMPORTED_SONAME libamdhip64.so.6
-    INTERFACE_COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__
-    INTERFACE_INCLUDE_DIRECTORIES "${hip_INCLUDE_DIRS}")
+# HIP's API, for any C or C++ compiler.
+_aqlgraph_import(hip::amdhip64 libamdhip64.so.6 "${_aqlgraph_headers}")
+_aqlgraph_interface(hip::host hip::amdhip64)
 
-  # Kernels, for which CMAKE_CXX_COMPILER must be aqlgraph-hipcc.
-  add_library(hip::device INTERFACE IMPORTED)
-  set_target_properties(hip::device PROPERTIES INTERFACE_LINK_LIBRARIES hip::host)
+# Kernels in C++ sources, for which CMAKE_CXX_COMPILER must be one of aqlgraph's.
+if(NOT TARGET hip::device)
+  _aqlgraph_interface(hip::device hip::host)
+  get_filename_component(_hip_compiler "${CMAKE_CXX_COMPILER}" REALPATH)
+  if(_hip_compiler MATCHES "/aqlgraph-hipcc$")
+    set(_hip_flags -xhip)
+  endif()
   foreach(_hip_target IN LISTS GPU_TARGETS AMDGPU_TARGETS)
-    set_property(TARGET hip::device APPEND PROPERTY INTERFACE_COMPILE_OPTIONS
-      "$<$<COMPILE_LANGUAGE:CXX>:--offload-arch=${_hip_target}>")
+    list(APPEND _hip_flags --offload-arch=${_hip_target})
   endforeach()
+  set_property(TARGET hip::device PROPERTY INTERFACE_COMPILE_OPTIONS
+    "$<$<COMPILE_LANGUAGE:CXX>:${_hip_flags}>")
+  unset(_hip_flags)
 endif()
-
-unset(_hip_prefix)

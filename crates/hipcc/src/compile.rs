@@ -18,10 +18,12 @@ use crate::flags::{self, Scope};
 use crate::gpu::Gpus;
 use crate::output;
 use crate::registration;
+use crate::relocatable;
 use crate::request::{Goal, Request, Sides};
+use crate::rocm::Role;
 use crate::source::{Language, Source};
 use crate::target;
-use crate::toolchain::{self, HIP_VERSION};
+use crate::toolchain::{self, hip_version};
 
 #[derive(Clone, Copy)]
 enum Pass<'a> {
@@ -130,8 +132,15 @@ impl<'a> Unit<'a> {
     fn host_and_device_code(&mut self, output: &Path) -> Result<()> {
         let (entries, bundle) = (self.device_code()?, self.scratch.join("device.hipfb"));
         fs::write(&bundle, bundle::pack(&entries))?;
-        let mut flags = ["-Xclang", "-fcuda-include-gpubinary", "-Xclang"].map(OsStr::new).to_vec();
-        flags.push(bundle.as_os_str());
+        let embed = joined("-fembed-offload-object=", &bundle);
+        let mut flags = vec![OsStr::new("-Xclang")];
+        if self.request.is_relocatable {
+            // The link could not read device code out of bitcode.
+            flags.extend([&embed, OsStr::new("-fno-lto")]);
+        } else {
+            flags.extend(["-fcuda-include-gpubinary", "-Xclang"].map(OsStr::new));
+            flags.push(bundle.as_os_str());
+        }
         if entries.iter().all(|entry| entry.code.is_empty()) {
             return self.last_pass(Pass::Host, &flags, output);
         }
@@ -159,32 +168,31 @@ impl<'a> Unit<'a> {
             // Clang would say only that some command was not found.
             toolchain::find_tool(&self.session.clang, "lld")?;
         }
-        let mut entries = vec![Entry::cpu(self.cpu_code()?)];
+        let is_relocatable = self.request.is_relocatable;
+        let mut entries = vec![self.cpu_code()?];
         for target in &self.gpus.targets {
             let path = self.scratch.join("gpu.hsaco");
             let mut command = self.clang(Pass::Gpu(target))?;
+            command.args(is_relocatable.then_some("-emit-llvm"));
             self.run(command.args(["-c", "-o"]).arg(&path))?;
-            entries.push(Entry::gpu(target, fs::read(&path)?));
+            let entry = if is_relocatable { relocatable::entry } else { Entry::gpu };
+            entries.push(entry(target, fs::read(&path)?));
         }
         Ok(entries)
     }
 
-    fn cpu_code(&mut self) -> Result<Vec<u8>> {
-        let (ir, library) = (self.scratch.join("gcn.ll"), self.scratch.join("device.so"));
+    fn cpu_code(&mut self) -> Result<Entry> {
+        let ir = self.scratch.join("gcn.ll");
         let mut command = self.clang(Pass::Cpu)?;
         self.run(command.args(cpu::FRONT_END_FLAGS).arg("-o").arg(&ir))?;
-        let tuning = self.request.flags(&[Scope::Device]).filter(|flag| flags::tunes_code(flag));
-        let job = cpu::Job {
-            clang: &self.session.clang,
-            opt: &toolchain::find_tool(&self.session.clang, "opt")?,
-            ir: &ir,
-            output: &library,
-            scratch: &self.scratch,
-            reports_schedules: self.request.reports_schedules,
-            flags: &tuning.map(OsString::from).collect::<Vec<_>>(),
-        };
-        cpu::build(&job).with_context(|| self.source.path.clone())?;
-        Ok(fs::read(&library)?)
+        if let Some(path) = &self.request.device_ir {
+            output::write(path, &fs::read(&ir)?)?;
+        }
+        if self.request.is_relocatable {
+            return Ok(relocatable::entry(relocatable::CPU, fs::read(&ir)?));
+        }
+        let library = self.session.cpu_library(&ir, &self.scratch);
+        library.map(Entry::cpu).with_context(|| self.source.path.clone())
     }
 
     /// Runs the pass that writes what the user asked for.
@@ -205,7 +213,9 @@ impl<'a> Unit<'a> {
         let (request, language) = (self.request, &self.source.language);
         let headers = self.headers()?;
         let mut command = Command::new(&self.session.clang);
-        command.args(["-Qunused-arguments", "-O3", "-D__HIP_PLATFORM_AMD__"]);
+        command.args(["-Qunused-arguments", "-D__HIP_PLATFORM_AMD__"]);
+        let is_plain_clang = request.role == Role::Clang && matches!(pass, Pass::Host);
+        command.args((!is_plain_clang).then_some("-O3"));
         command.args(io::stderr().is_terminal().then_some("-fcolor-diagnostics"));
         if language.is_cpp() {
             command.arg(format!("-std={}", request.cpp_standard.as_deref().unwrap_or("gnu++17")));
@@ -215,10 +225,11 @@ impl<'a> Unit<'a> {
         if *language == Language::Hip {
             // Naming the headers' place as ROCm's keeps clang from looking for another.
             command.arg(joined("--rocm-path=", &headers));
-            command.arg(format!("--hip-version={HIP_VERSION}"));
+            command.arg(format!("--hip-version={}", hip_version()));
             // The new offload driver leaves kernels to be registered at link time.
             command.arg("--no-offload-new-driver");
             command.args(["-fuse-cuid=none", "-Xclang", &format!("-cuid={}", self.id)]);
+            command.args(request.is_relocatable.then_some("-fgpu-rdc"));
             self.select_target(pass, &mut command);
         } else if request.has("-fgpu-default-stream=per-thread") {
             command.arg("-DHIP_API_PER_THREAD_DEFAULT_STREAM");
@@ -260,7 +271,8 @@ impl<'a> Unit<'a> {
     fn headers(&self) -> Result<PathBuf> {
         match self.request.rocm_path.as_ref().map(|rocm| rocm.join("include")) {
             Some(headers) if headers.join("hip/hip_runtime.h").exists() => Ok(headers),
-            _ => self.session.prefix.headers(),
+            _ if self.request.role == Role::Own => self.session.prefix.headers(),
+            _ => Ok(self.session.prefix.rocm()?.join("include")),
         }
     }
 
@@ -279,6 +291,24 @@ impl<'a> Unit<'a> {
     }
 }
 
-fn joined(flag: &str, path: &Path) -> OsString {
+impl Session<'_> {
+    /// The shared object for the CPU that `ir`, a GPU's, becomes.
+    pub fn cpu_library(&self, ir: &Path, scratch: &Path) -> Result<Vec<u8>> {
+        let library = scratch.join("device.so");
+        let tuning = self.request.flags(&[Scope::Device]).filter(|flag| flags::tunes_code(flag));
+        cpu::build(&cpu::Job {
+            clang: &self.clang,
+            opt: &toolchain::find_tool(&self.clang, "opt")?,
+            ir,
+            output: &library,
+            scratch,
+            reports_schedules: self.request.reports_schedules,
+            flags: &tuning.map(OsString::from).collect::<Vec<_>>(),
+        })?;
+        Ok(fs::read(&library)?)
+    }
+}
+
+pub fn joined(flag: &str, path: &Path) -> OsString {
     [flag.as_ref(), path.as_os_str()].into_iter().collect()
 }

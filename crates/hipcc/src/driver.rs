@@ -6,12 +6,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::compile::Compiler;
+use crate::compile::{Compiler, joined};
 use crate::diagnostics::Reported;
 use crate::flags::Scope;
+use crate::output;
+use crate::relocatable::DeviceCode;
 use crate::request::{Goal, Input, Request, Sides};
-use crate::source::Source;
-use crate::toolchain::{self, HIP_VERSION, Prefix};
+use crate::rocm::Role;
+use crate::source::{Language, Source};
+use crate::toolchain::{self, Prefix, hip_version};
 
 /// What every step of one run works with.
 pub struct Session<'a> {
@@ -37,30 +40,46 @@ pub fn run(request: &Request, input: &[u8], is_interrupted: &dyn Fn() -> bool) -
     }
     let clang = toolchain::find_clang()?;
     if request.goal == Goal::Version {
-        let version = env!("CARGO_PKG_VERSION");
-        writeln!(io::stdout(), "aqlgraph-hipcc {version}\nHIP version: {HIP_VERSION}")?;
-        return succeed(Command::new(clang).arg("--version"));
+        return print_version(&clang, request.role);
     }
+    let prefix = Prefix::of_this_program()?;
     if request.inputs.is_empty() {
         let is_query = |word: &String| {
             ["-print-", "--print-", "-dump"].iter().any(|start| word.starts_with(start))
         };
         ensure!(request.verbose || request.words.iter().any(is_query), "no input files");
-        return succeed(Command::new(clang).args(&request.words));
+        // CMake takes ROCm's place from what clang says here.
+        let rocm = prefix.rocm().map(|rocm| joined("--rocm-path=", &rocm));
+        return succeed(Command::new(clang).args(rocm).args(&request.words));
     }
-    check_files(request)?;
+    let links_device_code = request.sides == Sides::Device && request.sources().next().is_none();
+    if !links_device_code {
+        check_files(request)?;
+    }
 
     let scratch = tempfile::Builder::new()
         .prefix("aqlgraph-hipcc-")
         .tempdir()
         .context("cannot make a temporary directory (see TMPDIR)")?;
-    let prefix = Prefix::of_this_program()?;
     let session = Session { request, clang, prefix, scratch: scratch.path(), is_interrupted };
+    if links_device_code {
+        let output = request.output.as_deref().unwrap_or(Path::new("a.hsaco"));
+        return output::write(output, &DeviceCode::gather(&session, &[])?.link(&session)?);
+    }
     let compiler = Compiler::new(&session, input)?;
     let objects = (request.sources().enumerate())
         .map(|(index, source)| compiler.compile(source, index))
         .collect::<Result<Vec<_>>>()?;
     if request.goal == Goal::Link { session.link(&objects) } else { Ok(()) }
+}
+
+/// Build systems take the first version that they see for HIP's, or from ROCm's clang for clang's.
+fn print_version(clang: &Path, role: Role) -> Result<()> {
+    if role != Role::Clang {
+        writeln!(io::stdout(), "HIP version: {}", hip_version())?;
+    }
+    succeed(Command::new(clang).arg("--version"))?;
+    Ok(writeln!(io::stdout(), "aqlgraph-hipcc {}", env!("CARGO_PKG_VERSION"))?)
 }
 
 fn check_files(request: &Request) -> Result<()> {
@@ -88,7 +107,8 @@ fn check_files(request: &Request) -> Result<()> {
         count => ensure!(request.output.is_none(), "-o names one file, but {count} would be made"),
     }
     ensure!(
-        request.sides != Sides::Host || request.goal != Goal::Link,
+        (request.sides, request.goal) != (Sides::Host, Goal::Link)
+            || request.sources().all(|source| source.language != Language::Hip),
         "a program without device code could not launch its kernels: compile host code with -c"
     );
     Ok(())
@@ -109,7 +129,7 @@ impl Session<'_> {
         let mut command = Command::new(&self.clang);
         command.args(["--driver-mode=g++", "-Qunused-arguments"]);
         command.args(request.flags(&[Scope::Host])).args(request.verbose.then_some("-v"));
-        let is_partial = request.has("-r");
+        let is_partial = request.has("-r") || request.has("--emit-static-lib");
         if !is_partial {
             let libraries = self.prefix.libraries()?;
             ensure!(
@@ -118,8 +138,11 @@ impl Session<'_> {
                 libraries.display()
             );
             // New tags make it a RUNPATH, which LD_LIBRARY_PATH can override.
-            command.arg("-Wl,--enable-new-dtags").arg("-L").arg(&libraries);
-            command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&libraries);
+            search(command.arg("-Wl,--enable-new-dtags"), &libraries);
+        }
+        if !is_partial {
+            let code = DeviceCode::gather(self, objects)?;
+            command.args((!code.is_empty()).then(|| code.embed(self)).transpose()?);
         }
         let mut objects = objects.iter();
         for input in &request.inputs {
@@ -129,6 +152,10 @@ impl Session<'_> {
             };
         }
         if !is_partial {
+            // After the user's directories, which may hold AMD's own.
+            if request.role != Role::Own {
+                search(&mut command, &self.prefix.rocm()?.join("lib"));
+            }
             command.args(["-lamdhip64", "-pthread"]);
         }
         if let Some(output) = &request.output {
@@ -139,7 +166,12 @@ impl Session<'_> {
     }
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
+/// Has both the link and the program look for libraries in `directory`.
+fn search(link: &mut Command, directory: &Path) {
+    link.arg("-L").arg(directory).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(directory);
+}
+
+pub fn succeed(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
     let status = command.status().with_context(|| format!("cannot run {program}"))?;
     ensure!(status.code().is_some(), "{program} was stopped by {status}");

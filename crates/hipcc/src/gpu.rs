@@ -12,6 +12,8 @@ use crate::toolchain::{self, Prefix};
 
 /// Stands for the GPUs of this machine.
 const NATIVE: &str = "native";
+/// What ROCm's tools call the host's processor.
+pub const HOST_AGENT: &str = "gfx000";
 
 /// Clangs before it do some 64-bit unsigned divisions in 32 bits, in the pass that these flags spare them.
 const FIRST_RIGHT_DIVISION: u32 = 20;
@@ -77,9 +79,12 @@ impl Gpus {
                  llvm-22`) or ROCm's own, by setting AQLGRAPH_CLANG"
             );
         }
-        let work_rounds = if version < FIRST_RIGHT_DIVISION { WHOLE_DIVISIONS } else { &[] };
-        Ok(Self { targets, libraries, work_rounds })
+        Ok(Self { targets, libraries, work_rounds: work_rounds(version) })
     }
+}
+
+pub fn work_rounds(clang_version: u32) -> &'static [&'static str] {
+    if clang_version < FIRST_RIGHT_DIVISION { WHOLE_DIVISIONS } else { &[] }
 }
 
 /// Whether clang knows of gfx12's hazard with scalar registers. Its version does not say, since
@@ -93,14 +98,13 @@ fn waits_for_scalar_registers(session: &Session) -> Result<bool> {
     Ok(String::from_utf8_lossy(&output.stdout).contains("s_wait_alu"))
 }
 
-fn native_targets(prefix: &Prefix) -> Result<Vec<String>> {
+pub fn native_targets(prefix: &Prefix) -> Result<Vec<String>> {
     let context = "--offload-arch=native: `aqlgraph devices --targets` failed";
     let output =
         Command::new(prefix.command()).args(["devices", "--targets"]).output().context(context)?;
     ensure!(output.status.success(), "{context}: {}", String::from_utf8_lossy(&output.stderr));
-    // gfx000 is the CPU.
     let list = String::from_utf8_lossy(&output.stdout);
-    list.lines().filter(|&target| target != "gfx000").map(canonical_target).collect()
+    list.lines().filter(|&target| target != HOST_AGENT).map(canonical_target).collect()
 }
 
 fn find_libraries(request: &Request) -> Result<Option<PathBuf>> {

@@ -12,7 +12,9 @@ mod flags;
 mod gpu;
 mod output;
 mod registration;
+mod relocatable;
 mod request;
+mod rocm;
 mod source;
 mod target;
 mod toolchain;
@@ -27,6 +29,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use diagnostics::Reported;
 use request::Request;
+use rocm::Role;
 
 fn main() -> ExitCode {
     // A signal is acted on last, so that the temporary files are removed first.
@@ -44,7 +47,14 @@ fn main() -> ExitCode {
 }
 
 fn run(signal: &Arc<AtomicUsize>) -> Result<()> {
-    let request = Request::parse(arguments::expand(std::env::args_os().skip(1))?)?;
+    let mut arguments = std::env::args_os();
+    let role = Role::named(&arguments.next().unwrap_or_default());
+    let words = arguments::expand(arguments)?;
+    let request = match role {
+        Role::Config => return rocm::config(&words),
+        Role::Enumerator => return rocm::enumerate(&words),
+        _ => Request::parse(role, words)?,
+    };
     let input = driver::standard_input(&request)?;
     for number in [SIGINT, SIGTERM] {
         signal_hook::flag::register_usize(number, Arc::clone(signal), number as usize)?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::flags::{self, Scope};
 use crate::gpu;
+use crate::rocm::Role;
 use crate::source::{Language, Source};
 
 /// The step to stop after. Of several, the earliest wins.
@@ -50,6 +51,7 @@ pub struct Dependencies {
 
 #[derive(Debug, Default)]
 pub struct Request {
+    pub role: Role,
     pub goal: Goal,
     pub sides: Sides,
     pub inputs: Vec<Input>,
@@ -61,6 +63,10 @@ pub struct Request {
     pub rocm_path: Option<PathBuf>,
     pub device_library_path: Option<PathBuf>,
     pub unit_id: Option<String>,
+    /// Where the CPU's device code is to be kept as clang wrote it.
+    pub device_ir: Option<PathBuf>,
+    /// `-fgpu-rdc`: device code is linked across sources.
+    pub is_relocatable: bool,
     pub without_bundle: bool,
     pub verbose: bool,
     pub reports_schedules: bool,
@@ -71,8 +77,8 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn parse(words: Vec<String>) -> Result<Self> {
-        let mut request = Self::default();
+    pub fn parse(role: Role, words: Vec<String>) -> Result<Self> {
+        let mut request = Self { role, ..Self::default() };
         let mut rest = words.iter().map(String::as_str);
         while let Some(word) = rest.next() {
             if word == "-" || !word.starts_with('-') {
@@ -117,7 +123,7 @@ impl Request {
         let is_built = [".o", ".a", ".so"].iter().any(|end| path.ends_with(end));
         let named = self.language.clone().filter(|_| !is_built);
         let path = path.to_owned();
-        self.inputs.push(match named.or_else(|| Language::of_file(&path)) {
+        self.inputs.push(match named.or_else(|| Language::of_file(&path, self.role)) {
             Some(language) => Input::Source(Source { path, language }),
             None if path == "-" => bail!("name the language of standard input, as in `-x hip -`"),
             None => Input::File(path),
@@ -150,12 +156,10 @@ impl Request {
             "-MP" | "-MG" => self.dependencies.flags.push(flag.to_owned()),
             "-v" | "--verbose" => self.verbose = true,
             // These change how hipcc goes about it, and not what a program does.
-            "--hip-link" | "--offload-compress" | "--no-offload-compress" | "-fno-gpu-rdc" => {}
+            "--hip-link" | "--offload-compress" | "--no-offload-compress" => {}
             "-save-temps" | "--save-temps" | "-###" => bail!("{flag} is not supported; try -v"),
-            "-fgpu-rdc" | "-fcuda-rdc" => bail!(
-                "{flag} is not supported: device code cannot refer to another source file. \
-                 Remove the flag, and define shared __device__ functions in a header"
-            ),
+            "-fgpu-rdc" | "-fcuda-rdc" => self.is_relocatable = true,
+            "-fno-gpu-rdc" | "-fno-cuda-rdc" => self.is_relocatable = false,
             "-static" | "-static-pie" => {
                 bail!("{flag} is not supported: the HIP library is a shared library")
             }
@@ -192,6 +196,7 @@ impl Request {
             }
             // AMD's clang alone has it, and it changes no output.
             "-parallel-jobs" => {}
+            "--keep-device-ir" => self.device_ir = Some(value.into()),
             "-cuid" => self.unit_id = Some(value.to_owned()),
             "-Xarch_host" => self.hand_on(Scope::Host, &[value]),
             "-Xarch_device" if flags::scope(value) == Scope::Gpu => {

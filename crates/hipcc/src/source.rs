@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::rocm::Role;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Language {
     Hip,
@@ -19,13 +21,14 @@ impl Language {
     }
 
     /// `None` for a file that is left to the linker.
-    pub fn of_file(path: &str) -> Option<Self> {
+    pub fn of_file(path: &str, role: Role) -> Option<Self> {
         let extension = Path::new(path).extension()?.to_str()?;
         Self::named(match extension {
             "c" => "c",
             "s" => "assembler",
             "S" => "assembler-with-cpp",
             _ => match extension.to_ascii_lowercase().as_str() {
+                "cpp" | "cc" | "cxx" | "c++" | "c" if role == Role::Clang => "c++",
                 "hip" | "cu" | "cpp" | "cc" | "cxx" | "c++" | "c" => "hip",
                 _ => "none",
             },

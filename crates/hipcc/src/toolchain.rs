@@ -5,8 +5,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub const HIP_VERSION: &str = "6.2.0";
-
 const CLANG_VARIABLE: &str = "AQLGRAPH_CLANG";
 const OLDEST_CLANG: u32 = 16;
 /// The highest suffix that is looked for. At two releases a year, it lasts for decades.
@@ -14,16 +12,32 @@ const NEWEST_CLANG: u32 = 80;
 const ADVICE: &str = "Install clang, lld and LLVM (on Debian or Ubuntu: \
     `apt install clang-22 lld-22 llvm-22`), or set AQLGRAPH_CLANG to the path of clang";
 
+/// As `major.minor.patch`.
+pub fn hip_version() -> String {
+    let header = include_str!("../../hip/include/hip/hip_version.h");
+    let number = |part| {
+        let start = format!("#define HIP_VERSION_{part} ");
+        header.lines().find_map(|line| line.strip_prefix(&start)).expect("the header defines it")
+    };
+    ["MAJOR", "MINOR", "PATCH"].map(number).join(".")
+}
+
+/// Whether `program` is this driver under another name, as the clang of the ROCm directory is.
+fn is_driver(program: &Path) -> bool {
+    program.canonicalize().is_ok_and(|real| real.ends_with(env!("CARGO_PKG_NAME")))
+}
+
 /// The clang that the user chose, else the plain one if it is new enough, else the newest.
 pub fn find_clang() -> Result<PathBuf> {
     if let Some(name) = std::env::var_os(CLANG_VARIABLE).filter(|name| !name.is_empty()) {
         let context = || format!("{CLANG_VARIABLE} is {}", name.display());
         let path = which::which(&name).with_context(context)?;
+        ensure!(!is_driver(&path), "{}, which is this driver and not clang", context());
         check_version(&path).with_context(context)?;
         return Ok(path);
     }
     let mut found = String::new();
-    if let Ok(path) = which::which("clang") {
+    if let Some(path) = which::which_all("clang").into_iter().flatten().find(|it| !is_driver(it)) {
         match check_version(&path) {
             Ok(()) => return Ok(path),
             Err(error) => found = format!(" ({}: {error:#})", path.display()),
@@ -81,6 +95,11 @@ impl Prefix {
 
     pub fn libraries(&self) -> Result<PathBuf> {
         self.directory("lib/aqlgraph", "libamdhip64.so")
+    }
+
+    /// Laid out as ROCm is. Only here are the libraries that stand for AMD's own, such as hipBLAS.
+    pub fn rocm(&self) -> Result<PathBuf> {
+        self.directory("lib/aqlgraph/rocm", "include/hip")
     }
 
     fn directory(&self, name: &str, witness: &str) -> Result<PathBuf> {

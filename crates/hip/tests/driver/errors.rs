@@ -21,7 +21,7 @@ fn bad_command_lines_are_explained() {
         ("-c a.c -o nowhere/a.o", "nowhere/a.o"),
         ("-c a.c --no-such-flag", "--no-such-flag"),
         ("-c loop", "no source files"),
-        ("a.c -fgpu-rdc", "-fgpu-rdc is not supported"),
+        ("--genco loop", "no input has device code that was compiled with -fgpu-rdc"),
         ("a.c -static", "-static is not supported"),
         ("a.c --offload-arch=sm_80", "`sm_80` is not an AMD GPU"),
         ("--genco a.c", "a.c has no device code"),

@@ -50,7 +50,7 @@ fn a_prefix_replaces_an_older_one_shadows_nothing_and_can_move() {
     fs::remove_file(&link).unwrap();
     fs::rename(&driver, &link).unwrap();
     let alone = stderr_of_failure(&mut project.command(&format!("{} count.c", quoted(&link))));
-    assert_contains(&alone, "hip_runtime.h is missing. Run `scripts/install PREFIX`");
+    assert_contains(&alone, "include/hip is missing. Run `scripts/install PREFIX`");
 }
 
 #[test]

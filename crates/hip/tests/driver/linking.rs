@@ -1,7 +1,7 @@
 //! Several sources, objects, archives, shared libraries and modules.
 
-use crate::support::stdout;
-use crate::{MAIN, Project, UNIT, assert_contains, unit};
+use crate::support::{stdout, test_file};
+use crate::{MAIN, Project, UNIT, assert_contains, quoted, unit};
 
 #[test]
 fn sources_of_one_name_keep_their_own_static_kernels() {
@@ -82,4 +82,12 @@ fn genco_writes_a_module_that_a_c_program_loads() {
     project.compile("--genco module.hip");
     project.compile("loader.c -o loader");
     assert_eq!(project.run("loader"), "42");
+}
+
+/// `released.hip` says how the object was made.
+#[test]
+fn an_object_of_the_first_release_links_and_runs() {
+    let project = Project::with(&[]);
+    project.compile(&quoted(&test_file("driver/released.o")));
+    assert_eq!(project.run("a.out"), "shared 32640, shuffled 2016, chained 500, counted 3\n");
 }

@@ -6,6 +6,7 @@ mod flags;
 mod gpu;
 mod install;
 mod linking;
+mod rocm;
 #[path = "../../../../tests/simulated_driver/harness.rs"]
 mod simulated_driver;
 #[path = "../support/mod.rs"]

@@ -34,19 +34,6 @@ fn textures_and_surfaces_in_kernels() {
 }
 
 #[test]
-fn host_functions_that_the_library_lacks() {
-    assert_refused(
-        "#include <hip/hiprtc.h>
-        struct Guard { ~Guard(); };
-        int main() {
-            Guard cleans_up_after_exceptions;
-            return hiprtcVersion(0, 0);
-        }",
-        &["aqlgraph has no run-time compiler"],
-    );
-}
-
-#[test]
 fn groups_and_masks_that_do_not_fit_the_device() {
     assert_refused(
         "#include <hip/hip_cooperative_groups.h>

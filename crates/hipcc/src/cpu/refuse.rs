@@ -130,8 +130,8 @@ fn problem(symbol: &str, original: &str, module: &Module, source: &Module) -> Op
     } else {
         let name = readable(original);
         format!(
-            "uses {name}, which this source does not define. Device code is not linked across \
-             sources (-fgpu-rdc), so move the definition to a header"
+            "uses {name}, which this source does not define. Move the definition to a header, or \
+             compile every source with -fgpu-rdc"
         )
     })
 }
