@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use crate::aql::{Body, KernelDispatch, Packet, Scope};
+use crate::aql::{Body, KernelDispatch, Packet, PacketType, Scope};
 use crate::error::Cause;
 use crate::grid::{Extent, Operands};
 use crate::unique::unique_id;
@@ -62,7 +62,8 @@ pub(crate) struct Code {
     pub id: u64,
     /// How fast its workgroups were when it last ran outside a graph.
     pub pace: Pace,
-    /// Whether its workgroups may wait for each other, so that they must start in order.
+    /// Whether its workgroups may wait for each other, so that they must start in order, or for
+    /// other work.
     pub may_wait: bool,
     pub resources: Resources,
 }
@@ -121,6 +122,15 @@ impl Code {
     #[inline]
     pub fn of(packet: &Packet) -> *const Self {
         std::ptr::with_exposed_provenance(packet.dispatch().kernel as usize)
+    }
+
+    /// # Safety
+    /// The packets are for the CPU device, and their kernels are alive.
+    #[inline]
+    pub unsafe fn any_waits(packets: &[Packet]) -> bool {
+        let mut dispatches = packets.iter().filter(|packet| packet.is(PacketType::KernelDispatch));
+        // SAFETY: as the caller promises.
+        dispatches.any(|packet| unsafe { (*Self::of(packet)).may_wait })
     }
 }
 

@@ -18,6 +18,7 @@ mod tuner;
 mod variant;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use block::{Block, Pass, Shape};
 pub(crate) use catalog::{Catalog, describe, through_bodies};
@@ -75,6 +76,8 @@ pub(crate) struct CommandBuffer {
     /// Whether a launch may take fewer queues than are wanted: it is one block, with no fixed plan.
     pub may_narrow: bool,
     is_one_block: bool,
+    /// Relaxed: it is set before a launch is submitted, and read under the engine's lock.
+    may_wait: AtomicBool,
 }
 
 impl CommandBuffer {
@@ -104,6 +107,7 @@ impl CommandBuffer {
             fork_queues: target.fork_queues(lanes),
             is_indirect: target.indirect,
             is_one_block,
+            may_wait: AtomicBool::new(false),
         })
     }
 
@@ -111,6 +115,16 @@ impl CommandBuffer {
     #[inline]
     pub fn is_one_block(&self) -> bool {
         self.is_one_block
+    }
+
+    /// Whether it has, or has had, a kernel that [may wait](Code::may_wait).
+    #[inline]
+    pub fn may_wait(&self) -> bool {
+        self.may_wait.load(Ordering::Relaxed)
+    }
+
+    pub fn note_waiting_kernel(&self) {
+        self.may_wait.store(true, Ordering::Relaxed);
     }
 
     pub fn strand_count(&self) -> usize {

@@ -6,7 +6,7 @@ use super::events::EventNodes;
 use super::scratch::Scratch;
 use super::{order, partition};
 use crate::action::encode::Encoder;
-use crate::command_buffer::{Catalog, CommandBuffer, Footprint, Lanes, PacketLocation};
+use crate::command_buffer::{Catalog, Code, CommandBuffer, Footprint, Lanes, PacketLocation};
 use crate::device::Device;
 use crate::error::{ErrorKind, Result};
 use crate::graph::flatten::Flat;
@@ -76,6 +76,7 @@ impl Lowered {
             arms: flat.conditional_arms(),
         };
         let encoder = Encoder { backend: &*device.0.backend, scratch };
+        let mut may_wait = false;
         let commands = CommandBuffer::new(
             partition,
             Arc::new(catalog),
@@ -86,8 +87,13 @@ impl Lowered {
                 // SAFETY: the command buffer has the pool, and has never been launched.
                 encoder.write_args(action, unsafe { block.bytes_mut() });
                 encoder.write_packets(action, node, block.address(), slots);
+                // SAFETY: the action has its kernel.
+                may_wait |= !device.0.backend.is_hardware() && unsafe { Code::any_waits(slots) };
             },
         )?;
+        if may_wait {
+            commands.note_waiting_kernel();
+        }
         // SAFETY: as above.
         unsafe { device.0.kernargs.flush(kernargs.iter().copied()) };
         Ok(Self { commands: Arc::new(commands), kernargs, events, orders })

@@ -220,7 +220,8 @@ impl Locked<'_> {
         forks.strands[walk.strand.index()].side = Some(Side { stream, first, count });
         forks.on_device.push(walk.strand);
         let streams = &mut self.state.streams;
-        streams[stream].primary_queue = queues.of_lane(streams[walk.stream].primary_queue, first);
+        let queue = queues.of_lane(streams[walk.stream].home_queue, first);
+        streams[stream].settle_on(queue);
     }
 
     fn open_side_stream(&mut self, parent: StreamId) -> Result<StreamId> {

@@ -47,6 +47,7 @@ impl Locked<'_> {
         let other = &self.state.streams[point.stream];
         if point.number > other.tickets.published
             || !other.owed.is_empty()
+            || self.state.detours.is_holding(point.stream)
             || self.state.faults.loss().is_some()
         {
             return Err(Stall::Ticket(point));

@@ -14,6 +14,7 @@ mod backlog;
 mod blocking;
 mod completion;
 mod deferred;
+mod detours;
 mod failure;
 mod forked_records;
 mod forks;
@@ -111,6 +112,7 @@ struct State {
     hazards: Hazards,
     faults: Faults,
     stalls: Stalls,
+    detours: detours::Detours,
     values: ValueWaits,
     signals: SignalPool,
     /// 0, and then the handles of the pool signals that were last taken.
@@ -145,6 +147,7 @@ impl Timeline {
             hazards: Hazards::default(),
             faults: Faults::default(),
             stalls: Stalls::new(queues.len()),
+            detours: detours::Detours::default(),
             values: ValueWaits::default(),
             signals: SignalPool::new(
                 Arc::clone(&signals),

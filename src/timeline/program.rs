@@ -10,7 +10,8 @@ use super::fault::Settled;
 use super::hazard::Claims;
 use super::wait::watch::Wake;
 use super::{Locked, Retained, State, Timeline, TimelinePoint};
-use crate::command_buffer::{CommandBuffer, Footprint, Patch};
+use crate::aql::Packet;
+use crate::command_buffer::{Code, CommandBuffer, Footprint, Patch};
 
 /// An exec keeps it as a plain number, in an atomic.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -113,9 +114,19 @@ impl Timeline {
 
     /// Hands `patches` to the program's next launch.
     pub fn stage(&self, id: ProgramId, mut patches: Vec<Patch>) {
-        self.locked(|locked| match &mut locked.state.programs[id].staged {
-            staged if staged.is_empty() => *staged = patches,
-            staged => staged.append(&mut patches),
+        // SAFETY: a patch has its node's new version, and so its kernel.
+        let waits = |&words| unsafe { Code::any_waits(&[Packet::from_words(words)]) };
+        let may_wait =
+            !self.backend.is_hardware() && patches.iter().flat_map(|it| &it.packets).any(waits);
+        self.locked(|locked| {
+            let program = &mut locked.state.programs[id];
+            if may_wait {
+                program.commands.note_waiting_kernel();
+            }
+            match &mut program.staged {
+                staged if staged.is_empty() => *staged = patches,
+                staged => staged.append(&mut patches),
+            }
         });
     }
 

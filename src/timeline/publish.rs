@@ -10,7 +10,7 @@ use super::wait::stalls::Scarce;
 use super::{Locked, State, StreamId};
 use crate::aql::{Body, Indirect, Packet, PacketType, Scope};
 use crate::backend::Launch;
-use crate::command_buffer::{CommandBuffer, EXIT, Segment, Strand, Variant, with_signals};
+use crate::command_buffer::{Code, CommandBuffer, EXIT, Segment, Strand, Variant, with_signals};
 use crate::queue::Batch;
 
 impl<'a> Locked<'a> {
@@ -92,6 +92,9 @@ impl<'a> Locked<'a> {
             self.complete_by_hand(index);
             return Ok(());
         }
+        // SAFETY: the launch keeps its kernels.
+        let may_wait = !self.timeline.backend.is_hardware() && unsafe { Code::any_waits(packets) };
+        self.find_way(index, 1, may_wait)?;
         let primary = self.state.streams[index].primary_queue;
         self.check_own_room(index, packets.len() + 1)?;
         let mut batch = self.reserve(primary, packets.len() + 1, launch.as_ptr())?;
@@ -135,6 +138,7 @@ impl<'a> Locked<'a> {
             2.. if commands.may_narrow && self.others_fill_workers(index) => 1,
             lanes => lanes,
         };
+        self.find_way(index, lanes, commands.may_wait())?;
         let (address, token) = (
             std::ptr::from_ref(strand).expose_provenance() as u64,
             self.state.packets_published + 1,
@@ -224,6 +228,9 @@ impl<'a> Locked<'a> {
     ) -> Progress<bool> {
         let segment = &variant.segments[nth as usize];
         let is_last = nth as usize + 1 == variant.segments.len();
+        // SAFETY: the launch has packets left to publish, so it has not completed.
+        let may_wait = unsafe { launch.commands() }.is_some_and(CommandBuffer::may_wait);
+        self.find_way(index, segment.lanes.len(), may_wait)?;
         let primary = self.state.streams[index].primary_queue;
         let (lanes, is_timed) = (0..segment.lanes.len(), self.is_timed(&launch));
         let ending = if is_last && !is_timed { ending } else { Ending::Step };

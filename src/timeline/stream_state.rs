@@ -108,6 +108,8 @@ pub(crate) struct StreamState {
     pub role: Role,
     /// The queue of every launch's first lane. Its barrier bits keep the stream in order.
     pub primary_queue: usize,
+    /// Its primary queue, but for [detours](super::detours).
+    pub home_queue: usize,
     /// Counts finished tickets.
     pub tickets: Counter,
     pub runs: Runs,
@@ -152,6 +154,7 @@ impl StreamState {
             id,
             role: Role::Free,
             primary_queue: 0,
+            home_queue: 0,
             tickets,
             runs: Runs::default(),
             may_skip: false,
@@ -183,6 +186,10 @@ impl StreamState {
             Ending::Ticket => &mut self.tickets,
             Ending::Step => &mut self.steps,
         }
+    }
+
+    pub fn settle_on(&mut self, queue: usize) {
+        (self.primary_queue, self.home_queue) = (queue, queue);
     }
 
     pub fn watches(&mut self, counter: Ending) -> &mut Watches {
@@ -378,7 +385,7 @@ impl Locked<'_> {
         if stream.role == Role::Closed && stream.ops.is_empty() && stream.callbacks.pending() == 0 {
             // The user's error may hold a buffer, and with it the device.
             self.deferred.discard(stream.faults.take_outcome());
-            let queue = stream.primary_queue;
+            let queue = stream.home_queue;
             if stream.records_for.take().is_none() {
                 streams.on_queue[queue] -= 1;
                 streams.open -= 1;
@@ -401,7 +408,7 @@ impl Timeline {
             let stream = streams.take(Role::Stream, &self.target.signals)?;
             // An earlier stream's is freed outside the lock.
             std::mem::swap(&mut stream.read_back, &mut read_back);
-            stream.primary_queue = primary_queue;
+            stream.settle_on(primary_queue);
             stream.epoch = 0;
             let reserved = self.settings.max_batch_size.min(RESERVED_OPS);
             stream.ops.reserve(reserved);

@@ -15,12 +15,15 @@ pub(crate) enum Scarce {
     /// The slots of this queue's ring.
     Slots(usize),
     Signals,
+    /// Queues that no other stream [holds](crate::timeline::detours).
+    ClearQueues,
 }
 
 pub(crate) struct Stalls {
     woken: Line,
     /// For each queue's slots, and last for the pool's signals.
     lines: Vec<Line>,
+    for_clear_queues: Line,
     /// How many streams all those lines have.
     in_line: usize,
 }
@@ -48,7 +51,8 @@ impl Stalls {
     pub fn new(queues: usize) -> Self {
         let woken =
             Line { order: VecDeque::with_capacity(16), members: HashSet::with_capacity(16) };
-        Self { woken, lines: (0..=queues).map(|_| Line::default()).collect(), in_line: 0 }
+        let lines = (0..=queues).map(|_| Line::default()).collect();
+        Self { woken, lines, for_clear_queues: Line::default(), in_line: 0 }
     }
 
     pub fn wake(&mut self, stream: StreamId) {
@@ -71,13 +75,14 @@ impl Stalls {
 
     /// All that a stream can run out of.
     pub fn kinds_of_room(&self) -> impl Iterator<Item = Scarce> + use<> {
-        (0..self.lines.len() - 1).map(Scarce::Slots).chain([Scarce::Signals])
+        (0..self.lines.len() - 1).map(Scarce::Slots).chain([Scarce::Signals, Scarce::ClearQueues])
     }
 
     fn line(&mut self, scarce: Scarce) -> &mut Line {
         match scarce {
             Scarce::Slots(queue) => &mut self.lines[queue],
             Scarce::Signals => self.lines.last_mut().expect("it has one for signals"),
+            Scarce::ClearQueues => &mut self.for_clear_queues,
         }
     }
 

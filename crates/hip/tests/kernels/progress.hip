@@ -89,6 +89,91 @@ CASE(polling_kernels_starve_no_copy_fill_or_kernel) {
     }
 }
 
+KERNEL append(int* digits, int digit) { *digits = *digits * 10 + digit; }
+
+// Two branches, so that it may take two queues.
+template <class Launch> hipGraphExec_t forked_graph(Launch launch) {
+    hipStream_t first = new_stream(), second = new_stream();
+    int* spare = zeros<int>(1);
+    hipEvent_t event;
+    hipGraph_t graph;
+    hipGraphExec_t exec;
+    CHECK_HIP(hipEventCreate(&event));
+    CHECK_HIP(hipStreamBeginCapture(first, hipStreamCaptureModeGlobal));
+    CHECK_HIP(hipEventRecord(event, first));
+    CHECK_HIP(hipStreamWaitEvent(second, event));
+    launch(first);
+    set<<<1, 1, 0, second>>>(spare);
+    CHECK_HIP(hipEventRecord(event, second));
+    CHECK_HIP(hipStreamWaitEvent(first, event));
+    CHECK_HIP(hipStreamEndCapture(first, &graph));
+    CHECK_HIP(hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0));
+    return exec;
+}
+
+// There are more streams here than queues.
+CASE(a_polling_kernel_starves_no_stream_that_shares_its_queue) {
+    int *stop = zeros<int>(1), *started = zeros<int>(1), *digits = zeros<int>(1);
+    const auto poll = [&](hipStream_t stream) { serve<<<1, 1, 0, stream>>>(stop, started); };
+    const auto add = [&](hipStream_t stream) { append<<<1, 1, 0, stream>>>(digits, 2); };
+    const hipGraphExec_t polling = forked_graph(poll), adding = forked_graph(add);
+    hipStream_t serving = new_stream(), following = new_stream(), others[50];
+    for (hipStream_t& other : others) other = new_stream();
+    hipEvent_t served;
+    CHECK_HIP(hipEventCreate(&served));
+    for (bool in_graph : {false, true}) {
+        *stop = 0;
+        if (in_graph) CHECK_HIP(hipGraphLaunch(polling, serving));
+        else poll(serving);
+        CHECK_HIP(hipEventRecord(served, serving));
+        CHECK_HIP(hipStreamWaitEvent(following, served));
+        append<<<1, 1, 0, following>>>(digits, 4);
+        for (hipStream_t other : others) {
+            CHECK_HIP(hipMemsetAsync(digits, 0, 4, other));
+            append<<<1, 1, 0, other>>>(digits, 1);
+            CHECK_HIP(hipGraphLaunch(adding, other));
+            append<<<1, 1, 0, other>>>(digits, 3);
+            watch(other);
+            CHECK_EQ(*digits, 123);
+        }
+        __atomic_store_n(stop, 1, __ATOMIC_RELEASE);
+        CHECK_HIP(hipDeviceSynchronize());
+        CHECK_EQ(*digits, 1234);
+    }
+}
+
+CASE(any_number_of_polling_kernels_leave_a_queue_clear) {
+    int *stop = zeros<int>(1), *started = zeros<int>(1);
+    for (int nth = 0; nth < 50; nth++) serve<<<1, 1, 0, new_stream()>>>(stop, started);
+    CHECK_HIP(hipMemsetAsync(stop, 1, 4, new_stream()));
+    CHECK_HIP(hipDeviceSynchronize());
+    CHECK_EQ(*started, 50);
+}
+
+KERNEL idle(volatile int*, int*) {}
+
+CASE(a_node_that_is_updated_to_a_polling_kernel_starves_no_stream) {
+    int *stop = zeros<int>(1), *started = zeros<int>(1);
+    void* args[] = {&stop, &started};
+    hipKernelNodeParams params{};
+    params.func = (void*)idle, params.gridDim = params.blockDim = 1, params.kernelParams = args;
+    hipGraph_t graph;
+    hipGraphNode_t node;
+    hipGraphExec_t exec;
+    CHECK_HIP(hipGraphCreate(&graph, 0));
+    CHECK_HIP(hipGraphAddKernelNode(&node, graph, nullptr, 0, &params));
+    CHECK_HIP(hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0));
+    params.func = (void*)serve;
+    CHECK_HIP(hipGraphExecKernelNodeSetParams(exec, node, &params));
+    CHECK_HIP(hipGraphLaunch(exec, new_stream()));
+    for (int nth = 0; nth < 50; nth++) {
+        const hipStream_t other = new_stream();
+        set<<<1, 1, 0, other>>>(nth < 49 ? zeros<int>(1) : stop);
+        watch(other);
+    }
+    CHECK_HIP(hipDeviceSynchronize());
+}
+
 KERNEL take_turns(volatile int* turn, int first) {
     for (int own = first; own < 40; own += 2) {
         while (*turn != own) {}
