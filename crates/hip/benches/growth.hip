@@ -292,7 +292,9 @@ static const std::pair<std::string, void (*)()> CASES[] = {
     {"*pool: allocate and wait while frees are pending on each stream", [] {
         const auto streams = many(blocking);
         const Held held;
-        for (hipStream_t stream : streams) follow(stream, held.stream);
+        hipEvent_t event = new_event();
+        CHECK_HIP(hipEventRecord(event, held.stream));
+        for (hipStream_t stream : streams) CHECK_HIP(hipStreamWaitEvent(stream, event));
         hipStream_t idle = blocking();
         measure_each([&](int nth) {
             CHECK_HIP(hipFreeAsync(from_pool(idle), streams[nth]));
