@@ -147,7 +147,14 @@ impl Locked<'_> {
         let before = self.state.streams[index].tickets.published;
         while self.state.streams[index].backlog > 0 {
             match self.advance_first(index) {
-                Ok(()) => self.state.streams[index].backlog -= 1,
+                Ok(for_host) => {
+                    self.state.streams[index].backlog -= 1;
+                    if for_host > 0 {
+                        (0..for_host).for_each(|_| self.complete_on_host(index));
+                        // No worker will go idle after it, and do this.
+                        self.retire(index);
+                    }
+                }
                 Err(stall) => {
                     if self.wake_on(index, stall) {
                         break;
@@ -167,23 +174,33 @@ impl Locked<'_> {
         &mut stream.ops[position]
     }
 
-    fn advance_first(&mut self, index: StreamId) -> Progress {
+    /// Publishes the rest of the first backlogged operation. Returns how many of its tickets are
+    /// left for the host to complete.
+    fn advance_first(&mut self, index: StreamId) -> Progress<u64> {
         loop {
             let op = self.first_backlogged(index);
             let (launch, replay, stage) = (op.launch, op.replay, op.stage);
             if self.is_timed(&launch) {
                 match stage {
-                    Stage::Closing => return self.end_timed(index, launch),
+                    Stage::Closing => return self.end_timed(index, launch).map(|()| 0),
                     _ => self.await_report(index, launch)?,
                 }
             }
             let next = match (stage, replay) {
                 (Stage::Entry(dealt_with), _) => self.enter(index, dealt_with)?,
                 (Stage::Closing, _) => {
+                    let stream = &self.state.streams[index];
+                    // A closing packet would wait for a worker, and all may be in long kernels.
+                    // Only a worker finishes traces, though, and a GPU has no such wait.
+                    let needs_packet = launch.is_traced() || self.timeline.backend.is_hardware();
+                    let left = launch.last_ticket().saturating_sub(stream.tickets.published);
+                    if left > 0 && !needs_packet && stream.is_quiet() {
+                        return Ok(left);
+                    }
                     while self.state.streams[index].tickets.published < launch.last_ticket() {
                         self.publish_ticket(index, launch, &[])?;
                     }
-                    return Ok(());
+                    return Ok(0);
                 }
                 (_, Some(ProgramRun { commands, .. })) => {
                     let walk =

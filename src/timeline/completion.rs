@@ -29,7 +29,7 @@ impl Locked<'_> {
         self.process_completions(id);
     }
 
-    /// Completes the next ticket of a stream that the device has no part in.
+    /// Completes the next ticket of a stream that has nothing unfinished on the device.
     pub(super) fn complete_on_host(&mut self, id: StreamId) {
         let tickets = &mut self.state.streams[id].tickets;
         tickets.published += 1;

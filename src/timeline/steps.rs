@@ -155,7 +155,16 @@ impl Locked<'_> {
                     self.publish_record(stream, launch, &stamp, false)?;
                 } else {
                     stamp.set(clock::ticks_in_order());
-                    self.publish_loose(stream, launch, &[], Packet::CLOSING, Ending::Ticket)?;
+                    match is_hardware {
+                        true => self.publish_loose(
+                            stream,
+                            launch,
+                            &[],
+                            Packet::CLOSING,
+                            Ending::Ticket,
+                        )?,
+                        false => self.complete_on_host(stream),
+                    }
                 }
             }
             Step::ForkedRecord(nth) => {

@@ -276,3 +276,21 @@ fn a_wait_follows_the_record_in_its_graph_only_while_they_have_one_event() {
         rig.stream.synchronize()
     });
 }
+
+#[test]
+fn host_work_and_its_records_go_on_while_every_worker_is_busy() {
+    both_ways_with(Config::new().workers(1), |rig| {
+        let (busy, gate, log) = (rig.device.stream()?, Gate::new(), Log::default());
+        busy.task("busy", waiting(&gate), ())?;
+        gate.await_arrivals(1);
+        let (mut graph, event) = (rig.graph(), rig.device.event()?);
+        let nodes = [graph.record_event(&event)?, graph.host("node", log.writer(2), ())?.id()];
+        chain(&mut graph, &nodes)?;
+        rig.stream.host("first", log.writer(1), ())?;
+        rig.stream.launch(&graph.instantiate()?)?;
+        rig.stream.host("last", opening(&gate), ())?;
+        busy.synchronize()?;
+        assert_eq!(log.entries(), [1, 2]);
+        rig.stream.synchronize()
+    });
+}
