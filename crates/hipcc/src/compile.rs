@@ -301,6 +301,7 @@ impl Session<'_> {
             opt: &toolchain::find_tool(&self.clang, "opt")?,
             ir,
             output: &library,
+            is_module: self.request.sides == Sides::Device,
             scratch,
             reports_schedules: self.request.reports_schedules,
             flags: &tuning.map(OsString::from).collect::<Vec<_>>(),

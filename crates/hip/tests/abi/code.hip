@@ -213,3 +213,11 @@ CASE(modules_hold_no_file_descriptors) {
         CHECK_EQ(read(seen), 100 + by);
     }
 }
+
+CASE(a_module_may_have_no_kernels) {
+    hipModule_t module;
+    hipFunction_t function;
+    CHECK_HIP(hipModuleLoad(&module, getenv("EMPTY")));
+    CHECK_ERROR(hipModuleGetFunction(&function, module, "any"), hipErrorNotFound);
+    CHECK_HIP(hipModuleUnload(module));
+}

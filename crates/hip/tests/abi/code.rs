@@ -4,6 +4,7 @@ use crate::support::{self, Program};
 
 static PROGRAM: Program = Program::new(&["abi/code.hip"], &["-O0"]);
 static MODULE: Program = Program::new(&["abi/loadable.hip"], &["--genco"]);
+static EMPTY: Program = Program::new(&["abi/no_kernels.hip"], &["--genco"]);
 static LIBRARY: Program = Program::new(&["abi/loadable.hip"], &["-shared", "-fPIC"]);
 
 support::cases! {
@@ -15,6 +16,7 @@ support::cases! {
         static_constructors_and_destructors_launch,
         each_load_of_a_module_has_its_own_variables,
         modules_hold_no_file_descriptors,
+        a_module_may_have_no_kernels,
         launches_and_graphs_keep_an_unloaded_modules_code,
         a_copy_in_flight_keeps_an_unloaded_modules_variable,
         a_library_is_opened_afresh_each_time,
@@ -65,4 +67,9 @@ mod loader {
             command.env("HOOK", HOOK.path()).env("MODULE", MODULE.path()).assert().success();
         }
     }
+}
+
+cases_that_load! {
+    EMPTY:
+        a_module_may_have_no_kernels,
 }

@@ -51,8 +51,10 @@ pub struct Job<'a> {
     pub opt: &'a Path,
     /// Written with [`FRONT_END_FLAGS`].
     pub ir: &'a Path,
-    /// Left empty if the source has no kernels and no variables.
+    /// Left empty if the source has no kernels and no variables, unless it is a module.
     pub output: &'a Path,
+    /// The program loads it by itself, and expects that to work whatever it holds.
+    pub is_module: bool,
     pub scratch: &'a Path,
     /// The user's flags that tune code.
     pub flags: &'a [OsString],
@@ -63,7 +65,7 @@ pub struct Job<'a> {
 pub fn build(job: &Job) -> Result<()> {
     let source = Module::parse(&fs::read_to_string(job.ir)?).context("in clang's device code")?;
     let exports = Exports::of(&source)?;
-    if exports.is_empty() {
+    if exports.is_empty() && !job.is_module {
         return Ok(fs::write(job.output, [])?);
     }
     refuse::shared_addresses(&source, &exports)?;
