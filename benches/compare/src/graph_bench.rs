@@ -47,7 +47,8 @@ impl Packets {
         // When each queue is free, and when each signal last dropped.
         let mut times = HashMap::<&str, usize>::new();
         for line in lines().filter(|line| !line.starts_with('#')) {
-            let field = |name| line.split(' ').find_map(|word| word.strip_prefix(name)).unwrap_or("0");
+            let field =
+                |name| line.split(' ').find_map(|word| word.strip_prefix(name)).unwrap_or("0");
             let queue = line.split(' ').next().unwrap_or_default();
             let awaited = field("deps=").split(',').filter(|&signal| signal != "0").chain([queue]);
             let start = awaited.filter_map(|name| times.get(name).copied()).max().unwrap_or(0);

@@ -37,7 +37,8 @@ pub fn run(shapes: &[Shape], quick: bool) -> Result<()> {
     print_launches(shapes, &costs, disturbance.cores()?)?;
     let notes = "Host µs in `hipGraphInstantiate`.";
     print_costs("instantiation", notes, shapes, &costs, |costs| costs.instantiate)?;
-    let notes = "Host µs in `hipGraphExecUpdate` of every node, and what that adds to the next launch.";
+    let notes =
+        "Host µs in `hipGraphExecUpdate` of every node, and what that adds to the next launch.";
     print_costs("a whole-graph update", notes, shapes, &costs, |costs| costs.update)?;
     print_plain_launches(&bench, rounds)?;
     print_endurance(&bench, quick)
@@ -112,7 +113,13 @@ fn print_launches(shapes: &[Shape], costs: &[[Costs; 4]], others: f64) -> Result
     Ok(())
 }
 
-fn print_costs(title: &str, notes: &str, shapes: &[Shape], costs: &[[Costs; 4]], cost: fn(Costs) -> f64) -> Result<()> {
+fn print_costs(
+    title: &str,
+    notes: &str,
+    shapes: &[Shape],
+    costs: &[[Costs; 4]],
+    cost: fn(Costs) -> f64,
+) -> Result<()> {
     let headings = ["Shape", "AMD, 4 queues", "AMD, 1 queue", "Ours", "Ours, 4 queues"];
     let mut table = Table::new(&format!("AMD device: {title}"), notes, 10, &headings)?;
     shapes.iter().zip(costs).try_for_each(|(shape, costs)| {
@@ -122,7 +129,8 @@ fn print_costs(title: &str, notes: &str, shapes: &[Shape], costs: &[[Costs; 4]],
 
 fn print_plain_launches(bench: &GraphBench, rounds: usize) -> Result<()> {
     let notes = "Host µs in each `hipModuleLaunchKernel`, of so many on a stream that has drained.";
-    let mut table = Table::new("AMD device: a plain launch", notes, 10, &["Launches", "AMD", "Ours"])?;
+    let mut table =
+        Table::new("AMD device: a plain launch", notes, 10, &["Launches", "AMD", "Ours"])?;
     for launches in [1, 100] {
         let mut runs: [Vec<Figures>; 2] = Default::default();
         for _ in 0..rounds {
