@@ -12,8 +12,8 @@ pub use memory::{
     set_grain, set_stack_bytes, share_with_peers, stack_bytes, variable,
 };
 pub use order::{
-    backlog_visits, check_may_wait, check_process, follow, has_room, launch_unticketed, outcome,
-    release_after, try_launch, wait_for_room, wake_ups, without_limit,
+    backlog_visits, check_may_wait, check_process, follow, has_room, outcome, release_after,
+    try_launch, try_launch_unticketed, wait_for_room, wake_ups, without_limit,
 };
 pub use structure::{
     add_if, add_switch, add_while, clone_apart, dependencies, dependents, end_capture, has_edge,

@@ -18,10 +18,11 @@ pub fn try_launch(stream: &Stream, exec: &Exec, after: &[Ticket]) -> Result<Opti
     stream.try_launch(exec, after)
 }
 
-/// Like [`Stream::launch`], with no ticket. That spares a GPU a barrier and an interrupt.
+/// Like [`try_launch`], with no ticket, which spares a GPU a barrier and an interrupt. Says whether
+/// the stream had room.
 #[inline]
-pub fn launch_unticketed(stream: &Stream, exec: &Exec) -> Result<()> {
-    stream.launch_unticketed(exec)
+pub fn try_launch_unticketed(stream: &Stream, exec: &Exec) -> Result<bool> {
+    stream.try_launch_unticketed(exec)
 }
 
 /// Whether a submission to `stream` would go ahead now, without waiting.

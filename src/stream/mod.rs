@@ -89,12 +89,12 @@ impl Stream {
         Ok(Ticket::new(&self.device.0, fence))
     }
 
-    /// Like [`Stream::launch`], with no ticket.
+    /// Launches `exec` with no ticket or, if the stream is full, returns false.
     #[inline]
-    pub(crate) fn launch_unticketed(&self, exec: &Exec) -> Result<()> {
+    pub(crate) fn try_launch_unticketed(&self, exec: &Exec) -> Result<bool> {
         match self.plain_launch(exec) {
-            Some(submission) => self.device.0.submit_unticketed(self.slot, submission),
-            None => self.launch_prepared(exec).map(drop),
+            Some(submission) => self.device.0.try_submit_unticketed(self.slot, submission),
+            None => self.try_launch(exec, &[]).map(|ticket| ticket.is_some()),
         }
     }
 

@@ -71,6 +71,8 @@ impl Locked<'_> {
         let id = self.state.streams[point.stream].watches(Ending::Ticket).add(point.number, wake);
         if !self.arm(point.stream, Ending::Ticket, point.number) {
             self.process_completions(point.stream);
+        } else if self.state.streams[point.stream].threshold(point.number).lease.is_some() {
+            self.state.records_are_watched = true;
         }
         id
     }

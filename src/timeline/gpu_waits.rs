@@ -127,9 +127,13 @@ impl Locked<'_> {
         }
         self.check_own_room(id, 2)?;
         let signals = &self.timeline.target.signals;
+        let lease = || match self.state.records_are_watched {
+            true => signals.lease_interrupting(),
+            false => signals.lease(1).ok(),
+        };
         if is_alone
             && self.may_skip(id)
-            && let Some(lease) = signals.lease_interrupting()
+            && let Some(lease) = lease()
         {
             let record = stamp.give_signal(lease);
             self.publish_unsignalled(

@@ -126,6 +126,9 @@ struct State {
     /// Once the device has no handles, the streams that may still have work.
     closing: Option<Vec<StreamId>>,
     setup: Setup,
+    /// Whether anyone has had to be woken for a GPU's record. Most are only for other streams or for
+    /// their times, so until then they raise no interrupt, and that first one is polled.
+    records_are_watched: bool,
     /// By queue.
     queue_notes: Vec<QueueNotes>,
 }
@@ -161,6 +164,7 @@ impl Timeline {
             backlog_visits: 0,
             closing: None,
             setup: Setup::Done,
+            records_are_watched: false,
             queue_notes: vec![QueueNotes::NEW; queues.len()],
         };
         let target = Target {

@@ -82,11 +82,7 @@ impl Timeline {
         let mut deferred = Deferred::default();
         let mut state = self.lock_with_room(slot, &mut deferred, &mut None)?;
         let mut locked = Locked { timeline: self, state: &mut state, deferred: &mut deferred };
-        let stream = &mut locked.state.streams[slot.stream];
-        stream.may_skip =
-            self.backend.is_hardware() && stream.backlog == 0 && !submission.must_close();
-        locked.admit(slot.stream, submission, false);
-        locked.state.streams[slot.stream].may_skip = false;
+        locked.admit_openly(slot.stream, submission);
         let result = then(&mut locked);
         drop(state);
         deferred.run(self);
@@ -96,6 +92,18 @@ impl Timeline {
     /// Submits work that the caller needs no ticket for, which spares a GPU a barrier.
     pub fn submit_unticketed(&self, slot: StreamSlot, submission: Submission) -> Result<()> {
         self.submit_openly(slot, submission, |_| ())
+    }
+
+    /// Like `submit_unticketed`, but returns false instead of waiting if the stream is full.
+    #[inline(always)]
+    pub fn try_submit_unticketed(&self, slot: StreamSlot, submission: Submission) -> Result<bool> {
+        self.check_process()?;
+        // Dropped outside the lock, if it is refused.
+        let mut submission = Some(submission);
+        Ok(self.locked(|locked| {
+            let submission = submission.take_if(|_| locked.has_room(slot.stream));
+            submission.map(|it| locked.admit_openly(slot.stream, it)).is_some()
+        }))
     }
 
     /// Submits an event's record, which fills in `stamp`.
@@ -217,6 +225,16 @@ impl Locked<'_> {
         }
         self.retire(index);
         self.state.streams[index].ops.len() < max_batch_size
+    }
+
+    /// Admits work that may be left [open](super::gpu::runs).
+    #[inline(always)]
+    fn admit_openly(&mut self, index: StreamId, submission: Submission) {
+        let stream = &mut self.state.streams[index];
+        stream.may_skip =
+            self.timeline.backend.is_hardware() && stream.backlog == 0 && !submission.must_close();
+        self.admit(index, submission, false);
+        self.state.streams[index].may_skip = false;
     }
 
     /// A caller that `waits` for its launches has most likely seen the last one finish.

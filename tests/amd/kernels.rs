@@ -32,7 +32,6 @@ gpu_test!(
     gfx906_runs_generic_code["MOCK_KFD_GFX" = "90006"],
     runs_code_for("gfx906", "gfx9-generic")
 );
-gpu_test!(gfx940_has_built_in_kernels["MOCK_KFD_GFX" = "90400"], runs_code_for("gfx940", "gfx940"));
 gpu_test!(gfx908_runs_its_own["MOCK_KFD_GFX" = "90008"], runs_code_for("gfx908", "gfx908:xnack-"));
 gpu_test!(
     gfx1012_runs_generic_code["MOCK_KFD_GFX" = "100102"],

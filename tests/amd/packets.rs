@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use aqlgraph::{Config, ErrorKind, Grid, Lanes, Result, raw};
 
 use crate::log::{Logged, headers, logged};
-use crate::rig::{Rig, compile, gpu_test, notes, paused};
+use crate::rig::{Rig, compile, gpu_test, notes, paused, undisturbed};
 
 /// A queue's first dispatch, or its first after the host has written the GPU's memory.
 const FIRST: &str = "dispatch 1 system agent";
@@ -15,30 +15,36 @@ const NO_OP: &str = "barrier_and 1 none none";
 const CLOSING: &str = "barrier_and 1 system system";
 
 gpu_test!(only_a_closing_and_what_follows_the_hosts_writes_have_system_scope, {
-    let rig = Rig::new()?;
-    let (a, b, mut graph) = (rig.device.zeros(4)?, rig.device.host_zeros(4)?, rig.graph());
-    let first = rig.add(&mut graph, &a, 1)?;
-    rig.add(&mut graph, &a, 2)?;
-    graph.copy(&b, &a)?;
-    graph.fill(&a, 0)?;
-    let mut exec = graph.instantiate()?;
-    rig.stream.run(&exec)?;
-    let packets = logged(|| rig.stream.run(&exec))?;
-    assert_eq!(headers(&packets), [NEXT, NEXT, NEXT, NEXT, CLOSING]);
-    let has_signal: Vec<_> = packets.iter().map(|packet| packet.address("signal") != 0).collect();
-    assert_eq!(has_signal, [false, false, false, false, true]);
+    undisturbed(|| {
+        let rig = Rig::new()?;
+        let (a, b, mut graph) = (rig.device.zeros(4)?, rig.device.host_zeros(4)?, rig.graph());
+        let first = rig.add(&mut graph, &a, 1)?;
+        rig.add(&mut graph, &a, 2)?;
+        graph.copy(&b, &a)?;
+        graph.fill(&a, 0)?;
+        let mut exec = graph.instantiate()?;
+        rig.stream.run(&exec)?;
+        let packets = logged(|| rig.stream.run(&exec))?;
+        assert_eq!(headers(&packets), [NEXT, NEXT, NEXT, NEXT, CLOSING]);
+        let has_signal: Vec<_> =
+            packets.iter().map(|packet| packet.address("signal") != 0).collect();
+        assert_eq!(has_signal, [false, false, false, false, true]);
 
-    // Whichever dispatch comes first must see what a copy engine wrote.
-    exec.set_enabled(first, false)?;
-    a.write(&[1; 4])?;
-    assert_eq!(headers(&logged(|| rig.stream.run(&exec))?), [NO_OP, FIRST, NEXT, NEXT, CLOSING]);
-    a.write(&[2; 4])?;
-    let plain = || {
-        (0..2).try_for_each(|_| rig.stream.kernel(&rig.note, Grid::single(), (0,)))?;
-        rig.stream.synchronize()
-    };
-    assert_eq!(headers(&logged(plain)?), [FIRST, NEXT, CLOSING]);
-    Ok(())
+        // Whichever dispatch comes first must see what a copy engine wrote.
+        exec.set_enabled(first, false)?;
+        a.write(&[1; 4])?;
+        assert_eq!(
+            headers(&logged(|| rig.stream.run(&exec))?),
+            [NO_OP, FIRST, NEXT, NEXT, CLOSING]
+        );
+        a.write(&[2; 4])?;
+        let plain = || {
+            (0..2).try_for_each(|_| rig.stream.kernel(&rig.note, Grid::single(), (0,)))?;
+            rig.stream.synchronize()
+        };
+        assert_eq!(headers(&logged(plain)?), [FIRST, NEXT, CLOSING]);
+        Ok(())
+    })
 });
 
 gpu_test!(a_host_node_lies_after_fences_of_system_scope, {

@@ -54,7 +54,8 @@ fn run(seed: u64, code: &[u8], calls: usize) -> Result<()> {
             9..12 => {
                 let exec = &execs[rng.usize(..2)];
                 if rng.bool() {
-                    raw::launch_unticketed(stream, exec)?
+                    raw::wait_for_room(stream)?;
+                    assert!(raw::try_launch_unticketed(stream, exec)?);
                 } else {
                     drop(stream.launch(exec)?)
                 }

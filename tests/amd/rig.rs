@@ -92,6 +92,16 @@ pub fn paused<T>(body: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs a test that counts the packets of open work. An idle device closes its streams, so a thread
+/// that loses its core for 50 ms sees one more, and may try again.
+pub fn undisturbed(test: fn() -> Result<()>) -> Result<()> {
+    let attempt = || {
+        notes();
+        test()
+    };
+    (0..3).find_map(|_| std::panic::catch_unwind(attempt).ok()).unwrap_or_else(attempt)
+}
+
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();

@@ -3,7 +3,7 @@
 use aqlgraph::{Config, Device, ErrorKind, Grid, Result, Stream, raw};
 
 use crate::log::{Logged, logged};
-use crate::rig::{QUEUE_ERROR, Rig, eventually, gpu_test, notes, over, paused};
+use crate::rig::{QUEUE_ERROR, Rig, eventually, gpu_test, notes, over, paused, undisturbed};
 
 fn published(device: &Device) -> u64 {
     device.stats().unwrap().packets_published
@@ -26,27 +26,33 @@ impl Rig {
 }
 
 gpu_test!(whatever_needs_open_work_closes_it, {
-    let rig = Rig::new()?;
-    let (data, flag) = (rig.device.zeros(1)?, rig.device.flag()?);
-    let add = |stream: &Stream| stream.kernel(&rig.add, over(&data), (data.whole(), 1, 1));
-    let needs: [&dyn Fn(Stream) -> Result<()>; 6] = [
-        &|stream| stream.synchronize(),
-        &|stream| stream.ticket().map(drop),
-        &|stream| stream.host("after", || (), ()),
-        &|stream| stream.wait_flag(&flag, 1),
-        &|_| Ok(()),
-        &|stream| add(&rig.stream).map(|()| std::mem::forget(stream)),
-    ];
-    for (nth, need) in needs.into_iter().enumerate() {
-        let stream = rig.device.stream()?;
-        assert_eq!(published_at_once(&rig.device, || (0..3).try_for_each(|_| add(&stream)))?, 3);
-        let before = published(&rig.device);
-        need(stream)?;
-        assert!(published(&rig.device) > before, "need {nth}");
-        // Not even a stream that waits for a flag keeps the host from what came before that.
-        assert!(data.to_vec()?[0] >= 3 * (nth as u32 + 1));
-    }
-    flag.set(1)
+    undisturbed(|| {
+        let rig = Rig::new()?;
+        let (data, flag) = (rig.device.zeros(1)?, rig.device.flag()?);
+        let add = |stream: &Stream| stream.kernel(&rig.add, over(&data), (data.whole(), 1, 1));
+        let needs: [&dyn Fn(Stream) -> Result<()>; 6] = [
+            &|stream| stream.synchronize(),
+            &|stream| stream.ticket().map(drop),
+            &|stream| stream.wait_flag(&flag, 1),
+            &|_| Ok(()),
+            &|stream| add(&rig.stream).map(|()| std::mem::forget(stream)),
+            // Last, since its own closing comes at some later time.
+            &|stream| stream.host("after", || (), ()),
+        ];
+        for (nth, need) in needs.into_iter().enumerate() {
+            let stream = rig.device.stream()?;
+            assert_eq!(
+                published_at_once(&rig.device, || (0..3).try_for_each(|_| add(&stream)))?,
+                3
+            );
+            let before = published(&rig.device);
+            need(stream)?;
+            assert!(published(&rig.device) > before, "need {nth}");
+            // Not even a stream that waits for a flag keeps the host from what came before that.
+            assert!(data.to_vec()?[0] >= 3 * (nth as u32 + 1));
+        }
+        flag.set(1)
+    })
 });
 
 gpu_test!(a_long_run_of_open_work_is_closed_now_and_then, {
@@ -85,7 +91,7 @@ gpu_test!(a_forked_launch_with_no_ticket_joins_its_lanes_and_returns_its_signals
     let rig = Rig::with(Config::new().max_signals(16))?;
     let (exec, event) = (rig.fan(2..10)?.instantiate_with(4)?, rig.device.event()?);
     for _ in 0..50 {
-        raw::launch_unticketed(&rig.stream, &exec)?;
+        assert!(raw::try_launch_unticketed(&rig.stream, &exec)?);
         rig.stream.record_event(&event)?;
         event.wait()?;
         assert_eq!(notes().len(), 10);
@@ -111,6 +117,16 @@ gpu_test!(a_record_is_done_before_the_work_behind_it, {
 gpu_test!(records_beyond_the_drivers_interrupts_still_wake_their_waiters, {
     let rig = Rig::new()?;
     let events = (0..600).map(|_| rig.device.event()).collect::<Result<Vec<_>>>()?;
+    // A record interrupts only once one has been watched, which is polled.
+    let (sender, called) = std::sync::mpsc::channel();
+    let first = logged(|| {
+        paused(|| {
+            rig.stream.record_event(&events[0])?;
+            events[0].ticket()?.unwrap().on_complete(move |result| sender.send(result).unwrap())
+        })?;
+        called.recv().unwrap()
+    })?;
+    assert_eq!((first.len(), interrupts(&first)), (1, 0));
     let record = || events.iter().try_for_each(|event| rig.stream.record_event(event));
     assert_eq!(published_at_once(&rig.device, record)?, 512 + 2 * 88);
     events[599].wait()?;
@@ -181,16 +197,18 @@ gpu_test!(
 );
 
 gpu_test!(streams_of_one_queue_need_no_barrier_between_them, {
-    let rig = Rig::with(Config::new().queues(1))?;
-    let (other, event) = (rig.device.stream()?, rig.device.event()?);
-    let count = published_at_once(&rig.device, || {
-        rig.note_on(&rig.stream, 1)?;
-        rig.stream.record_event(&event)?;
-        other.wait_event(&event).and(rig.note_on(&other, 2))
-    })?;
-    other.synchronize()?;
-    assert_eq!((count, notes()), (3, vec![1, 2]));
-    Ok(())
+    undisturbed(|| {
+        let rig = Rig::with(Config::new().queues(1))?;
+        let (other, event) = (rig.device.stream()?, rig.device.event()?);
+        let count = published_at_once(&rig.device, || {
+            rig.note_on(&rig.stream, 1)?;
+            rig.stream.record_event(&event)?;
+            other.wait_event(&event).and(rig.note_on(&other, 2))
+        })?;
+        other.synchronize()?;
+        assert_eq!((count, notes()), (3, vec![1, 2]));
+        Ok(())
+    })
 });
 
 gpu_test!(profiled_launches_are_queued_with_no_wait_for_the_host, {

@@ -140,8 +140,8 @@ mod tests {
     use crate::code_object::Target;
 
     #[test]
-    fn there_is_code_for_every_gpu_of_rocm_7() {
-        let gpus = "900 902 904 906 908 909 90a 90c 942 950 1010 1011 1012 1013 1030 1031 1032 1033 \
+    fn there_is_code_for_every_gpu_of_rocm_6_and_7() {
+        let gpus = "900 902 904 906 908 909 90a 90c 940 941 942 950 1010 1011 1012 1013 1030 1031 1032 1033 \
                     1034 1035 1036 1100 1101 1102 1103 1150 1151 1152 1153 1200 1201";
         for gpu in gpus.split(' ') {
             let code = gpu_code(BUNDLE, &Target::parse(&format!("gfx{gpu}")).unwrap()).expect(gpu);

@@ -1,7 +1,7 @@
 //! One of ROCr's GPU agents: what it is, its memory pools, and whether it can still be used.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::time::Duration;
 
@@ -72,6 +72,8 @@ pub(super) struct Gpu {
     /// `hsa_profile_t`.
     pub profile: u32,
     pub most_queues: usize,
+    /// How many the process's devices have. Relaxed, with no partner: it is only a budget.
+    pub queues: AtomicUsize,
     pub largest_queue: usize,
     pub device_pool: Handle,
     /// Its own memory again, where it has that with a finer grain.
@@ -254,6 +256,7 @@ impl Gpu {
                 properties,
                 profile: gpu.get(agent::PROFILE)?,
                 most_queues: gpu.get::<u32>(agent::QUEUES_MAX)? as usize,
+                queues: AtomicUsize::new(0),
                 largest_queue: gpu.get::<u32>(agent::QUEUE_MAX_SIZE)? as usize,
                 device_pool,
                 fine_device_pool: gpu.pool(pool::GLOBAL, pool::FINE_GRAINED).ok(),

@@ -8,10 +8,32 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::gpu::Gpu;
 use super::rocr::{self, Handle, Status};
 use super::service::Service;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::queue::{Ring, RingMemory};
 
 const SMALLEST: usize = 64;
+/// Left to ROCr, for its copies and its loader.
+const ROCRS_QUEUES: usize = 8;
+
+/// One of the queues that a GPU has for the process. They are counted here, since ROCr 7 fails an
+/// assertion when the driver refuses one.
+struct Permit(&'static Gpu);
+
+impl Permit {
+    fn take(gpu: &'static Gpu) -> Result<Self> {
+        let (permit, most) = (Self(gpu), gpu.most_queues.saturating_sub(ROCRS_QUEUES));
+        if gpu.queues.fetch_add(1, Ordering::Relaxed) >= most {
+            refuse!(OutOfMemory, "the devices of one GPU have at most {most} queues in all");
+        }
+        Ok(permit)
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.0.queues.fetch_sub(1, Ordering::Relaxed);
+    }
+}
 
 pub(super) struct Queue {
     gpu: &'static Gpu,
@@ -21,6 +43,7 @@ pub(super) struct Queue {
     service: Arc<Service>,
     /// Relaxed, with no partner: only the service thread sets it, and `drop` comes after that.
     is_halted: AtomicBool,
+    _permit: Permit,
 }
 
 // SAFETY: ROCr's calls on a queue may come from any thread.
@@ -41,6 +64,7 @@ impl Queue {
         const MULTI: u32 = 0;
         const UNKNOWN_NEED: u32 = u32::MAX;
         let (gpu, data) = (service.gpu, Arc::as_ptr(service).cast_mut().cast());
+        let _permit = Permit::take(gpu)?;
         let (rocr, mut size, mut raw) =
             (gpu.rocr, size.min(gpu.largest_queue), std::ptr::null_mut());
         // SAFETY: the queue will keep the service. ROCr finds private memory as dispatches need it.
@@ -66,7 +90,7 @@ impl Queue {
         // SAFETY: ROCr's queues are `amd_queue_t`s.
         let doorbell = unsafe { (*raw.as_ptr()).doorbell };
         let (service, is_halted) = (Arc::clone(service), AtomicBool::new(false));
-        let queue = Arc::new(Self { gpu, raw, doorbell, service, is_halted });
+        let queue = Arc::new(Self { gpu, raw, doorbell, service, is_halted, _permit });
         // Always on, since a profiler may come at any time, and events need it too.
         // SAFETY: the queue is ROCr's.
         let status = unsafe { (rocr.hsa_amd_profiling_set_profiler_enabled)(raw.as_ptr(), 1) };

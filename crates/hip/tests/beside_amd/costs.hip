@@ -76,6 +76,9 @@ CASE(graph_launches) {
     scene.launch(scene.first);
     CHECK_HIP(hipStreamEndCapture(scene.first, &graph));
     CHECK_HIP(hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0));
+    // The first launch also sets the exec up, and is closed.
+    CHECK_HIP(hipGraphLaunch(exec, scene.first));
+    CHECK_HIP(hipStreamSynchronize(scene.first));
     scene.count(scene.first, [&] {
         for (int nth = 0; nth < 10; nth++) CHECK_HIP(hipGraphLaunch(exec, scene.first));
     });

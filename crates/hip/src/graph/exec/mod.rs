@@ -161,25 +161,29 @@ impl Exec {
     #[inline]
     pub fn launch(&self, stream: &Stream) -> Result {
         // A full stream is waited for with no lock held, since its work may need this exec.
-        let (fence, reads_back) = loop {
+        let read_back = loop {
             match self.try_launch(stream)? {
                 Some(launched) => break launched,
                 None => stream.wait_for_room()?,
             }
         };
         // As on a stream, and as programs that were written for AMD's runtime expect.
-        if reads_back && raw::check_may_wait().is_ok() { fence.wait() } else { Ok(()) }
+        read_back.filter(|_| raw::check_may_wait().is_ok()).map_or(Ok(()), |fence| fence.wait())
     }
 
-    /// `None` if the stream is full. Also says whether the launch copies to pageable memory.
+    /// `None` if the stream is full. A launch that copies to pageable memory gives its fence.
     #[inline]
-    fn try_launch(&self, stream: &Stream) -> Result<Option<(Fence, bool)>> {
+    fn try_launch(&self, stream: &Stream) -> Result<Option<Option<Fence>>> {
         let version = &mut *self.lock();
         if self.context.settings.checks_memory {
             version.check_memory()?;
         }
         let (exec, steps) = (&version.inner, &version.kept.steps);
         let fence = if steps.is_empty() && self.context.shares_engine_with(stream.context) {
+            if version.kept.is_empty() && version.read_backs == 0 {
+                let had_room = stream.submit(|inner| raw::try_launch_unticketed(inner, exec))?;
+                return Ok(had_room.then_some(None));
+            }
             let Some(ticket) = stream.submit(|inner| raw::try_launch(inner, exec, &[]))? else {
                 return Ok(None);
             };
@@ -194,7 +198,7 @@ impl Exec {
         if !version.kept.is_empty() {
             version.last = Some(fence.clone());
         }
-        Ok(Some((fence, version.read_backs > 0)))
+        Ok(Some((version.read_backs > 0).then_some(fence)))
     }
 
     pub fn set(&self, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
