@@ -11,7 +11,11 @@ KERNEL architecture([[maybe_unused]] char* name, [[maybe_unused]] int* lanes) {
 #if defined(__gfx90c__) && defined(__GFX9__)
     memcpy(name, __amdgcn_processor__, sizeof __amdgcn_processor__);
     lanes[0] = warpSize;
+#if __has_builtin(__builtin_amdgcn_wavefrontsize)
     lanes[1] = __builtin_amdgcn_wavefrontsize();
+#else
+    lanes[1] = warpSize;
+#endif
 #endif
 }
 
