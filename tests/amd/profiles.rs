@@ -104,3 +104,21 @@ fn the_trace_file_and_the_log_name_each_kernel() -> aqlgraph::Result<()> {
     );
     Ok(())
 }
+
+gpu_test!(the_csv_has_a_kernels_registers_and_segments, {
+    let rig = Rig::new()?;
+    // SAFETY: nothing runs it.
+    let segments = unsafe { rig.module.kernel::<(u8, f64, &mut [u32])>("segments", |_, _| true)? };
+    let (mut graph, out) = (rig.graph(), rig.device.zeros(64)?);
+    graph.kernel(&segments, Grid::groups(2, 64).with_shared_bytes(512), (1, 1.0, out.whole()))?;
+    graph.fill(&out, 1)?;
+    let mut text = Vec::new();
+    rig.stream.profile(&graph.instantiate()?)?.write_csv(&mut text).unwrap();
+    let mut csv = csv::Reader::from_reader(&text[..]);
+    let rows: Vec<HashMap<String, String>> = csv.deserialize().map(Result::unwrap).collect();
+    let number = |row: usize, column: &str| rows[row][column].parse::<u32>().unwrap();
+    assert_eq!([0, 1].map(|row| number(row, "LDS_Block_Size")), [1512, 0]);
+    assert!(number(0, "Scratch_Size") >= 400, "{rows:?}");
+    assert!((0..2).all(|row| number(row, "VGPR_Count") > 0 && number(row, "SGPR_Count") > 0));
+    Ok(())
+});

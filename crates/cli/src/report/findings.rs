@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::graphs::GraphReport;
 use super::launches::Run;
-use super::percentile;
 use super::prediction::WORTH_SHARING_NANOS;
 use crate::text::{count, demangled, duration, excerpt, percent};
 use crate::trace::{Record, Trace};
@@ -20,10 +19,6 @@ const DEAR_SHARE: f64 = 0.1;
 const DEAR_NANOS: f64 = 5.0 * WORTH_SHARING_NANOS;
 const FIBERS_SHARE: f64 = 0.01;
 
-/// A record is a stall if it is above its node's median by this factor and by this time.
-const STALL_FACTOR: u64 = 4;
-const STALL_NANOS: u64 = 100_000;
-const RUNS_FOR_A_MEDIAN: usize = 3;
 /// Stalls are reported if they have this share of all time, or the worst takes this long.
 const STALLS_SHARE: f64 = 0.01;
 const LONG_STALL_NANOS: u64 = 1_000_000;
@@ -59,6 +54,8 @@ pub struct Finding {
 
 pub struct Evidence<'a> {
     pub trace: &'a Trace,
+    /// Each record's duration without any stall.
+    pub usual: &'a [u64],
     pub runs: &'a [Run<'a>],
     pub graphs: &'a [GraphReport],
     pub is_critical: &'a [bool],
@@ -94,18 +91,24 @@ impl Evidence<'_> {
         chosen: impl Fn(usize, &Record) -> bool,
     ) -> impl Iterator<Item = (String, f64, usize)> {
         let mut sums = vec![(0.0, 0); self.trace.texts.len()];
-        for (_, record) in self.trace.records.iter().enumerate().filter(|it| chosen(it.0, it.1)) {
-            sums[record.name as usize].0 += record.duration() as f64;
+        let records = self.trace.records.iter().enumerate();
+        for (place, record) in records.filter(|it| chosen(it.0, it.1)) {
+            sums[record.name as usize].0 += self.usual[place] as f64;
             sums[record.name as usize].1 += 1;
         }
         let dear = (0..).zip(sums).filter(move |(_, (nanos, _))| *nanos >= share * self.total);
         dear.map(|(name, (nanos, calls))| (self.name(name), nanos, calls))
     }
 
+    /// Whether its launch would have ended sooner if the record had.
+    fn holds_up(&self, place: usize) -> bool {
+        let launch = &self.trace.launches[self.trace.records[place].launch as usize];
+        self.is_critical[place] || launch.graph.is_none()
+    }
+
     fn one_workgroup(&self) -> Vec<Finding> {
         let holds_up = |place: usize, record: &Record| {
-            let is_in_graph = self.trace.launches[record.launch as usize].graph.is_some();
-            !record.is_host && record.groups() == 1 && (self.is_critical[place] || !is_in_graph)
+            !record.is_host && record.groups() == 1 && self.holds_up(place)
         };
         let dear = self.kernels(DEAR_SHARE, holds_up);
         let long = dear.filter(|&(_, nanos, calls)| nanos >= DEAR_NANOS * calls as f64);
@@ -134,29 +137,16 @@ impl Evidence<'_> {
 
     /// One finding for all of them, since a busy machine stalls any node.
     fn stalls(&self) -> Vec<Finding> {
-        let node_of = |record: &Record| {
-            let graph = self.trace.launches[record.launch as usize].graph;
-            (graph, record.node, record.name, record.grid)
+        let excess = |place: usize| self.trace.records[place].duration() - self.usual[place];
+        let stalls = Vec::from_iter((0..self.usual.len()).filter(|&place| excess(place) > 0));
+        let dear = stalls.iter().filter(|&&place| self.holds_up(place));
+        let nanos = dear.fold(0.0, |sum, &place| sum + excess(place) as f64);
+        let worst = stalls.iter().copied().max_by_key(|&place| excess(place));
+        let matters = |&place: &usize| {
+            excess(place) >= LONG_STALL_NANOS || nanos >= STALLS_SHARE * self.total
         };
-        let mut durations: HashMap<_, Vec<u64>> = HashMap::new();
-        for record in &self.trace.records {
-            durations.entry(node_of(record)).or_default().push(record.duration());
-        }
-        durations.values_mut().for_each(|durations| durations.sort_unstable());
-        let long = self.trace.records.iter().filter(|record| record.duration() >= STALL_NANOS);
-        let stalls = long.filter_map(|record| {
-            let runs = &durations[&node_of(record)];
-            let median = percentile(runs, 50);
-            let excess = record.duration().saturating_sub(median);
-            let is_far = excess >= STALL_NANOS && record.duration() / STALL_FACTOR >= median;
-            (is_far && runs.len() >= RUNS_FOR_A_MEDIAN).then_some((excess, median, record))
-        });
-        let stalls: Vec<_> = stalls.collect();
-        let nanos: f64 = stalls.iter().map(|&(excess, ..)| excess as f64).sum();
-        let worst = stalls.iter().max_by_key(|(excess, ..)| excess);
-        let matters =
-            |excess: u64| excess >= LONG_STALL_NANOS || nanos >= STALLS_SHARE * self.total;
-        let finding = |&(_, median, record): &(u64, u64, &Record)| {
+        let finding = |place: usize| {
+            let (record, median) = (&self.trace.records[place], self.usual[place]);
             let name = self.name(record.label);
             let others = match stalls.len() - 1 {
                 0 => String::new(),
@@ -171,7 +161,7 @@ impl Evidence<'_> {
             );
             self.finding(Kind::Stall, name, nanos, text)
         };
-        worst.filter(|worst| matters(worst.0)).map(finding).into_iter().collect()
+        worst.filter(matters).map(finding).into_iter().collect()
     }
 
     fn one_lane(&self) -> Vec<Finding> {

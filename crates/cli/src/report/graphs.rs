@@ -83,8 +83,10 @@ pub struct LaunchReport {
 
 impl GraphReport {
     /// Explains the `index`th graph by its `runs`, and marks their records in `is_critical`.
+    /// `usual` has each record's duration without any stall.
     pub fn new(
         trace: &Trace,
+        usual: &[u64],
         (index, runs): (usize, &mut [&Run]),
         chosen: Option<u64>,
         spare_steps: usize,
@@ -115,7 +117,8 @@ impl GraphReport {
             let is_typical = rank.abs_diff(median) <= (PREDICTED_LAUNCHES / 2).min(runs.len() / 4);
             let is_on_cores = !records.iter().any(|record| record.is_on_gpu);
             if is_typical && is_on_cores && prediction.records < PREDICTED_RECORDS {
-                let model = Model::new(trace, records, &dependencies, times.launching_ns);
+                let usual = &usual[run.records.clone()];
+                let model = Model::new(trace, records, usual, &dependencies, times.launching_ns);
                 prediction.add(graph, &model, records.len());
             }
             all_times.push(times);

@@ -34,13 +34,13 @@ pub fn write(mut out: impl Write, title: &str, trace: &Trace, report: &Report) -
     writeln!(out, "<ul id=\"findings\">")?;
     for finding in &report.findings {
         let at_stake = tables::at_stake(finding);
-        writeln!(out, "<li><b>{at_stake} at stake.</b> {}</li>", text(&finding.text))?;
+        writeln!(out, "<li><b>{at_stake} at stake.</b> {}</li>", sentence(&finding.text))?;
     }
     writeln!(out, "</ul>")?;
     out.write_all(include_bytes!("timeline.html"))?;
 
     for graph in report.graphs.iter().take(GRAPHS_SHOWN) {
-        writeln!(out, "<h2>{}</h2>", text(&tables::title(trace, graph)))?;
+        writeln!(out, "<h2>{}</h2>", sentence(&tables::title(trace, graph)))?;
         write_graph(&mut out, graph, &timeline)?;
     }
     write_left_out(&mut out, report.graphs.len().saturating_sub(GRAPHS_SHOWN))?;
@@ -56,6 +56,14 @@ pub fn write(mut out: impl Write, title: &str, trace: &Trace, report: &Report) -
 
 fn text(text: &str) -> String {
     encode_text(&printable(text)).into_owned()
+}
+
+/// Sets the names between backticks as code.
+fn sentence(sentence: &str) -> String {
+    let parts = sentence.split('`').map(text).enumerate();
+    parts
+        .map(|(nth, part)| if nth % 2 == 1 { format!("<code>{part}</code>") } else { part })
+        .collect()
 }
 
 fn write_graph(out: &mut impl Write, graph: &GraphReport, timeline: &Timeline) -> io::Result<()> {

@@ -9,6 +9,7 @@ pub mod kernels;
 mod launches;
 mod path;
 mod prediction;
+mod stalls;
 pub mod tables;
 pub mod terminal;
 mod timeline;
@@ -50,6 +51,7 @@ pub struct Report {
 impl Report {
     pub fn new(trace: &Trace, choice: Option<Choice>) -> Result<Self> {
         let runs = launches::runs(trace);
+        let usual = &stalls::usual_durations(trace);
         let mut by_graph = vec![Vec::new(); trace.graphs.len()];
         for run in &runs {
             run.launch.graph.inspect(|&graph| by_graph[graph as usize].push(run));
@@ -65,7 +67,14 @@ impl Report {
             });
             if !runs.is_empty() && !trace.graphs[index].predecessors.is_empty() {
                 let runs = (index, &mut runs[..]);
-                graphs.push(GraphReport::new(trace, runs, chosen, spare_steps, &mut is_critical));
+                graphs.push(GraphReport::new(
+                    trace,
+                    usual,
+                    runs,
+                    chosen,
+                    spare_steps,
+                    &mut is_critical,
+                ));
             }
         }
         if let Some(Choice::Id(id)) = choice {
@@ -75,8 +84,14 @@ impl Report {
         graphs.sort_by(|a, b| b.latency.total_ns.total_cmp(&a.latency.total_ns));
 
         let total = runs.iter().map(|run| run.latency() as f64).sum::<f64>().max(1.0);
-        let evidence =
-            Evidence { trace, runs: &runs, graphs: &graphs, is_critical: &is_critical, total };
+        let evidence = Evidence {
+            trace,
+            usual,
+            runs: &runs,
+            graphs: &graphs,
+            is_critical: &is_critical,
+            total,
+        };
         Ok(Self {
             records: trace.records.len(),
             warnings: warnings(trace, &graphs),

@@ -42,17 +42,24 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(trace: &Trace, records: &[Record], graph: &Dependencies, launching: f64) -> Self {
+    /// Each record counts as if it had taken its `usual` duration.
+    pub fn new(
+        trace: &Trace,
+        records: &[Record],
+        usual: &[u64],
+        graph: &Dependencies,
+        launching: f64,
+    ) -> Self {
         let mut reach = records[0].start;
-        let job = |record: &Record| {
+        let job = |(record, &usual): (&Record, &u64)| {
             let delay = record.start.saturating_sub(reach) as f64;
             reach = reach.max(record.end);
-            let work = trace.work(record);
+            let work = trace.work(record) * (usual as f64 / record.duration().max(1) as f64);
             let is_shared = !record.is_host && work >= WORTH_SHARING_NANOS;
             let groups = if is_shared { record.groups() } else { 1 };
             Job { delay, work, groups, needs_core: !record.is_host }
         };
-        let of_records: Vec<Job> = records.iter().map(job).collect();
+        let of_records: Vec<Job> = records.iter().zip(usual).map(job).collect();
         let jobs = graph.records.iter().map(|it| it.map_or(Job::default(), |it| of_records[it]));
         let mut model = Self {
             jobs: jobs.collect(),

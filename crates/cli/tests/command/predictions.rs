@@ -80,3 +80,9 @@ fn a_gpus_work_gets_no_prediction() {
     let report = chain().with("wide", "gpu", json!(true)).json();
     assert!(report["graphs"][0]["speed_up"].is_null() && report["kernels"][0]["cores"].is_null());
 }
+
+#[test]
+fn a_stall_is_not_taken_for_work() {
+    let passes = [1000, 1000, 90_000, 1000].map(|took| [("k", 0, took), ("k", 1, 1000)]);
+    assert_speed_ups(&Trace::serial(json!([[], []]), passes.as_flattened()), [2.0; 4]);
+}
