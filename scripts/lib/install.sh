@@ -39,6 +39,7 @@ install_hip_tools() {
     command -v make >/dev/null || packages+=(make)
     command -v cmake >/dev/null || packages+=(cmake)
     command -v valgrind >/dev/null || packages+=(valgrind)
+    command -v gdb >/dev/null || packages+=(gdb)
     mpicxx --showme:version &>/dev/null || packages+=(libopenmpi-dev openmpi-bin)
     ((${#packages[@]} == 0)) || apt_install "what Debian calls ${packages[*]}" "${packages[@]}"
 }

@@ -205,6 +205,14 @@ fn the_report_says_why_also_with_debugging_information() {
     }
 }
 
+#[test]
+fn a_debugger_shows_where_a_kernel_crashed() {
+    let mut gdb = command("gdb");
+    gdb.args(["-nx", "-batch", "-ex", "run", "-ex", "print answer"]);
+    let output = stdout(gdb.arg(compile(&["kernels/crash.hip"], &["-g", "-O0"])));
+    assert!(output.contains("crash.hip:6") && output.contains("$1 = 42"), "{output}");
+}
+
 /// Builds `version1.c` with these values for its macros.
 fn stored_module(
     directory: &tempfile::TempDir,

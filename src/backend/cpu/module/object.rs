@@ -21,6 +21,8 @@ static UNUSED: PerProcess<Mutex<Vec<Library>>> = PerProcess::new();
 pub(super) struct SharedObject {
     symbol: usize,
     library: Option<Library>,
+    /// Kept only for a debugger, which reads it again when it first needs each part.
+    _file: Option<File>,
 }
 
 /// Closing takes the loader's lock, whose holder may be a constructor that waits for this thread.
@@ -49,7 +51,7 @@ impl SharedObject {
             refuse!(InvalidCode, "the shared object was not built by `aqlgraph-hipcc --genco`");
         }
         // The loader maps the file, which is then closed.
-        let (_file, path) = memory_file(bytes).map_err(|error| {
+        let (file, path) = memory_file(bytes).map_err(|error| {
             Error::new(
                 ErrorKind::OutOfMemory,
                 format!("cannot hold the CPU code in a file: {error}"),
@@ -65,12 +67,17 @@ impl SharedObject {
             unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }.map_err(unloadable)?;
         // SAFETY: it is only taken as an address.
         let address = *unsafe { library.get::<*const c_void>(name) }.map_err(unloadable)?;
-        Ok(Self { symbol: address.expose_provenance(), library: Some(library) })
+        let _file = is_traced().then_some(file);
+        Ok(Self { symbol: address.expose_provenance(), library: Some(library), _file })
     }
 
     pub fn symbol(&self) -> *const c_void {
         std::ptr::with_exposed_provenance(self.symbol)
     }
+}
+
+fn is_traced() -> bool {
+    std::fs::read_to_string("/proc/self/status").is_ok_and(|it| !it.contains("TracerPid:\t0\n"))
 }
 
 /// A file that holds `bytes`, and a path to it that no loaded library has.
