@@ -1,6 +1,9 @@
 //! What a thread does between finding nothing to do and going to sleep: it spins, and then yields.
 
+use std::sync::{Mutex, MutexGuard};
+
 use crate::clock;
+use crate::sync::lock;
 
 /// Spinning covers a hand-over between two running threads. After it, a thread yields.
 pub(crate) const SPIN_NANOS: u64 = 4_000;
@@ -45,4 +48,28 @@ fn relax(waited_nanos: u64) {
     } else {
         std::thread::yield_now();
     }
+}
+
+/// Like [`lock`], but sleeps only if the holder seems to have lost its core. Being woken takes far
+/// longer than any usual hold, which a real-time thread cannot afford.
+#[inline(always)]
+pub(crate) fn spin_lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    #[cold]
+    fn contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        const PATIENCE_NANOS: u64 = 100_000;
+        const MOST_PAUSES: u32 = 32;
+        let (began, mut pauses) = (clock::ticks(), 1);
+        while clock::nanos_since(began) < PATIENCE_NANOS && !mutex.is_poisoned() {
+            (0..pauses).for_each(|_| std::hint::spin_loop());
+            if let Ok(guard) = mutex.try_lock() {
+                return guard;
+            }
+            pauses = MOST_PAUSES.min(2 * pauses);
+        }
+        lock(mutex)
+    }
+    mutex.try_lock().unwrap_or_else(|refusal| {
+        drop(refusal);
+        contended(mutex)
+    })
 }

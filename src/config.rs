@@ -1,8 +1,11 @@
 //! Settings: read once from the environment, overridden by builder methods, checked together.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::error::{Result, refuse};
 use crate::limits::MAX_QUEUES;
@@ -11,6 +14,7 @@ const QUEUES_PER_WORKER: usize = 8;
 /// A GPU's defaults, which are HIP's.
 const GPU_QUEUES: usize = 4;
 const GPU_QUEUE_SIZE: usize = 16_384;
+const CAN_FLUSH: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 const ANY: usize = usize::MAX;
 const TRACE: &str = "AQLGRAPH_TRACE";
 
@@ -82,6 +86,8 @@ settings! {
     queues(usize) = "GPU_MAX_HW_QUEUES", None, 1..=MAX_QUEUES;
     /// Threads that may run packets at once. Unset: the cores that this process may use.
     workers(usize) = "AQLGRAPH_WORKERS", None, 1..=1024;
+    /// Makes nodes on the host's threads treat subnormal numbers as 0, which are otherwise slow.
+    flush_denormals(bool) = "AQLGRAPH_FLUSH_DENORMALS", Some(0), 0..=CAN_FLUSH as usize;
     /// When off, copies every packet through the ring, as a GPU needs.
     indirect(bool) = "AQLGRAPH_INDIRECT", Some(1), 0..=1;
     /// Puts a GPU's kernel arguments in its own memory, where it can. Unset: on gfx940 to gfx942.
@@ -112,6 +118,25 @@ settings! {
 pub struct Config {
     choices: [Choice; VARIABLES.len()],
     trace: Option<PathBuf>,
+    worker_hook: Option<WorkerHook>,
+}
+
+/// See [`Config::on_worker_start`].
+#[derive(Clone)]
+pub(crate) struct WorkerHook(Arc<AssertUnwindSafe<Box<Hook>>>);
+
+type Hook = dyn Fn(usize) + Send + Sync;
+
+impl WorkerHook {
+    pub fn call(&self, worker: usize) {
+        (self.0.0)(worker);
+    }
+}
+
+impl fmt::Debug for WorkerHook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("WorkerHook")
+    }
 }
 
 /// A checked [`Config`].
@@ -130,6 +155,8 @@ pub(crate) struct Settings {
     pub workers: usize,
     /// Whether waiting threads may run their own work beyond that number.
     pub may_overflow: bool,
+    pub flush_denormals: bool,
+    pub worker_hook: Option<WorkerHook>,
     pub indirect: bool,
     pub device_kernargs: Option<bool>,
     pub hdp_flush: bool,
@@ -144,7 +171,8 @@ impl Config {
     /// Reads the environment.
     pub fn new() -> Self {
         let choices = std::array::from_fn(|key| VARIABLES[key].read());
-        Self { choices, trace: None }.trace(std::env::var_os(TRACE).unwrap_or_default())
+        Self { choices, trace: None, worker_hook: None }
+            .trace(std::env::var_os(TRACE).unwrap_or_default())
     }
 
     /// Writes every record to this Chrome trace file, where `%p` stands for the process id. The
@@ -154,6 +182,14 @@ impl Config {
     #[must_use]
     pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
         self.trace = Some(path.into()).filter(|path| !path.as_os_str().is_empty());
+        self
+    }
+
+    /// Calls `hook` on each of the CPU device's workers as it starts, with its number from 0: to set
+    /// its priority or its cores. Making the device waits for these calls, and fails if one panics.
+    #[must_use]
+    pub fn on_worker_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.worker_hook = Some(WorkerHook(Arc::new(AssertUnwindSafe(Box::new(hook)))));
         self
     }
 
@@ -191,6 +227,8 @@ impl Config {
                 .unwrap_or(MAX_QUEUES.min(workers * QUEUES_PER_WORKER)),
             workers,
             may_overflow: self.chosen(Key::workers)?.is_none(),
+            flush_denormals: number(Key::flush_denormals)? == 1,
+            worker_hook: self.worker_hook.clone(),
             indirect: number(Key::indirect)? == 1,
             device_kernargs: self.chosen(Key::device_kernargs)?.map(|value| value == 1),
             hdp_flush: number(Key::hdp_flush)? == 1,

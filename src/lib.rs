@@ -134,6 +134,7 @@ mod manual {
         kernels = "../docs/kernels.md",
         porting = "../docs/porting.md",
         profiling = "../docs/profiling.md",
+        real_time = "../docs/real-time.md",
         settings = "../docs/settings.md",
         streams = "../docs/streams.md",
         updates = "../docs/updates.md",

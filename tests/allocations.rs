@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use aqlgraph::{Config, Device, Exec, Graph, Grid, Lanes, Result, Stream, Workgroup};
+use aqlgraph::{Config, Device, Exec, Graph, Grid, Lanes, Result, Stream, Window, Workgroup};
 
 use common::within;
 
@@ -16,6 +16,7 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 static BYTES: AtomicUsize = AtomicUsize::new(0);
+static FREED_BYTES: AtomicUsize = AtomicUsize::new(0);
 static HAS_ALLOCATED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -38,6 +39,9 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        if !IS_EXEMPT.get() {
+            FREED_BYTES.fetch_add(layout.size(), SeqCst);
+        }
         // SAFETY: `System` allocated it, with this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -120,6 +124,60 @@ fn launch_and_its_waits_allocate_nothing() {
                 _ => Ok(()),
             })
         })
+    });
+}
+
+/// Every call that the page on real-time threads allows, on a frozen exec whose nodes then slow down.
+fn assert_real_time_calls_use_no_heap(config: Config, len: usize) -> Result<()> {
+    let device = Device::cpu_with(config)?;
+    let (input, out, small) = (device.zeros::<f32>(len)?, device.zeros(len)?, device.zeros(4)?);
+    let scale = |wg: &Workgroup, by: f32, x: Window<f32>, _: &[f32], y: &mut [f32]| {
+        y[0] = by * x[wg.items().start];
+    };
+    let (scale, grid) = (device.kernel("scale", scale)?, Grid::items(len, len / 16));
+    let (mut graph, chunk) = (Graph::new(&device), len / 16);
+    let middle = graph.scratch(len)?;
+    let first =
+        graph.kernel(&scale, grid, (1.0, input.windows(chunk, 1), &small, middle.chunks(chunk)))?;
+    let last =
+        graph.kernel(&scale, grid, (1.0, middle.windows(chunk, 1), &small, out.chunks(chunk)))?;
+    let count = |turns: u32| (0..turns).for_each(|turn| _ = std::hint::black_box(turn));
+    let tasks = [(); 4].map(|()| graph.task("count", count, (0,)).unwrap());
+    let (mut exec, stream) = (graph.instantiate()?, device.stream()?);
+    let mut samples = vec![1.0; len];
+    let mut callback = |exec: &mut Exec, nth: u32| {
+        exec.set_arg::<0, _>(first, 0.0)?;
+        exec.set_arg::<0, _>(first, nth as f32)?;
+        exec.set_args(last, (2.0, middle.windows(chunk, 1), &small, out.chunks(chunk)))?;
+        exec.set_grid(last, grid)?;
+        tasks.iter().try_for_each(|&task| exec.set_arg::<0, _>(task, nth * 20))?;
+        exec.set_enabled(tasks[0], nth.is_multiple_of(2))?;
+        input.write(&samples)?;
+        small.with_mut(|small| small.fill(1.0))?;
+        stream.run(exec)?;
+        small.read(&mut samples[1..5])?;
+        out.with(|out| assert_eq!(out[0], 2.0 * nth as f32))
+    };
+    (0..50).try_for_each(|_| callback(&mut exec, 0))?;
+    exec.freeze();
+    // A worker that starts late allocates once, so one stretch may be spoiled for each.
+    let mut stretches = Vec::with_capacity(8);
+    while stretches.last() != Some(&0) {
+        assert!(stretches.len() < 3, "{len} samples: {stretches:?} bytes");
+        let freed = FREED_BYTES.load(SeqCst);
+        let allocated =
+            bytes_allocated_by(|| (0..300).try_for_each(|nth| callback(&mut exec, nth)))?;
+        stretches.push(allocated + FREED_BYTES.load(SeqCst) - freed);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_real_time_thread_s_calls_use_no_heap() {
+    alone("a_real_time_thread_s_calls_use_no_heap", || {
+        assert_real_time_calls_use_no_heap(Config::new(), 64)?;
+        assert_real_time_calls_use_no_heap(Config::new().workers(1), 1 << 15)?;
+        assert_real_time_calls_use_no_heap(Config::new().workers(2), 1 << 18)
     });
 }
 

@@ -244,7 +244,7 @@ impl Encoder<'_> {
             }
             (Subject::Function(Function::Rust(_), _), _) => self.write_bound(action, block),
             (Subject::Function(Function::Native(native), extent), _) => {
-                let mut bound = action.bound.bytes.clone();
+                let mut bound = SmallVec::<[u8; 512]>::from_slice(&action.bound.bytes);
                 self.write_bound(action, &mut bound);
                 native.write_args(&bound, *extent, block);
             }

@@ -389,4 +389,9 @@ impl Footprint for Action {
     fn is_enabled(&self) -> bool {
         self.is_enabled && !self.is_void()
     }
+
+    fn clear(&mut self) {
+        self.subject = Subject::Nothing;
+        self.bound.accesses.clear();
+    }
 }

@@ -7,6 +7,7 @@
 pub(crate) mod amd;
 mod builtin;
 pub(crate) mod cpu;
+mod float_state;
 mod kind;
 mod launch;
 mod native;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use builtin::{BUILTIN_GROUP_BYTES, Builtin, PitchedTransfer, Transfer};
 pub(crate) use cpu::HeldQueue;
+pub(crate) use float_state::FloatState;
 pub(crate) use kind::{Alarm, AnyBackend, EngineCopy, Hardware, HostExecutor};
 pub(crate) use launch::Launch;
 pub use native::{KernelLayout, Registers};

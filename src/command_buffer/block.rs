@@ -104,6 +104,10 @@ impl BlockState {
         }
     }
 
+    pub fn freeze(&mut self) {
+        self.tuner.iter_mut().for_each(|tuner| tuner.freeze());
+    }
+
     pub fn is_tuned(&self) -> bool {
         self.tuner.is_some()
     }

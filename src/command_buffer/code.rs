@@ -170,6 +170,11 @@ impl Pace {
         Some(f32::from_bits(self.0.load(Ordering::Relaxed))).filter(|&nanos| nanos > 0.0)
     }
 
+    pub fn copy_from(&self, other: &Self) {
+        // Relaxed: see `get`.
+        self.0.store(other.0.load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+
     pub fn set(&self, nanos: u64, groups: u32) {
         // Relaxed: see `get`.
         self.0.store((nanos.max(1) as f32 / groups as f32).to_bits(), Ordering::Relaxed);

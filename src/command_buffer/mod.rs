@@ -7,6 +7,7 @@
 
 mod block;
 mod catalog;
+mod chain_tuner;
 mod code;
 mod lanes;
 mod patch;
@@ -22,6 +23,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use block::{Block, Pass, Shape};
 pub(crate) use catalog::{Catalog, describe, through_bodies};
+pub(crate) use chain_tuner::{Link, Order};
 pub use code::Resources;
 pub(crate) use code::{Code, Failure, Pace, Tag, Verdict};
 pub use lanes::Lanes;
@@ -69,12 +71,16 @@ pub(crate) struct CommandBuffer {
     pub locations: Vec<PacketLocation>,
     /// By node, for dispatches that workers may split.
     pub paces: Box<[Pace]>,
+    /// By node, or empty if no dispatches may run depth first.
+    pub links: Box<[Link]>,
     /// How many queues a fork may spread its strands over.
     pub fork_queues: usize,
     /// Whether queues get indirect packets rather than copies.
     pub is_indirect: bool,
-    /// Whether a launch may take fewer queues than are wanted: it is one block, with no fixed plan.
-    pub may_narrow: bool,
+    /// Whether it is one block, with no fixed plan.
+    is_one_tuned_block: bool,
+    /// Relaxed, with no partner: a launch that misses it only tunes once more.
+    is_frozen: AtomicBool,
     is_one_block: bool,
     /// Relaxed: it is set before a launch is submitted, and read under the engine's lock.
     may_wait: AtomicBool,
@@ -98,7 +104,9 @@ impl CommandBuffer {
         Ok(Self {
             catalog,
             kernargs,
-            may_narrow: is_one_block && main.is_tuned(),
+            is_one_tuned_block: is_one_block && main.is_tuned(),
+            is_frozen: AtomicBool::new(false),
+            links: Box::default(),
             main,
             forked: strands.collect::<Result<_>>()?,
             blocks,
@@ -125,6 +133,22 @@ impl CommandBuffer {
 
     pub fn note_waiting_kernel(&self) {
         self.may_wait.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a launch may take fewer queues than are wanted.
+    #[inline]
+    pub fn may_narrow(&self) -> bool {
+        self.is_one_tuned_block && !self.is_frozen()
+    }
+
+    /// Ends all tuning.
+    pub fn freeze(&self) {
+        self.is_frozen.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_frozen(&self) -> bool {
+        self.is_frozen.load(Ordering::Relaxed)
     }
 
     pub fn strand_count(&self) -> usize {

@@ -1,5 +1,6 @@
 //! One node's change, on its way from an update to the launch that applies it.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ pub(crate) struct Use {
 }
 
 /// Keeps alive all that a node's packets point at, and says what they touch.
-pub(crate) trait Footprint: Send + Sync {
+pub(crate) trait Footprint: Any + Send + Sync {
     /// Visits the uses that other execs, streams and the host could conflict with.
     fn for_each_use(&self, visit: &mut dyn FnMut(Use));
 
@@ -26,6 +27,9 @@ pub(crate) trait Footprint: Send + Sync {
     }
 
     fn is_enabled(&self) -> bool;
+
+    /// Lets go of all that it keeps alive, so that only its memory is left, to be used again.
+    fn clear(&mut self) {}
 }
 
 pub(crate) struct Patch {

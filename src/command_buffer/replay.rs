@@ -82,6 +82,10 @@ impl<'a> Replay<'a> {
         self.state.blocks[block as usize].begin(lanes, self.strand.progress(), is_traced)
     }
 
+    pub fn freeze(&mut self, block: u32) {
+        self.state.blocks[block as usize].freeze();
+    }
+
     /// Tells the block how long a timed pass took.
     pub fn end_timed_pass(&mut self, block: u32, nanos: u64) {
         let (before, after) = self.state.blocks[block as usize].end(nanos, self.strand.progress());

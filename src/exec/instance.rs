@@ -1,5 +1,6 @@
 //! An exec's present version, and the changes that no launch has taken yet.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -8,15 +9,15 @@ use super::events::Records;
 use super::lower::Lowered;
 use super::recheck::Recheck;
 use super::scratch::Scratch;
-use crate::action::Action;
 use crate::action::encode::Encoder;
+use crate::action::{Action, NodeKind};
 use crate::command_buffer::{Footprint, Lanes, Patch};
 use crate::device::Device;
 use crate::error::Result;
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
 use crate::kernarg::KernargBlock;
-use crate::timeline::{ProgramId, StreamSlot, Submission};
+use crate::timeline::{ProgramId, Spares, StreamSlot, Submission};
 
 /// What comparing a node's new action with its old one tells.
 #[derive(Clone, Copy)]
@@ -36,6 +37,7 @@ pub(super) struct Instance {
     pub scratch: Scratch,
     pub lowered: Lowered,
     pub program: ProgramId,
+    pub spares: Arc<Spares>,
     /// Whether an explicit edge leads to an earlier node.
     pub has_backward_edge: bool,
     lanes: Lanes,
@@ -53,7 +55,8 @@ impl Instance {
         let inferred = Inferred::within_regions(&flat);
         let scratch = Scratch::new(&flat, &inferred, device)?;
         let lowered = Lowered::new(device, (&flat, &scratch, lanes), inferred, None)?;
-        let program = device.0.register(lowered.program(&flat, &scratch), None);
+        let spares = Arc::<Spares>::default();
+        let program = device.0.register(lowered.program(&flat, &scratch, &spares), None);
         let (pending, pending_at, replaced) = Default::default();
         Ok(Self {
             has_backward_edge: flat.edges.iter().any(|(from, to)| from > to),
@@ -61,12 +64,22 @@ impl Instance {
             scratch,
             lowered,
             program,
+            spares,
             lanes,
             pending,
             pending_at,
             recheck: Recheck::default(),
             replaced,
         })
+    }
+
+    /// An action that nobody else has, to become `node`'s next.
+    #[inline]
+    pub fn spare_action(&self, node: u32) -> Arc<Action> {
+        let spare = self.spares.take_version(node).map(|it| it as Arc<dyn Any + Send + Sync>);
+        spare
+            .and_then(|it| it.downcast().ok())
+            .unwrap_or_else(|| Arc::new(Action::marker(NodeKind::Empty)))
     }
 
     #[inline(always)]
@@ -116,8 +129,10 @@ impl Instance {
             inferred,
             Some(&self.lowered),
         )?;
-        let program =
-            device.0.register(self.lowered.program(&self.flat, &self.scratch), Some(self.program));
+        let program = device.0.register(
+            self.lowered.program(&self.flat, &self.scratch, &self.spares),
+            Some(self.program),
+        );
         self.replaced.push(std::mem::replace(&mut self.program, program));
         self.pending.clear();
         self.recheck = Recheck::default();
@@ -134,7 +149,7 @@ impl Instance {
         )?;
 
         self.pending_at.resize(self.flat.actions.len(), 0);
-        self.pending.reserve_exact(changes.len().saturating_sub(self.pending.len()));
+        self.pending.reserve(changes.len().saturating_sub(self.pending.len()));
         self.recheck.expect(changes.len(), &self.flat);
         let encoder = Encoder { backend: &*device.0.backend, scratch: &self.scratch };
         let mut unlaunched = SmallVec::<[KernargBlock; 1]>::new();
@@ -220,7 +235,8 @@ impl Instance {
             device.0.reserve_record_streams(slot, events.chains)?;
         }
         if let Some((lease, base)) = self.scratch.lease(slot.stream)? {
-            launch.retained.get_or_insert_default().scratch = Some(lease);
+            launch.retained.get_or_insert_with(|| self.spares.take_retained()).scratch =
+                Some(lease);
             let before = std::mem::replace(&mut self.scratch.base, base);
             if base != before {
                 self.encode_again(device, self.flat.scratch_users.clone().into_iter())
@@ -231,7 +247,7 @@ impl Instance {
             self.encode_again(device, 0..self.flat.len())?;
         }
         if !self.pending.is_empty() {
-            device.0.stage(self.program, std::mem::take(&mut self.pending));
+            device.0.stage(self.program, &mut self.pending);
         }
         Ok((launch, records))
     }

@@ -6,13 +6,15 @@ use super::events::EventNodes;
 use super::scratch::Scratch;
 use super::{order, partition};
 use crate::action::encode::Encoder;
-use crate::command_buffer::{Catalog, Code, CommandBuffer, Footprint, Lanes, PacketLocation};
+use crate::action::{Action, Subject};
+use crate::command_buffer::{Catalog, Code, CommandBuffer, Footprint, Lanes, Link, PacketLocation};
 use crate::device::Device;
 use crate::error::{ErrorKind, Result};
 use crate::graph::flatten::Flat;
 use crate::graph::infer::Inferred;
 use crate::kernarg::{KernargBlock, KernargPool};
-use crate::timeline::Program;
+use crate::kernel::Function;
+use crate::timeline::{Program, Spares};
 use crate::unique::unique_id;
 
 /// How many earlier states of the buffers a new plan goes on serving.
@@ -25,6 +27,18 @@ pub(super) struct Lowered {
     pub events: EventNodes,
     /// The inferred edges that the plan keeps, the latest last.
     pub orders: Vec<Arc<Inferred>>,
+}
+
+/// A link for each node, if there are kernels that could form a chain.
+fn links(flat: &Flat) -> Box<[Link]> {
+    let has_groups = |action: &Arc<Action>| matches!(action.subject, Subject::Function(Function::Rust(_), extent) if extent.groups() != 1);
+    if !flat.actions.iter().any(has_groups) {
+        return Box::default();
+    }
+    let mut links: Box<[Link]> = flat.actions.iter().map(|_| Link::default()).collect();
+    // An explicit edge may stand for something outside the buffers.
+    flat.edges.iter().for_each(|&(_, to)| links[to as usize].is_fenced = true);
+    links
 }
 
 impl Lowered {
@@ -77,7 +91,7 @@ impl Lowered {
         };
         let encoder = Encoder { backend: &*device.0.backend, scratch };
         let mut may_wait = false;
-        let commands = CommandBuffer::new(
+        let mut commands = CommandBuffer::new(
             partition,
             Arc::new(catalog),
             pool,
@@ -93,6 +107,12 @@ impl Lowered {
         )?;
         if may_wait {
             commands.note_waiting_kernel();
+        }
+        if lanes == Lanes::Auto && commands.is_indirect {
+            commands.links = links(flat);
+        }
+        if previous.is_some_and(|previous| previous.commands.is_frozen()) {
+            commands.freeze();
         }
         // SAFETY: as above.
         unsafe { device.0.kernargs.flush(kernargs.iter().copied()) };
@@ -110,9 +130,13 @@ impl Lowered {
         }
     }
 
-    pub fn program(&self, flat: &Flat, scratch: &Scratch) -> Program {
+    pub fn program(&self, flat: &Flat, scratch: &Scratch, spares: &Arc<Spares>) -> Program {
         let actions = flat.actions.iter().map(|action| Arc::clone(action) as Arc<dyn Footprint>);
         let memory = scratch.own.clone().map(|memory| memory as Arc<dyn Footprint>);
-        Program::new(Arc::clone(&self.commands), actions.chain(memory).collect())
+        Program::new(
+            Arc::clone(&self.commands),
+            actions.chain(memory).collect(),
+            Arc::clone(spares),
+        )
     }
 }

@@ -34,6 +34,7 @@ use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::graph::Graph;
 use crate::graph::flatten::Flat;
+use crate::kernel::Bound;
 use crate::node_id::NodeId;
 use crate::sync::{get_mut, lock};
 use crate::timeline::{StreamSlot, Submission};
@@ -100,6 +101,14 @@ impl Exec {
     /// The device that it is for.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Ends tuning. Later launches keep the best plan so far, and spend no time or memory on others.
+    ///
+    /// An automatic plan has settled after about 50 launches. Before its first trials are over,
+    /// this keeps the plan that it began with.
+    pub fn freeze(&mut self) {
+        get_mut(&mut self.instance).lowered.commands.freeze();
     }
 
     /// What a stream needs to launch this, if that is only its program.
@@ -185,29 +194,36 @@ impl Exec {
         }
     }
 
-    /// Replaces a node's action by `change` of it.
+    /// Replaces a node's action by `change` of it, in the memory of an earlier one if that is free.
     #[inline]
     fn replace(
         &mut self,
         id: NodeId,
-        change: impl FnOnce(&Action, &Device) -> Result<Action>,
+        change: impl FnOnce(&Action, &Device, Bound) -> Result<Action>,
     ) -> Result<()> {
         let node = self.find(id)?;
         self.update_with(|instance, device| {
-            let old = instance.flat.action(node);
-            let checked =
-                change(old, device).and_then(|new| match instance.scratch.is_kept(old, &new) {
+            let mut version = instance.spare_action(node);
+            let new = Arc::get_mut(&mut version).expect("nobody else has a spare");
+            let (old, spare) = (instance.flat.action(node), std::mem::take(&mut new.bound));
+            let checked = change(old, device, spare).and_then(|new| {
+                match instance.scratch.is_kept(old, &new) {
                     true => Ok(new),
                     false => refuse!(
                         InvalidArgument,
                         "an update cannot change which scratch memory a node uses"
                     ),
-                });
-            let new = checked.map_err(|error| {
+                }
+            });
+            *new = checked.map_err(|error| {
                 error.about(format_args!("node {}", instance.flat.describe(node)))
             })?;
-            let change = (instance.difference(node, &new), Arc::new(new));
-            instance.change(device, &mut [change], false)
+            let mut changes = [(instance.difference(node, new), version)];
+            instance.change(device, &mut changes, false)?;
+            // Unless a launch has taken it, nobody else has the old one.
+            let [(_, old)] = changes;
+            instance.spares.give_version(node, old);
+            Ok(())
         })
     }
 }

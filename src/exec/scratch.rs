@@ -217,9 +217,9 @@ impl Scratch {
     }
 
     /// If it lies in a shared arena, the lease of one for a launch on `stream`, and its address.
-    pub fn lease(&mut self, stream: StreamId) -> Result<Option<(Arc<Lease>, usize)>> {
-        let lease = |it: &mut Shared| it.device.0.lease_arena(&mut it.tenant, stream, self.base);
-        self.shared.as_mut().map(lease).transpose()
+    pub fn lease(&self, stream: StreamId) -> Result<Option<(Lease, usize)>> {
+        let lease = |it: &Shared| it.device.0.lease_arena(&it.tenant, stream, self.base);
+        self.shared.as_ref().map(lease).transpose()
     }
 
     /// Whether `new` uses the very scratch that `old` does.

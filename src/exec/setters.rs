@@ -19,9 +19,10 @@ impl Exec {
     /// Makes launches skip a kernel, task, copy or fill node, or run it again. Order through it
     /// holds, and other updates leave it as it is set here.
     pub fn set_enabled(&mut self, node: impl Into<NodeId>, is_enabled: bool) -> Result<()> {
-        self.replace(node.into(), |old, _| {
+        self.replace(node.into(), |old, _, spare| {
             old.expect_kind(&[NodeKind::Kernel, NodeKind::Task, NodeKind::Copy, NodeKind::Fill])?;
-            Ok(Action { is_enabled, ..old.clone() })
+            let (subject, bound) = (old.subject.clone(), spare.holding_copy(&old.bound));
+            Ok(Action { kind: old.kind, is_enabled, subject, bound })
         })
     }
 
@@ -31,8 +32,18 @@ impl Exec {
         id: NodeId,
         change: impl FnOnce(&Action, &Device) -> Result<Action>,
     ) -> Result<()> {
-        self.replace(id, |old, device| {
-            Ok(Action { is_enabled: old.is_enabled, ..change(old, device)? })
+        self.rebind(id, |old, device, _| change(old, device))
+    }
+
+    /// Like `edit`. `change` also gets spare memory for the new arguments.
+    #[inline]
+    fn rebind(
+        &mut self,
+        id: NodeId,
+        change: impl FnOnce(&Action, &Device, Bound) -> Result<Action>,
+    ) -> Result<()> {
+        self.replace(id, |old, device, spare| {
+            Ok(Action { is_enabled: old.is_enabled, ..change(old, device, spare)? })
         })
     }
 }

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::{Graph, KernelNode};
 use crate::action::{Action, NodeKind};
+use crate::device::Device;
 use crate::error::Result;
 use crate::grid::Grid;
 use crate::kernel::{Bound, Kernel, Param, ParamAt, Signature, TaskFn, TaskResult};
@@ -20,9 +21,15 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 args: S::Args<'_>,
             ) -> Result<()> {
-                self.edit(node.id(), |old, device| {
+                self.rebind(node.id(), |old, device, spare| {
                     let (function, extent) = old.function::<S>()?;
-                    Action::call(device, old.kind, function.clone(), extent, Bound::new::<S>(args)?)
+                    Action::call(
+                        device,
+                        old.kind,
+                        function.clone(),
+                        extent,
+                        spare.holding::<S>(args)?,
+                    )
                 })
             }
 
@@ -32,14 +39,14 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 arg: <S::Param as Param>::Arg<'_>,
             ) -> Result<()> {
-                self.edit(node.id(), |old, device| {
+                self.rebind(node.id(), |old, device, spare| {
                     let (function, extent) = old.function::<S>()?;
                     Action::call(
                         device,
                         old.kind,
                         function.clone(),
                         extent,
-                        old.bound.with::<S, I>(arg)?,
+                        spare.holding_copy(&old.bound).with::<S, I>(arg)?,
                     )
                 })
             }
@@ -50,14 +57,14 @@ macro_rules! setters {
                 node: KernelNode<S>,
                 grid: Grid,
             ) -> Result<()> {
-                self.edit(node.id(), |old, device| {
+                self.rebind(node.id(), |old, device, spare| {
                     old.expect_kind(&[NodeKind::Kernel])?;
                     Action::call(
                         device,
                         old.kind,
                         old.function::<S>()?.0.clone(),
                         grid.check_or_empty()?,
-                        old.bound.clone(),
+                        spare.holding_copy(&old.bound),
                     )
                 })
             }
@@ -69,10 +76,16 @@ macro_rules! setters {
                 grid: Grid,
                 args: S::Args<'_>,
             ) -> Result<()> {
-                self.edit(node.id(), |old, device| {
+                self.rebind(node.id(), |old, device, spare| {
                     old.expect_kind(&[NodeKind::Kernel])?;
                     let (function, extent) = (old.function::<S>()?.0, grid.check_or_empty()?);
-                    Action::call(device, old.kind, function.clone(), extent, Bound::new::<S>(args)?)
+                    Action::call(
+                        device,
+                        old.kind,
+                        function.clone(),
+                        extent,
+                        spare.holding::<S>(args)?,
+                    )
                 })
             }
 
@@ -141,3 +154,14 @@ macro_rules! setters {
 pub(crate) use setters;
 
 setters!(Graph);
+
+impl Graph {
+    /// As an exec's, which has spare memory for the arguments.
+    fn rebind(
+        &mut self,
+        id: NodeId,
+        change: impl FnOnce(&Action, &Device, Bound) -> Result<Action>,
+    ) -> Result<()> {
+        self.edit(id, |old, device| change(old, device, Bound::default()))
+    }
+}

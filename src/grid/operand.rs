@@ -4,14 +4,12 @@ use super::Extent;
 use crate::error::{Result, refuse};
 
 /// A Rust function's buffer argument, as its argument block describes it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Operand {
     /// 0 until the arguments are written for a launch.
-    #[expect(dead_code)]
     pub(crate) address: usize,
     /// Elements from its first to its last.
     pub(crate) len: usize,
-    #[expect(dead_code)]
     pub(crate) element_bytes: usize,
     pub(crate) writes: bool,
     pub(crate) cut: Cut,

@@ -109,6 +109,12 @@ impl Binder<'_> {
 impl Bound {
     #[inline]
     pub fn new<S: Signature>(args: S::Args<'_>) -> Result<Self> {
+        Self::default().holding::<S>(args)
+    }
+
+    /// Binds `args` in the memory of `self`, which has no accesses.
+    #[inline]
+    pub fn holding<S: Signature>(mut self, args: S::Args<'_>) -> Result<Self> {
         let size = S::LAYOUT.size;
         if size > MAX_ARGUMENT_BYTES {
             refuse!(
@@ -116,21 +122,30 @@ impl Bound {
                 "the arguments take {size} bytes, and at most {MAX_ARGUMENT_BYTES} fit"
             );
         }
-        let mut bound = Self { bytes: SmallVec::from_elem(0, size), accesses: SmallVec::new() };
-        S::bind(args, &mut Binder(&mut bound))?;
-        Ok(bound)
+        self.bytes.clear();
+        self.bytes.resize(size, 0);
+        S::bind(args, &mut Binder(&mut self))?;
+        Ok(self)
+    }
+
+    /// Copies `other` into the memory of `self`, which has no accesses.
+    #[inline]
+    pub fn holding_copy(mut self, other: &Self) -> Self {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(&other.bytes);
+        self.accesses.extend(other.accesses.iter().cloned());
+        self
     }
 
     /// These arguments, which were bound for `S`, with one replaced.
     pub fn with<S: ParamAt<I>, const I: usize>(
-        &self,
+        mut self,
         arg: <S::Param as Param>::Arg<'_>,
     ) -> Result<Self> {
-        let mut bound = self.clone();
-        bound.accesses.retain(|access| usize::from(access.param) != I);
-        Binder(&mut bound).bind::<S, S::Param>(I, arg)?;
-        bound.accesses.sort_unstable_by_key(|access| access.param);
-        Ok(bound)
+        self.accesses.retain(|access| usize::from(access.param) != I);
+        Binder(&mut self).bind::<S, S::Param>(I, arg)?;
+        self.accesses.sort_unstable_by_key(|access| access.param);
+        Ok(self)
     }
 
     /// Checks the arguments against each other and the device.

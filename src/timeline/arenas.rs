@@ -6,7 +6,7 @@
 
 use std::alloc::Layout;
 use std::sync::atomic::{AtomicUsize, Ordering, fence};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use super::{StreamId, Timeline};
 use crate::backend::MemoryKind;
@@ -29,19 +29,41 @@ struct Arena {
     tenant: Option<u64>,
 }
 
-/// What all of an exec's unretired launches keep.
+/// What all of an exec's unretired launches keep. It outlasts them, so that a launch need not
+/// allocate one.
 #[derive(Default)]
-pub(crate) struct Lease {
-    arenas: Mutex<Vec<Arc<Pages>>>,
-    /// How many launches have it that have not been submitted.
+struct Leased {
+    /// How many leases there are, and the arenas that they keep.
+    arenas: Mutex<(usize, Vec<Arc<Pages>>)>,
+    /// How many launches have a lease and have not been submitted.
     prepared: AtomicUsize,
 }
 
+/// One launch's hold on its exec's arenas.
+pub(crate) struct Lease(Arc<Leased>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (leases, arenas) = &mut *lock(&self.0.arenas);
+        *leases -= 1;
+        if *leases == 0 {
+            arenas.clear();
+            // Relaxed: the lock orders it before the next lease.
+            self.0.prepared.store(0, Ordering::Relaxed);
+        }
+    }
+}
+
 impl Lease {
+    fn new(leased: &Arc<Leased>) -> Self {
+        lock(&leased.arenas).0 += 1;
+        Self(Arc::clone(leased))
+    }
+
     /// Says that a launch has taken its patches, and so its arena's address.
     pub(super) fn note_submission(&self) {
         // Release: pairs with the addition in `lease_arena`.
-        self.prepared.fetch_sub(1, Ordering::Release);
+        self.0.prepared.fetch_sub(1, Ordering::Release);
     }
 }
 
@@ -49,7 +71,7 @@ impl Lease {
 pub(crate) struct Tenant {
     id: u64,
     layout: Layout,
-    lease: Weak<Lease>,
+    leased: Arc<Leased>,
 }
 
 impl Arena {
@@ -72,7 +94,7 @@ impl Arena {
 impl Timeline {
     /// A new tenant, and the address of an arena that would hold it.
     pub fn new_tenant(&self, layout: Layout) -> Result<(Tenant, usize)> {
-        let tenant = Tenant { id: unique_id(), layout, lease: Weak::new() };
+        let tenant = Tenant { id: unique_id(), layout, leased: Arc::default() };
         let arenas = &mut *lock(&self.arenas.0);
         let arena = match arenas.iter().position(|arena| arena.fits(layout)) {
             Some(arena) => arena,
@@ -85,19 +107,18 @@ impl Timeline {
     /// arena's address too.
     pub fn lease_arena(
         &self,
-        tenant: &mut Tenant,
+        tenant: &Tenant,
         stream: StreamId,
         address: usize,
-    ) -> Result<(Arc<Lease>, usize)> {
-        let (arenas, lease) =
-            (&mut *lock(&self.arenas.0), tenant.lease.upgrade().unwrap_or_default());
+    ) -> Result<(Lease, usize)> {
+        let (arenas, lease) = (&mut *lock(&self.arenas.0), Lease::new(&tenant.leased));
         let suits = |arena: &Arena, on| arena.fits(tenant.layout) && arena.admits(on, tenant.id);
         let is_present = |arena: &Arena| arena.pages.address() == address;
         let present = arenas.iter().position(|it| is_present(it) && suits(it, Some(stream)));
         // Another thread may be about to submit a launch that it has prepared, on any stream. That
         // would use the new arena too.
         // Acquire: pairs with `note_submission`.
-        let is_alone = lease.prepared.fetch_add(1, Ordering::Acquire) == 0;
+        let is_alone = lease.0.prepared.fetch_add(1, Ordering::Acquire) == 0;
         let stream = Some(stream).filter(|_| present.is_some() || is_alone);
         let arena = match present.or_else(|| arenas.iter().position(|it| suits(it, stream))) {
             Some(arena) => arena,
@@ -108,12 +129,10 @@ impl Timeline {
         arena.stream = stream.filter(|_| is_idle || arena.stream == stream);
         arena.tenant = Some(tenant.id).filter(|&id| is_idle || arena.tenant == Some(id));
 
-        tenant.lease = Arc::downgrade(&lease);
-        let mut leased = lock(&lease.arenas);
+        let (_, leased) = &mut *lock(&tenant.leased.arenas);
         if !leased.iter().any(|pages| Arc::ptr_eq(pages, &arena.pages)) {
             leased.push(Arc::clone(&arena.pages));
         }
-        drop(leased);
         Ok((lease, arena.pages.address()))
     }
 

@@ -100,7 +100,9 @@ impl Deferred {
             match action {
                 DeferredAction::Unpark(thread) => thread.unpark(),
                 DeferredAction::Wake(waker) => UserCode::run_detached(|| waker.wake()),
-                DeferredAction::Release(retained) => UserCode::run_detached(|| drop(retained)),
+                DeferredAction::Release(retained) => {
+                    UserCode::run_detached(|| retained.into_iter().for_each(Retained::release));
+                }
                 DeferredAction::Drop(garbage) => UserCode::run_detached(|| drop(garbage)),
                 DeferredAction::Start(job) => timeline.start_job(job),
                 DeferredAction::Alarm(alarm) => {

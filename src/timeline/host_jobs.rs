@@ -9,7 +9,7 @@ use super::op::HostStep;
 use super::wait::host_pool::Inbox;
 use super::{Locked, StreamId, Timeline, TimelinePoint};
 use crate::aql::{Packet, PacketType};
-use crate::backend::UserCode;
+use crate::backend::{FloatState, UserCode};
 use crate::clock;
 use crate::command_buffer::{Code, Failure};
 use crate::error::{Error, ErrorKind};
@@ -116,6 +116,7 @@ impl Timeline {
         if launch.is_failed() || !packet.is(PacketType::KernelDispatch) {
             return;
         }
+        let _floats = FloatState::enter(self.settings.flush_denormals);
         // SAFETY: the launch waits for this job.
         unsafe { launch.show(packet, queue) };
         let (code, start) = (Code::of(packet), clock::ticks_in_order());

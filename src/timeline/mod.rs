@@ -29,6 +29,7 @@ mod owner;
 mod program;
 mod publish;
 mod retire;
+mod spares;
 mod stats;
 mod steps;
 mod stream_state;
@@ -59,6 +60,7 @@ pub use handles::ticket::Ticket;
 pub(crate) use op::{Direct, DirectWork, Retained};
 pub(crate) use owner::Handle;
 pub(crate) use program::{Program, ProgramId};
+pub(crate) use spares::Spares;
 pub use stats::Stats;
 pub(crate) use stream_state::{StreamId, StreamSlot, TimelinePoint};
 pub(crate) use submit::{Submission, without_limit};
@@ -77,6 +79,7 @@ use self::wait::stalls::Stalls;
 use self::wait::values::ValueWaits;
 use crate::aql::Packet;
 use crate::backend::{AnyBackend, Client, Hardware, Launch, Queues};
+use crate::backoff::spin_lock;
 use crate::command_buffer::{Failure, Target};
 use crate::config::Settings;
 use crate::error::{Error, Result, refuse};
@@ -84,7 +87,6 @@ use crate::kernarg::KernargStore;
 use crate::process;
 use crate::profile::Observers;
 use crate::signal::{SignalPool, SignalStore};
-use crate::sync::lock;
 
 pub(crate) struct Timeline {
     pub settings: Settings,
@@ -216,7 +218,7 @@ impl Timeline {
     fn locked<R>(&self, body: impl FnOnce(&mut Locked<'_>) -> R) -> R {
         let mut deferred = Deferred::default();
         let result = {
-            let state = &mut *lock(&self.state);
+            let state = &mut *spin_lock(&self.state);
             let mut locked = Locked { timeline: self, state, deferred: &mut deferred };
             let result = body(&mut locked);
             locked.flush_backlog();

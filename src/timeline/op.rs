@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{ForkedRecord, Lease, ProgramId, Stamp, StreamId, TimelinePoint};
+use super::{ForkedRecord, Lease, ProgramId, Spares, Stamp, StreamId, TimelinePoint};
 use crate::backend::{EngineCopy, Launch};
 use crate::command_buffer::{CommandBuffer, Footprint, Patch, StrandId};
 use crate::kernarg::{KernargPool, LoneKernarg};
@@ -163,21 +163,29 @@ pub(crate) struct Retained {
     pub stamps: Vec<Arc<Stamp>>,
     /// Its records that take their tickets on other streams.
     pub forked_records: Vec<Arc<ForkedRecord>>,
-    pub scratch: Option<Arc<Lease>>,
+    pub scratch: Option<Lease>,
     /// Signals that its barriers on a GPU wait for.
     pub(super) signals: Vec<Arc<SignalLease>>,
     pub(super) patches: Vec<Patch>,
     /// Where the patches' stale arguments go back to.
     pub(super) kernargs: Option<Arc<KernargPool>>,
+    /// Where the rest of their memory goes.
+    pub(super) spares: Option<Arc<Spares>>,
     /// A program whose exec is gone, and of which this is the last launch.
     pub(super) last_of: Option<ProgramId>,
 }
 
-impl Drop for Retained {
-    fn drop(&mut self) {
-        if let Some(pool) = &self.kernargs {
+impl Retained {
+    pub(super) fn recycle_kernargs(&mut self) {
+        if let Some(pool) = self.kernargs.take() {
             pool.recycle(self.patches.iter().map(|patch| patch.stale_kernarg));
         }
+    }
+}
+
+impl Drop for Retained {
+    fn drop(&mut self) {
+        self.recycle_kernargs();
     }
 }
 

@@ -9,7 +9,7 @@ use slab::Slab;
 use super::fault::Settled;
 use super::hazard::Claims;
 use super::wait::watch::Wake;
-use super::{Locked, Retained, State, Timeline, TimelinePoint};
+use super::{Locked, Retained, Spares, State, Timeline, TimelinePoint};
 use crate::aql::Packet;
 use crate::command_buffer::{Code, CommandBuffer, Footprint, Patch};
 
@@ -37,6 +37,7 @@ pub(crate) struct Program {
     pub(super) footprints: Vec<Arc<dyn Footprint>>,
     /// For the next launch.
     pub(super) staged: Vec<Patch>,
+    spares: Arc<Spares>,
     pub(super) claims: Claims,
     pub(super) last: TimelinePoint,
     pub(super) runs: u64,
@@ -44,7 +45,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(commands: Arc<CommandBuffer>, footprints: Vec<Arc<dyn Footprint>>) -> Self {
+    pub fn new(
+        commands: Arc<CommandBuffer>,
+        footprints: Vec<Arc<dyn Footprint>>,
+        spares: Arc<Spares>,
+    ) -> Self {
         let mut claims = Claims::default();
         footprints.iter().for_each(|node| node.for_each_use(&mut |used| claims.count(used, 1)));
         claims.prepare();
@@ -52,6 +57,7 @@ impl Program {
             commands,
             footprints,
             staged: Vec::new(),
+            spares,
             claims,
             last: TimelinePoint::default(),
             runs: 0,
@@ -61,8 +67,10 @@ impl Program {
 
     /// Makes the staged patches the program's present version, and moves them into `retained`.
     #[inline(never)]
-    pub(super) fn take_patches(&mut self, retained: &mut Retained) {
-        retained.patches = std::mem::take(&mut self.staged);
+    pub(super) fn take_patches(&mut self, retained: &mut Option<Box<Retained>>) {
+        let retained = retained.get_or_insert_with(|| self.spares.take_retained());
+        std::mem::swap(&mut retained.patches, &mut self.staged);
+        retained.spares.get_or_insert_with(|| Arc::clone(&self.spares));
         retained.kernargs = Some(Arc::clone(&self.commands.kernargs));
         self.settled = Settled::default();
         for patch in &mut retained.patches {
@@ -112,8 +120,8 @@ impl Timeline {
         })
     }
 
-    /// Hands `patches` to the program's next launch.
-    pub fn stage(&self, id: ProgramId, mut patches: Vec<Patch>) {
+    /// Hands `patches` to the program's next launch, and leaves an empty list in their place.
+    pub fn stage(&self, id: ProgramId, patches: &mut Vec<Patch>) {
         // SAFETY: a patch has its node's new version, and so its kernel.
         let waits = |&words| unsafe { Code::any_waits(&[Packet::from_words(words)]) };
         let may_wait =
@@ -124,8 +132,8 @@ impl Timeline {
                 program.commands.note_waiting_kernel();
             }
             match &mut program.staged {
-                staged if staged.is_empty() => *staged = patches,
-                staged => staged.append(&mut patches),
+                staged if staged.is_empty() => std::mem::swap(staged, patches),
+                staged => staged.append(patches),
             }
         });
     }

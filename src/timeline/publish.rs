@@ -135,7 +135,7 @@ impl<'a> Locked<'a> {
         ending: Ending,
     ) -> Progress {
         let lanes = match strand.lanes_wanted() {
-            2.. if commands.may_narrow && self.others_fill_workers(index) => 1,
+            2.. if commands.may_narrow() && self.others_fill_workers(index) => 1,
             lanes => lanes,
         };
         self.find_way(index, lanes, commands.may_wait())?;

@@ -13,10 +13,10 @@ use super::{
     StreamSlot, Timeline, TimelinePoint, wait,
 };
 use crate::backend::{HeldQueue, Launch};
+use crate::backoff::spin_lock;
 use crate::command_buffer::CommandBuffer;
 use crate::config::Settings;
 use crate::error::Result;
-use crate::sync::lock;
 
 /// Work for a stream. With neither a program nor direct work, it only waits for other tickets.
 #[derive(Default)]
@@ -182,7 +182,7 @@ impl Timeline {
     ) -> Result<MutexGuard<'_, State>> {
         self.check_process()?;
         loop {
-            let mut state = lock(&self.state);
+            let mut state = spin_lock(&self.state);
             if (Locked { timeline: self, state: &mut state, deferred }).has_room(slot.stream)
                 || !HAS_LIMIT.get()
             {
@@ -283,7 +283,7 @@ impl Locked<'_> {
         if let Some(program) = program.map(|id| &mut self.state.programs[id])
             && !program.staged.is_empty()
         {
-            program.take_patches(retained.get_or_insert_default());
+            program.take_patches(&mut retained);
         }
         if let Some(retained) = &retained {
             self.timeline.count_retaining(1);

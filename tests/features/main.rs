@@ -6,6 +6,7 @@ mod rig;
 
 mod callbacks;
 mod capture;
+mod chains;
 mod claims;
 mod control_flow;
 mod editing;
@@ -19,6 +20,7 @@ mod node_kinds;
 mod overlap;
 mod own_memory;
 mod parameters;
+mod real_time;
 mod replay;
 mod scratch;
 mod streams;

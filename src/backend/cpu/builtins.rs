@@ -51,14 +51,15 @@ unsafe fn groups<const KIND: u8>(_: *const Code, packet: &Packet, groups: Range<
         unsafe { store_word(part, len, from_raw_parts(source, transfer.source_bytes), start) };
         return None;
     }
+    if KIND == Builtin::FillAligned as u8 {
+        // SAFETY: as above.
+        unsafe { fill_aligned(&transfer, start..start + len) };
+        return None;
+    }
     // SAFETY: as above, and the pattern is among the arguments.
     let (part, pattern) =
         unsafe { (from_raw_parts_mut(part, len), from_raw_parts(source, transfer.source_bytes)) };
-    if KIND == Builtin::FillAligned as u8 {
-        bytemuck::cast_slice_mut(part).fill(bytemuck::pod_read_unaligned::<[u64; 2]>(pattern));
-    } else {
-        repeat(part, pattern, start % pattern.len());
-    }
+    repeat(part, pattern, start % pattern.len());
     None
 }
 
@@ -78,6 +79,21 @@ unsafe fn store_word(word: *mut u8, bytes: usize, pattern: &[u8], start: usize) 
                 AtomicU64::from_ptr(word.cast()).store(u64::from_ne_bytes(value), Ordering::Release)
             }
         }
+    }
+}
+
+/// Does `bytes` of a [`Builtin::FillAligned`], as far as its target goes.
+///
+/// # Safety
+/// The target and the pattern are live. `bytes` begins in the target, its ends are multiples of 16,
+/// and nobody else is using it.
+pub(super) unsafe fn fill_aligned(fill: &Transfer, bytes: Range<usize>) {
+    let first = with_exposed_provenance_mut::<[u64; 2]>(fill.target + bytes.start);
+    let units = (bytes.end.min(fill.target_bytes) - bytes.start) / size_of::<[u64; 2]>();
+    // SAFETY: the target is aligned, these units of it are the caller's, and the pattern is one unit.
+    unsafe {
+        let pattern = with_exposed_provenance::<[u64; 2]>(fill.source).read_unaligned();
+        from_raw_parts_mut(first, units).fill(pattern);
     }
 }
 

@@ -7,12 +7,12 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use super::processor::{Flow, Processor};
+use super::processor::{Blocked, Flow, Processor};
 use super::simple_lane;
-use super::slice::Slice;
+use super::slice::{LANE_NANOS, LOOP_NANOS, Slice};
 use crate::aql::{BarrierValue, Condition, Indirect, Packet, PacketType};
 use crate::clock;
-use crate::command_buffer::{Pass, Replay, Step, Strand};
+use crate::command_buffer::{CommandBuffer, Pass, Replay, Step, Strand};
 use crate::signal::SignalRef;
 
 /// The bits of a start signal, below its token.
@@ -46,6 +46,15 @@ pub(super) struct Walk {
     /// Whether the secondary lanes have been told to leave.
     is_leaving: bool,
     slice: Slice,
+}
+
+impl Walk {
+    /// The running lane from `packet` on, if that is in it.
+    pub fn lane_from(&self, packet: *const Packet) -> Option<*const [Packet]> {
+        let len = self.lane.end.addr().wrapping_sub(packet.addr()) / size_of::<Packet>();
+        let is_in_lane = self.phase == Phase::Lane && self.lane.contains(&packet);
+        is_in_lane.then_some(std::ptr::slice_from_raw_parts(packet, len))
+    }
 }
 
 /// The queues that each run an indirect packet for one strand.
@@ -114,6 +123,18 @@ impl Processor<'_> {
         Ok(())
     }
 
+    /// Whether a pass may run to its end without looking for another stream that needs the thread.
+    #[inline(always)]
+    fn may_keep_thread(&self) -> bool {
+        self.cpu.may_overflow || !self.cpu.is_full()
+    }
+
+    /// Whether the times of the lane's dispatches are wanted.
+    #[inline]
+    pub fn is_observed(&self) -> bool {
+        self.cursor.walk.time.is_some() || self.launch.is_traced()
+    }
+
     /// Returns the next step.
     #[inline(always)]
     fn run_block(&mut self, replay: &mut Replay, team: Team, block: u32, step: u32) -> Flow<u32> {
@@ -123,7 +144,7 @@ impl Processor<'_> {
             self.begin_pass(replay, team, block, step);
             return self.resume(replay);
         };
-        if is_simple {
+        if is_simple && self.may_keep_thread() {
             // SAFETY: the block says what the packets are, and the indirect one has not completed.
             unsafe { simple_lane::run(self.client, self.launch, packets) };
             return Ok(step + 1);
@@ -139,12 +160,17 @@ impl Processor<'_> {
     #[inline(never)]
     fn begin_pass(&mut self, replay: &mut Replay, team: Team, block: u32, step: u32) {
         let (strand, is_traced) = (replay.strand(), self.launch.is_traced());
+        // SAFETY: the indirect packet has not completed, so neither has its launch.
+        if unsafe { self.launch.commands() }.is_some_and(CommandBuffer::is_frozen) {
+            replay.freeze(block);
+        }
         let pass = replay.begin_pass(block, team.lanes, is_traced);
         // SAFETY: a pass's variant stays in place until its lanes are joined.
         let variant = unsafe { &*pass.variant };
         self.cursor.walk.step = step;
-        self.cursor.walk.began = pass.is_timed.then(clock::ticks);
-        if pass.is_simple && pass.times.is_null() && !is_traced {
+        let began = || if step == 0 { self.cpu.start_of_launch() } else { clock::ticks() };
+        self.cursor.walk.began = pass.is_timed.then(began);
+        if pass.is_simple && pass.times.is_null() && !is_traced && self.may_keep_thread() {
             // The loop of untimed passes, or a trial would make one lane look slower than it is.
             // SAFETY: as in `run_block`.
             unsafe { simple_lane::run(self.client, self.launch, &variant.packets) };
@@ -199,7 +225,8 @@ impl Processor<'_> {
     /// Whether a loop should go back to the host, to let others run or to get more lanes.
     #[inline]
     fn should_yield(&mut self, strand: &Strand, Team { lanes, .. }: Team) -> bool {
-        strand.lanes_wanted() > lanes || self.cursor.walk.slice.is_over() && self.others_wait(lanes)
+        strand.lanes_wanted() > lanes
+            || self.cursor.walk.slice.is_over(LOOP_NANOS) && self.others_wait(lanes)
     }
 
     #[cold]
@@ -270,7 +297,7 @@ impl Processor<'_> {
 
     #[inline(never)]
     fn run_lane(&mut self) -> Flow {
-        match self.cursor.walk.time.is_some() || self.launch.is_traced() {
+        match self.is_observed() {
             true => self.run_packets::<true>(self.cursor.walk.lane.clone()),
             false => self.run_packets::<false>(self.cursor.walk.lane.clone()),
         }
@@ -281,6 +308,7 @@ impl Processor<'_> {
         let Range { start: mut next, end } = packets;
         // Where dispatches follow each other directly, one reading ends one and starts the next.
         let mut now = None;
+        let mut slice = self.cpu.is_full().then(Slice::default);
         while next != end {
             // SAFETY: it is within the lane, which stays in place until the lane is joined.
             let packet = unsafe { &*next };
@@ -311,6 +339,14 @@ impl Processor<'_> {
             next = next.wrapping_add(1);
             if IS_OBSERVED && let Some(time) = &mut self.cursor.walk.time {
                 *time = time.wrapping_add(1);
+            }
+            if next != end
+                && slice.as_mut().is_some_and(|slice| slice.is_over(LANE_NANOS))
+                && self.cpu.owes_a_turn(self.slot, self.launch)
+            {
+                self.cursor.walk.lane = next..end;
+                self.cursor.has_yielded = true;
+                return Err(Blocked);
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The CPU device: a packet processor whose workers serve all queues.
 
 mod builtins;
+mod chain;
 mod consumer;
 mod host;
 mod indirect;
@@ -27,13 +28,14 @@ pub(crate) use self::scheduler::HeldQueue;
 use self::scheduler::affinity::WakeAffinity;
 use self::scheduler::slots::Slots;
 use self::scheduler::stand_in::StandIns;
+use self::split::Preemption;
 use super::{
     Backend, Builtin, Client, HostExecutor, LoadedCode, MemoryKind, Properties, Queues, WaitTarget,
 };
 use crate::aql::{AgentDispatch, Body, Packet, Scope};
-use crate::command_buffer::{Code, Tag};
-use crate::config::Settings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::command_buffer::{Code, Failure, Tag};
+use crate::config::{Settings, WorkerHook};
+use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::grid::Extent;
 use crate::pages::{Advice, Pages};
 use crate::sync::lock;
@@ -58,6 +60,11 @@ pub(crate) struct Cpu {
     workers: Box<[OnceLock<WakeAffinity>]>,
     /// Relaxed, with no partner: it is only a statistic.
     wake_ups: CachePadded<AtomicU64>,
+    /// When a worker was last woken, if no timed pass has counted that. Relaxed, with no partner.
+    last_wake_up: CachePadded<AtomicU64>,
+    preemption: Preemption,
+    flushes_denormals: bool,
+    worker_hook: Option<WorkerHook>,
     joins: Mutex<Vec<JoinHandle<()>>>,
     stand_ins: StandIns,
     /// Relaxed: a module's kernels are published to the queues after this is set, which orders it.
@@ -77,6 +84,10 @@ impl Cpu {
             is_crowded: CachePadded::default(),
             workers: (0..settings.workers).map(|_| OnceLock::new()).collect(),
             wake_ups: CachePadded::default(),
+            last_wake_up: CachePadded::default(),
+            preemption: Preemption::default(),
+            flushes_denormals: settings.flush_denormals,
+            worker_hook: settings.worker_hook.clone(),
             joins: Mutex::default(),
             stand_ins: StandIns::default(),
             has_modules: AtomicBool::new(false),
@@ -157,18 +168,31 @@ impl Backend for Cpu {
 
     fn start(self: Arc<Self>, client: Arc<dyn Client>) -> Result<()> {
         self.stand_ins.owners.get_or_init(|| (Arc::downgrade(&self), Arc::downgrade(&client)));
+        let (hook_sender, hook_verdicts) = std::sync::mpsc::channel();
         for (slot, worker) in self.workers.iter().enumerate() {
             let (cpu, client) = (Arc::clone(&self), Arc::clone(&client));
+            let hook = self.worker_hook.clone().map(|hook| (hook, hook_sender.clone()));
+            let life = move || {
+                if let Some((hook, verdicts)) = hook {
+                    _ = verdicts.send(Failure::guard(|| {
+                        hook.call(slot);
+                        Ok(())
+                    }));
+                }
+                cpu.run_worker(&*client, slot);
+            };
             let builder = thread::Builder::new().name(format!("aql-worker-{slot}"));
-            let join =
-                (builder.stack_size(STACK_BYTES).spawn(move || cpu.run_worker(&*client, slot)))
-                    .map_err(|why| {
-                        Error::new(ErrorKind::System, format!("cannot start a worker: {why}"))
-                    })?;
+            let join = (builder.stack_size(STACK_BYTES).spawn(life)).map_err(|why| {
+                Error::new(ErrorKind::System, format!("cannot start a worker: {why}"))
+            })?;
             worker.get_or_init(|| WakeAffinity::new(&join));
             lock(&self.joins).push(join);
         }
-        Ok(())
+        drop(hook_sender);
+        match hook_verdicts.iter().flatten().last() {
+            Some(failure) => refuse!(System, "the hook for a worker's start {}", failure.message),
+            None => Ok(()),
+        }
     }
 
     fn stop(&self, wait: bool) {

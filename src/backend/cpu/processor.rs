@@ -30,7 +30,7 @@ pub(super) enum Ending {
     TimeIsUp,
 }
 
-/// The queue's consumer state says on what.
+/// The queue's consumer state says on what, unless the lane has only given way to another stream.
 pub(super) struct Blocked;
 
 pub(super) type Flow<T = ()> = Result<T, Blocked>;
@@ -42,11 +42,12 @@ pub(super) struct Cursor {
     /// Other threads are finishing the workgroups of the dispatch that it is at.
     pub is_split: bool,
     pub splits: super::split::History,
+    pub chain: super::chain::Progress,
     /// Dependencies of a barrier-AND that have been seen at 0.
     seen: usize,
     /// When the dispatch that it is at began.
     dispatched: u64,
-    /// A loop has stopped early to let other work run.
+    /// A loop, a lane or a split has stopped early to let other work run.
     pub has_yielded: bool,
     samples: Vec<Sample>,
 }
@@ -94,6 +95,9 @@ impl Cpu {
                 self.notify();
             }
             match processor.run_first(packet) {
+                Err(Blocked) if std::mem::take(&mut processor.cursor.has_yielded) => {
+                    return Ending::TimeIsUp;
+                }
                 Err(Blocked) => break,
                 Ok(false) => continue,
                 Ok(true) => (signals, must_notify) = (signals + 1, true),
@@ -249,7 +253,7 @@ impl Processor<'_> {
         time: Option<&AtomicU32>,
     ) -> Flow<Option<u64>> {
         if !self.cursor.is_split {
-            if self.launch.is_failed() {
+            if self.launch.is_failed() && !self.cursor.chain.is_inside() {
                 return Ok(None);
             }
             self.cursor.dispatched = match (self.show_promptly(packet), start) {
@@ -260,8 +264,10 @@ impl Processor<'_> {
             };
         }
         self.dispatch(packet)?;
-        let start = self.cursor.dispatched;
-        let end = clock::ticks().max(start);
+        let now = clock::ticks().max(self.cursor.dispatched);
+        let Some([start, end]) = self.apportion([self.cursor.dispatched, now]) else {
+            return Ok(Some(now));
+        };
         if let Some(time) = time {
             // Relaxed: read after the lanes are joined.
             time.store(
@@ -270,7 +276,7 @@ impl Processor<'_> {
             );
         }
         if !self.launch.is_traced() {
-            return Ok(Some(end));
+            return Ok(Some(now));
         }
         let mut is_full = false;
         if let (true, Some(sample)) = (Tag::of(packet).continues, self.cursor.samples.last_mut()) {
@@ -287,11 +293,11 @@ impl Processor<'_> {
         if !packet.is_dispatch_of_one_group() {
             self.consumer.split.shares.move_to(&mut self.cursor.samples);
         }
-        Ok((!is_full).then_some(end))
+        Ok((!is_full).then_some(now))
     }
 
     #[inline]
-    fn is_traced_promptly(&self) -> bool {
+    pub fn is_traced_promptly(&self) -> bool {
         // SAFETY: the first packet has not completed, so neither has its launch.
         unsafe { self.launch.is_traced_promptly() }
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Shape;
 use super::variant::Variant;
+use crate::aql::{Packet, PacketType};
 use crate::plan::{Plan, WaitCost};
 
 /// Passes in a profiling phase or a trial. The first of each warms up, and is not scored.
@@ -26,6 +27,8 @@ const CHEAP_BLOCK_NANOS: f32 = 20_000.0;
 /// So it does when a pass takes this share of its nodes' times, as when the other cores are busy.
 /// A lane on such a core gains nothing, and stalls the launch whenever its thread is preempted.
 const GAINLESS_SHARE: f32 = 0.9;
+/// And when the lanes seem to save less than this, since timing nodes makes cold ones look slow.
+const DOUBTFUL_GAIN_NANOS: f32 = 50_000.0;
 
 /// Where one lane wins in doubt, or loses on trivial nodes, the trials are repeated after the first
 /// number of passes, and then ever more seldom. A win is tried again within the time, if that is
@@ -115,6 +118,9 @@ pub(crate) struct Tuner {
     /// The nodes are not trivial, so if one lane wins, it may be for want of a free core.
     doubts_serial: bool,
     retry_after: u32,
+    /// The variant that last won, or else the first.
+    winner: usize,
+    is_frozen: bool,
     /// By packet, for the pass that is running.
     times: Vec<AtomicU32>,
     /// By vertex: in the last pass, the least in this profiling phase, and when the plans were made.
@@ -144,11 +150,18 @@ impl Tuner {
             varies: false,
             doubts_serial: false,
             retry_after: FIRST_RETRY,
+            winner: 0,
+            is_frozen: false,
             times: Vec::new(),
             latest: Vec::new(),
             least: Vec::new(),
             planned: Vec::new(),
         }
+    }
+
+    /// Ends a survey or a trial after its next pass, and begins no other.
+    pub(super) fn freeze(&mut self) {
+        self.is_frozen = true;
     }
 
     /// Counts the next pass as untimed, if it may be.
@@ -167,6 +180,7 @@ impl Tuner {
             return Timing::Off;
         }
         match self.phase {
+            _ if self.is_frozen => Timing::Whole,
             Phase::Profiling => Timing::EachNode,
             // Passes differ in their work, so each is judged against its own.
             Phase::Trial(_) if self.varies => Timing::EachNode,
@@ -183,6 +197,11 @@ impl Tuner {
     /// Takes a timed pass. Returns the variant to use from now on, if that may have changed.
     pub(super) fn observe(&mut self, nanos: f32, plans: &mut impl CandidatePlans) -> Option<usize> {
         let trial = match self.phase {
+            _ if self.is_frozen => {
+                self.phase =
+                    Phase::Settled { nanos, strikes: 0, unsampled: u32::MAX, retry_in: None };
+                return Some(self.winner);
+            }
             Phase::Settled { .. } => return self.watch(nanos),
             Phase::Profiling => None,
             Phase::Trial(trial) => Some(trial),
@@ -254,8 +273,10 @@ impl Tuner {
         let is_cheap = work < cheap_nanos;
         // A busy machine can slow most of a profiling phase's passes, and no drift would ever tell.
         let may_be_cheap = is_cheap || self.least.iter().sum::<f32>() < cheap_nanos;
-        let is_gainless = self.median(|s| s.nanos / s.work) > GAINLESS_SHARE;
-        self.enter(Kind::Serial, may_be_cheap || is_gainless, plans);
+        let is_gainless = self.median(|s| s.nanos / s.work) > GAINLESS_SHARE
+            || self.median(|s| s.work - s.nanos) < DOUBTFUL_GAIN_NANOS;
+        let is_split = self.is_mostly_split(plans.shape(), plans.variant(0));
+        self.enter(Kind::Serial, may_be_cheap || is_gainless || is_split, plans);
         let varies = !is_cheap && self.median(|s| s.moved) > MOVED_SHARE;
         let is_same = !self.planned.is_empty() && moved_share(&self.least, &self.planned) < 0.4;
         if is_same && varies == self.varies {
@@ -278,6 +299,17 @@ impl Tuner {
         let plan = is_stale.then(|| self.plan(kind, plans.shape()));
         let variant = plan.map(|plan| plans.adopt(plan, known)).or(known);
         self.candidates[kind as usize] = Candidate { variant, is_entered, ..Candidate::default() };
+    }
+
+    /// Whether most of the time is in dispatches of several workgroups. One lane then keeps all the
+    /// workers busy, and has no wait that would cut a chain.
+    fn is_mostly_split(&self, shape: &Shape, variant: &Variant) -> bool {
+        let is_split = |packet: &Packet| {
+            packet.is(PacketType::KernelDispatch) && !packet.is_dispatch_of_one_group()
+        };
+        let vertices = variant.plan.order.iter().map(|placed| placed.vertex);
+        let split = vertices.filter(|&vertex| variant.slots(shape, vertex).iter().any(is_split));
+        2.0 * split.map(|vertex| self.least[vertex as usize]).sum::<f32>() > self.least.iter().sum()
     }
 
     /// Whether the measured costs are out of proportion to the hints.
@@ -330,6 +362,9 @@ impl Tuner {
         };
         let variant = candidate(trial).variant.expect("an entered plan is laid out");
         self.phase = phase;
+        if matches!(phase, Phase::Settled { .. }) {
+            self.winner = variant;
+        }
         variant
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::aql::Packet;
 use crate::plan::Dag;
 
 const NODES: usize = 8;
@@ -149,4 +148,21 @@ fn lanes_are_given_up_on_a_busy_machine_and_come_back() {
     machine.has_one_free_core = false;
     machine.run((LONGEST_RETRY_NANOS / machine.pass_nanos()) as usize + 4 * PASSES);
     assert_eq!(machine.run(1000), 0);
+}
+
+#[test]
+fn a_frozen_plan_stays_even_if_a_trial_was_running() {
+    for passes_since_the_change in [0, 66, 72, 75] {
+        let mut machine = Machine::new([5; NODES]).settled();
+        machine.node_nanos = [20_000; NODES];
+        machine.run(passes_since_the_change);
+        machine.tuner.freeze();
+        machine.run(MAX_UNSAMPLED as usize + 1);
+        let (variants, lanes) = (machine.block.variants.len(), machine.plan().lanes);
+        for nanos in [5, 20_000] {
+            machine.node_nanos = [nanos; NODES];
+            assert_eq!(machine.run(1000), if lanes == 1 { 1000 } else { 0 });
+        }
+        assert_eq!(machine.block.variants.len(), variants);
+    }
 }

@@ -47,7 +47,8 @@ mod system {
 
         /// For a thread that is about to wake the worker. A refusal leaves the choice to the system.
         pub fn avoid_this_core(&self) {
-            let mut state = lock(&self.0);
+            // Whoever has the lock is not worth waiting for, least of all on a real-time thread.
+            let Ok(mut state) = self.0.try_lock() else { return };
             let Some(thread) = state.thread.filter(|_| state.is_parked) else { return };
             // With musl it is a pointer, which `State` could not hold and still be `Send`.
             let thread = thread as pthread_t;

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering;
 
 use super::Cpu;
 use super::consumer::QueueGuard;
-use super::thread_state::{self, FloatState};
-use crate::backend::Client;
+use super::thread_state;
+use crate::backend::{Client, FloatState};
+use crate::clock;
 
 /// A thread's worker slot. Dropping it frees the slot, and wakes a worker for any work left behind.
 struct SlotGuard<'a> {
@@ -49,7 +50,22 @@ impl Cpu {
 
     fn before_waking(&self, slot: usize) {
         self.wake_ups.fetch_add(1, Ordering::Relaxed);
+        self.last_wake_up.store(clock::ticks(), Ordering::Relaxed);
         self.workers[slot].get().inspect(|worker| worker.avoid_this_core());
+    }
+
+    /// When a launch's first pass, which is about to begin, began to cost time. After a pause, waking
+    /// a worker for it may take longer than the pass itself.
+    pub(super) fn start_of_launch(&self) -> u64 {
+        const RECENT_NANOS: u64 = 100_000;
+        let (woken, now) = (self.last_wake_up.swap(0, Ordering::Relaxed), clock::ticks());
+        if woken <= now && clock::to_nanos(now - woken) < RECENT_NANOS { woken } else { now }
+    }
+
+    /// Whether another stream could get a thread only if one that is running gave way.
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        !self.slots.any_free()
     }
 
     /// A slot for a helping thread, which must then `notify`.
@@ -67,7 +83,10 @@ impl Cpu {
 
     #[inline]
     fn floats_for_helper(&self) -> Option<FloatState> {
-        self.has_modules.load(Ordering::Relaxed).then(FloatState::enter)
+        let flushes = self.flushes_denormals;
+        let is_needed =
+            !FloatState::is_current(flushes) || self.has_modules.load(Ordering::Relaxed);
+        is_needed.then(|| FloatState::enter(flushes))
     }
 
     #[inline]
@@ -83,7 +102,7 @@ impl Cpu {
     /// A worker thread's life.
     pub(super) fn run_worker(&self, client: &dyn Client, index: usize) {
         // A thread starts with the state of the one that made it.
-        let _floats = FloatState::enter();
+        let _floats = FloatState::enter(self.flushes_denormals);
         let affinity = self.workers[index].wait();
         while affinity.while_parked(|| self.slots.park(index)) {
             self.serve(client, SlotGuard { cpu: self, index });

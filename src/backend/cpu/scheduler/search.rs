@@ -65,6 +65,19 @@ impl Cpu {
         count
     }
 
+    /// Whether the thread in `slot` should leave `launch`, since another stream has no thread.
+    pub(in crate::backend::cpu) fn owes_a_turn(&self, slot: usize, launch: &Launch) -> bool {
+        let is_unattended = |work| match work {
+            Work::Queue(_) => true,
+            Work::Groups(nth) => self.consumers[self.queues.nth_opened(nth).0].split.is_deserted(),
+        };
+        let mut all = (0..self.queues.opened_count()).filter_map(|nth| self.work_on(nth));
+        // Leaving the overflow slot would free no other.
+        slot < self.slots.len()
+            && self.slots.spare() == 0
+            && all.any(|(work, other)| other.stream() != launch.stream() && is_unattended(work))
+    }
+
     fn patience(&self) -> u64 {
         let is_busy = |(_, ring): (usize, &Ring<Launch>)| ring.next_owner().is_some();
         if self.queues.opened().any(is_busy) { BUSY_NANOS } else { IDLE_NANOS }
@@ -94,8 +107,7 @@ impl Cpu {
             Work::Groups(_) => {
                 let batch = consumer.split.take(self.slots.len(), slot)?;
                 stop_searching();
-                self.run_split(client, &consumer.split, ring, (slot, batch));
-                (Ending::Stalled, None)
+                (self.run_split(client, &consumer.split, ring, (slot, batch)), None)
             }
         };
         // Before the guard is dropped, or a producer would wake another worker for the next packet.

@@ -12,9 +12,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::search::{IDLE_NANOS, Work};
-use crate::backend::cpu::thread_state::FloatState;
 use crate::backend::cpu::{Cpu, STACK_BYTES};
-use crate::backend::{Client, UserCode};
+use crate::backend::{Client, FloatState, UserCode};
 use crate::backoff::Backoff;
 use crate::sync::lock;
 
@@ -89,7 +88,7 @@ impl Cpu {
     }
 
     fn run_stand_in(&self, client: &dyn Client, first: Call) {
-        let (_inside, _floats) = (UserCode::enter(), FloatState::enter());
+        let (_inside, _floats) = (UserCode::enter(), FloatState::enter(self.flushes_denormals));
         let mut next = Some(first);
         while let Some(call) = next {
             self.stand_in(client, call);
