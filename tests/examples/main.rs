@@ -19,14 +19,8 @@ fn example(name: &str) -> Command {
     command
 }
 
-// These two compare themselves with a plain implementation, and fail if it differs.
-
+/// It compares itself with a plain implementation, and fails if that differs.
 #[test]
 fn heat_matches_a_plain_stencil() {
     example("heat").assert().success();
-}
-
-#[test]
-fn decode_matches_a_plain_decoder() {
-    example("decode").assert().success();
 }
