@@ -9,13 +9,17 @@ mod sections;
 mod shape;
 mod table;
 mod work;
+mod workload;
 
 use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::sections::{amd, build, cg, hip, idle, pipeline, profile, shapes, strain, while_loop};
+use crate::sections::{
+    amd, build, cg, cholesky, hip, idle, paced, passes, pipeline, profile, shapes, strain, token,
+    while_loop,
+};
 use crate::shape::Shape;
 use crate::work::Body;
 
@@ -60,6 +64,14 @@ enum Section {
     Cg,
     /// Read, compute and write over three buffers in rotation
     Pipeline,
+    /// A stencil and a chain of element-wise kernels, in and out of the cache
+    Passes,
+    /// A tiled factorisation of a row-major matrix
+    Cholesky,
+    /// One token of a language model, also beside a busy process
+    Token,
+    /// An audio graph, launched every 1.3 ms
+    Paced,
     /// CPU use with nothing to do
     Idle,
     /// What profiling adds to a kernel
@@ -91,6 +103,10 @@ fn main() -> Result<()> {
             Section::While => while_loop::run(quick),
             Section::Cg => cg::run(quick),
             Section::Pipeline => pipeline::run(quick),
+            Section::Passes => passes::run(quick),
+            Section::Cholesky => cholesky::run(quick),
+            Section::Token => token::run(quick),
+            Section::Paced => paced::run(quick),
             Section::Idle => idle::run(quick),
             Section::Profile => profile::run(quick),
             Section::Amd => amd::run(chosen_or_all(&shape), quick),

@@ -36,6 +36,8 @@ pub struct Schedule {
     pub most_samples: usize,
     /// An untimed sleep before each launch.
     pub pause: Duration,
+    /// See [`RUN_UP`].
+    pub run_up: Duration,
 }
 
 impl Schedule {
@@ -51,6 +53,7 @@ impl Schedule {
             fewest_samples,
             most_samples: 200,
             pause: Duration::ZERO,
+            run_up: RUN_UP,
         }
     }
 }
@@ -68,7 +71,7 @@ struct Runner<E: ?Sized> {
     /// Seconds a launch, in the best heat so far.
     estimate: f64,
     samples: Vec<f64>,
-    pause: Duration,
+    schedule: Schedule,
 }
 
 /// Returns the timing of each engine in `names`.
@@ -81,8 +84,8 @@ pub fn race<E: Engine + ?Sized, const N: usize>(
     let mut runners = Vec::new();
     for mut contender in contenders {
         let launches = if contender.tunes_itself { schedule.warm_up } else { 1 };
-        let estimate = median(paced_turn(&mut contender, job, 0, [launches, 1], schedule.pause)?);
-        runners.push(Runner { contender, estimate, samples: Vec::new(), pause: schedule.pause });
+        let estimate = median(paced_turn(&mut contender, job, 0, [launches, 1], schedule)?);
+        runners.push(Runner { contender, estimate, samples: Vec::new(), schedule });
     }
     // All engines get as many samples, and so meet the same varying costs.
     let fastest = runners.iter().map(|runner| runner.estimate).fold(f64::MAX, f64::min);
@@ -128,8 +131,8 @@ fn drop_slow_settings<E: ?Sized>(runners: &mut Vec<Runner<E>>) {
 impl<E: Engine + ?Sized> Runner<E> {
     fn take_turn(&mut self, job: &impl Job<E>, first: usize, samples: usize) -> Result<Vec<f64>> {
         let batch = (SHORTEST_SAMPLE / self.estimate).ceil() as usize;
-        let batch = if self.pause.is_zero() { batch } else { 1 };
-        paced_turn(&mut self.contender, job, first as u64, [samples, batch], self.pause)
+        let batch = if self.schedule.pause.is_zero() { batch } else { 1 };
+        paced_turn(&mut self.contender, job, first as u64, [samples, batch], self.schedule)
     }
 
     fn timing(&self) -> Timing {
@@ -150,7 +153,7 @@ pub fn take_turn<E: Engine + ?Sized>(
     samples: usize,
     batch: usize,
 ) -> Result<Vec<f64>> {
-    paced_turn(contender, job, first_launch, [samples, batch], Duration::ZERO)
+    paced_turn(contender, job, first_launch, [samples, batch], Schedule::new(false))
 }
 
 fn paced_turn<E: Engine + ?Sized>(
@@ -158,13 +161,13 @@ fn paced_turn<E: Engine + ?Sized>(
     job: &impl Job<E>,
     first_launch: u64,
     [samples, batch]: [usize; 2],
-    pause: Duration,
+    Schedule { pause, run_up, .. }: Schedule,
 ) -> Result<Vec<f64>> {
     wait_for_sleeping_pools()?;
     let mut times = Vec::with_capacity(samples);
     contender.engine.enter(&mut |launch| {
         let start = Instant::now();
-        while start.elapsed() < RUN_UP {
+        while start.elapsed() < run_up {
             job.next_launch();
             launch();
         }

@@ -65,10 +65,11 @@ impl Roles {
     }
 }
 
-struct Rival(Child);
+/// A process that keeps one core busy.
+pub struct Rival(Child);
 
 impl Rival {
-    fn start() -> Result<Self> {
+    pub fn start() -> Result<Self> {
         Ok(Self(
             Command::new(std::env::current_exe()?).arg("--spin").stdin(Stdio::piped()).spawn()?,
         ))
