@@ -169,9 +169,8 @@ impl Cpu {
             if ending == Ending::TimeIsUp && others_wait() {
                 return;
             }
-            if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) =
-                self.find(from, |l| l.serves(target))
-            {
+            let found = self.find(from, |l| l.serves(target));
+            if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) = found {
                 slot = slot.or_else(|| self.acquire_slot());
                 if let Some(slot) = &slot {
                     if let Some(ended) = self.attempt(client, slot.index, work, Some(target)) {
@@ -193,7 +192,10 @@ impl Cpu {
             }
             let nanos = backoff.pause();
             let is_crowding = || slot.is_none() && !self.slots.any_free();
-            if nanos > CROWDED_NANOS && is_crowding()
+            // Its work waits for a busy worker's turn, and a yield would give that a time slice.
+            let is_queued = || found.is_some() && !self.slots.has_idle_worker();
+            if nanos > SPIN_NANOS / 2 && is_queued()
+                || nanos > CROWDED_NANOS && is_crowding()
                 || nanos > IDLE_NANOS && nanos > self.patience()
             {
                 return;
