@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::backend::AnyBackend;
+#[cfg(feature = "amd")]
 use crate::backend::amd::Amd;
 use crate::backend::cpu::Cpu;
 use crate::config::Config;
@@ -42,11 +43,13 @@ impl Device {
     ///
     /// It opens ROCr. Without that, or without the GPU, it gives
     /// [`NotFound`](crate::ErrorKind::NotFound).
+    #[cfg(feature = "amd")]
     pub fn amd(index: usize) -> Result<Self> {
         Self::amd_with(index, Config::new())
     }
 
     /// Like [`Device::amd`], with these settings.
+    #[cfg(feature = "amd")]
     pub fn amd_with(index: usize, config: Config) -> Result<Self> {
         let settings = config.check_for_gpu()?;
         let backend = AnyBackend::Hardware(Arc::new(Amd::new(index, &settings)?));

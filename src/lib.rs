@@ -45,6 +45,9 @@
 //! [`WouldDeadlock`](ErrorKind::WouldDeadlock) or the failure of the work that it waited for.
 //! Kinds are stable; messages may change.
 
+// Much of the engine is there for GPUs, and is not worth a condition on each part.
+#![cfg_attr(not(feature = "amd"), allow(dead_code, unused_imports))]
+
 // A module imports only from its own group and those above it.
 mod backoff;
 mod clock;
@@ -59,7 +62,9 @@ mod sync;
 mod unique;
 
 pub mod aql;
+#[cfg(feature = "modules")]
 mod code_object;
+#[cfg(feature = "amd")]
 mod discovery;
 mod kernarg;
 mod plan;

@@ -4,6 +4,7 @@
 //! on the host's threads, or [`Hardware`]. The engine checks all that users give it, so a back end
 //! checks only what it alone can know, such as the contents of a code object.
 
+#[cfg(feature = "amd")]
 pub(crate) mod amd;
 mod builtin;
 pub(crate) mod cpu;

@@ -22,12 +22,16 @@ pub use structure::{
 pub use work::{RawKernel, Work};
 
 pub use crate::action::Region;
+#[cfg(feature = "amd")]
 pub use crate::backend::amd::{GpuInfo, gpus};
 pub use crate::backend::{GpuFacts, Grain, KernelLayout, MemoryKind, Properties, Registers};
+#[cfg(feature = "modules")]
 pub use crate::code_object::Target;
+#[cfg(feature = "modules")]
 pub use crate::code_object::bundle::image_at;
 pub use crate::command_buffer::Resources;
 pub use crate::config::{Setting, settings};
+#[cfg(feature = "amd")]
 pub use crate::discovery::{Discovered, discover, visible};
 pub use crate::profile::{
     CsvRow, CsvWriter, TRACE_CLOSING, TRACE_OPENING, TRACE_VERSION, trace_path,

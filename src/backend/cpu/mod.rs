@@ -5,7 +5,10 @@ mod chain;
 mod consumer;
 mod host;
 mod indirect;
-#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_module.rs")]
+#[cfg_attr(
+    not(all(feature = "modules", target_os = "linux", target_arch = "x86_64")),
+    path = "no_module.rs"
+)]
 mod module;
 mod processor;
 mod scheduler;

@@ -1,4 +1,5 @@
-//! Stands for `module` on the platforms for which `aqlgraph-hipcc` makes no code.
+//! Stands for `module` on the platforms for which `aqlgraph-hipcc` makes no code, and without the
+//! `modules` feature.
 
 use std::sync::{Arc, Weak};
 
@@ -11,5 +12,8 @@ pub(super) fn check(image: &[u8]) -> Result<()> {
 }
 
 pub(super) fn load(_: &Weak<Cpu>, _: &[u8]) -> Result<Arc<dyn LoadedCode>> {
-    refuse!(Unsupported, "the CPU device loads compiled kernels only on x86-64 Linux")
+    refuse!(
+        Unsupported,
+        "the CPU device loads compiled kernels only on x86-64 Linux, and with the `modules` feature"
+    )
 }
