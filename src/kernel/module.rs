@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::native::{Declared, Native};
 use super::{Function, Kernel, Signature};
 use crate::backend::LoadedCode;
+#[cfg(feature = "modules")]
 use crate::code_object::compressed::decompressed;
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -42,6 +43,12 @@ pub struct Module {
 enum Stage {
     Checked(Arc<[u8]>),
     Loaded(Arc<dyn LoadedCode>),
+}
+
+/// Without the feature, the back end refuses every image.
+#[cfg(not(feature = "modules"))]
+fn decompressed(image: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>> {
+    Ok(image.into())
 }
 
 impl Device {
