@@ -19,6 +19,7 @@ const OTHERS: &[(&str, Option<usize>, &str)] = &[
     ("AQLGRAPH_CHECK", Some(0), "HIP programs are refused work that uses freed or foreign memory."),
     ("HIP_LAUNCH_BLOCKING", Some(0), "HIP programs wait for each kernel that they launch on a stream."),
     ("AQLGRAPH_CLANG", None, "The clang that aqlgraph-hipcc uses."),
+    ("XDG_CACHE_HOME", None, "Where aqlgraph-hipcc keeps the kernels' support code. Unset: ~/.cache."),
     ("HIP_DEVICE_LIB_PATH", None, "Where aqlgraph-hipcc takes ROCm's device libraries from."),
     ("ROCM_TARGET_LST", None, "A file of targets, which `aqlgraph devices --targets` prints."),
     ("HSA_OVERRIDE_GFX_VERSION", None, "The version that GPUs are taken to have, such as 10.3.0."),

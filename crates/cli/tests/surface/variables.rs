@@ -10,7 +10,8 @@ const SOURCES: [&str; 5] =
     ["src", "crates/cli/src", "crates/hip/src", "crates/hipcc/src", "crates/hipcc/runtime"];
 
 /// Strings of the product that only look like variables.
-const LOOKALIKES: [&str; 3] = ["CARGO_PKG_VERSION", "HOST_FUNCTION", "KERNEL_DISPATCH"];
+const LOOKALIKES: [&str; 4] =
+    ["CARGO_PKG_NAME", "CARGO_PKG_VERSION", "HOST_FUNCTION", "KERNEL_DISPATCH"];
 
 fn rows() -> Vec<[String; 2]> {
     let row = |line: &str| {

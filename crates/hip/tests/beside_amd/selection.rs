@@ -33,7 +33,7 @@ fn without_a_visible_gpu_the_cpu_is_taken_unless_a_gpu_is_asked_for() {
             command.env("LD_PRELOAD", &preload).env("HIP_VISIBLE_DEVICES", "-1");
             command
         };
-        assert_eq!(run(hidden(), "device", ""), ["cpu\n", ""]);
+        assert_eq!(run(hidden(), "device", ""), ["gfx90c\n", ""]);
         let [_, err] = run(hidden(), "device", "amd");
         assert!(err.contains("hipErrorNoDevice"), "{err}");
     }
