@@ -21,7 +21,7 @@ install_rocm_layout() {
     for name in hipcc hipconfig rocm_agent_enumerator amdclang amdclang++; do
         link ../../../../bin/aqlgraph-hipcc "$rocm/bin/$name"
     done
-    for name in clang clang++ amdclang amdclang++; do
+    for name in clang clang++ clang-cpp amdclang amdclang++; do
         link ../../../../../bin/aqlgraph-hipcc "$rocm/llvm/bin/$name"
     done
     link ../llvm "$rocm/lib/llvm"

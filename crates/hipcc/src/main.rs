@@ -51,6 +51,7 @@ fn run(signal: &Arc<AtomicUsize>) -> Result<()> {
     let role = Role::named(&arguments.next().unwrap_or_default());
     let words = arguments::expand(arguments)?;
     let request = match role {
+        Role::Preprocessor => return rocm::preprocess(&words),
         Role::Config => return rocm::config(&words),
         Role::Enumerator => return rocm::enumerate(&words),
         _ => Request::parse(role, words)?,

@@ -2,11 +2,13 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use crate::toolchain::{Prefix, hip_version};
+use crate::toolchain::{Prefix, find_clang, hip_version};
 use crate::{gpu, target};
 
 /// What this program was called as.
@@ -17,6 +19,7 @@ pub enum Role {
     Hipcc,
     /// CMake's HIP language refuses hipcc.
     Clang,
+    Preprocessor,
     Config,
     Enumerator,
 }
@@ -26,11 +29,19 @@ impl Role {
         match Path::new(program).file_name().and_then(OsStr::to_str) {
             Some("hipcc") => Self::Hipcc,
             Some("clang" | "clang++" | "amdclang" | "amdclang++") => Self::Clang,
+            Some("clang-cpp") => Self::Preprocessor,
             Some("hipconfig") => Self::Config,
             Some("rocm_agent_enumerator") => Self::Enumerator,
             _ => Self::Own,
         }
     }
+}
+
+/// `clang-cpp`, with which builds preprocess text of any kind. It returns only if clang cannot start.
+pub fn preprocess(words: &[String]) -> Result<()> {
+    let clang = find_clang()?;
+    let error = Command::new(&clang).arg("--driver-mode=cpp").args(words).exec();
+    Err(error).with_context(|| format!("cannot run {}", clang.display()))
 }
 
 /// `hipconfig`. Scripts paste its answers into paths, so none ends in a line break unless asked to.

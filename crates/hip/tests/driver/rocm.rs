@@ -39,6 +39,13 @@ fn every_place_gives_one_version_and_one_device() {
     assert_contains(&stderr_of_failure(&mut activated(&project, "hipconfig -z")), "no option -z");
 }
 
+#[test]
+fn the_preprocessor_reads_a_file_of_any_kind() {
+    let project = Project::with(&[("list", "#ifdef CHOSEN\n[NAME]\n#endif\n")]);
+    let script = "$ROCM_PATH/llvm/bin/clang-cpp -P -DCHOSEN -DNAME=7 list";
+    assert_eq!(stdout(&mut activated(&project, script)).trim(), "[7]");
+}
+
 const CMAKE_LISTS: &str = "\
 cmake_minimum_required(VERSION 3.21)
 project(demo CXX HIP)
