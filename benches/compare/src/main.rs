@@ -4,6 +4,7 @@ mod crowd;
 mod engines;
 mod graph_bench;
 mod machine;
+mod plot;
 mod race;
 mod sections;
 mod shape;
@@ -11,11 +12,13 @@ mod table;
 mod work;
 mod workload;
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
+use crate::plot::Plot;
 use crate::sections::{
     amd, build, cg, cholesky, hip, idle, paced, passes, pipeline, profile, shapes, strain, token,
     while_loop,
@@ -42,6 +45,9 @@ struct Options {
     /// Fewer and shorter rounds: for tuning, not for figures to publish
     #[arg(short, long)]
     quick: bool,
+    /// Where to draw the shapes and the whole programs beside their peers
+    #[arg(long, value_name = "FILE.svg", default_value = "target/compare/speed.svg")]
+    plot: PathBuf,
     #[command(flatten)]
     probe: build::Probe,
     #[command(flatten)]
@@ -85,7 +91,8 @@ fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
 }
 
 fn main() -> Result<()> {
-    let Options { mut sections, shape, body, under, quick, probe, roles } = Options::parse();
+    let Options { mut sections, shape, body, under, quick, plot: picture, probe, roles } =
+        Options::parse();
     if let Some(outcome) = probe.run_if_asked().or_else(|| roles.play_if_asked(quick)) {
         return outcome;
     }
@@ -94,18 +101,21 @@ fn main() -> Result<()> {
     }
     println!("# aqlgraph and its peers on {} core(s)", machine::cores());
     let (start, disturbance) = (Instant::now(), machine::Disturbance::start()?);
+    let mut plot = Plot::default();
     for section in chosen_or_all(&sections) {
         match section {
-            Section::Shapes => shapes::run(chosen_or_all(&shape), chosen_or_all(&body), quick),
+            Section::Shapes => {
+                shapes::run(chosen_or_all(&shape), chosen_or_all(&body), quick, &mut plot)
+            }
             Section::Strain => strain::run(chosen_or_all(&under), quick),
             Section::Hip => hip::run(quick),
             Section::Build => build::run(quick),
             Section::While => while_loop::run(quick),
-            Section::Cg => cg::run(quick),
+            Section::Cg => cg::run(quick, &mut plot),
             Section::Pipeline => pipeline::run(quick),
-            Section::Passes => passes::run(quick),
-            Section::Cholesky => cholesky::run(quick),
-            Section::Token => token::run(quick),
+            Section::Passes => passes::run(quick, &mut plot),
+            Section::Cholesky => cholesky::run(quick, &mut plot),
+            Section::Token => token::run(quick, &mut plot),
             Section::Paced => paced::run(quick),
             Section::Idle => idle::run(quick),
             Section::Profile => profile::run(quick),
@@ -116,5 +126,5 @@ fn main() -> Result<()> {
     println!(
         "\nAll results were right. In {elapsed:.0?}, other processes kept {others:.2} cores busy."
     );
-    Ok(())
+    plot.write_svg(&picture)
 }

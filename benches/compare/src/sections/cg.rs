@@ -21,6 +21,7 @@ use self::solver::Solve;
 use crate::engines::ours::Replay;
 use crate::engines::{self, Contender, Engine, OURS, PLAIN, RAYON, Turn};
 use crate::machine::Threads;
+use crate::plot::Plot;
 use crate::race::{Job, Schedule, race};
 use crate::table::{Table, figure, micros};
 
@@ -31,7 +32,7 @@ All three give the same bits. Above 1 we are ahead.";
 /// Width and height of the grid, and iterations in one solve.
 const CASES: [(u32, u32, u64); 3] = [(40, 25, 64), (400, 250, 16), (1000, 1000, 8)];
 
-pub fn run(quick: bool) -> Result<()> {
+pub fn run(quick: bool, plot: &mut Plot) -> Result<()> {
     let headings = ["Rows", OURS, PLAIN, "   rayon", "x plain", "x rayon", "x best"];
     let mut table = Table::new("Conjugate gradients", NOTES, 7, &headings)?;
     for (width, height, iterations) in CASES {
@@ -61,6 +62,8 @@ pub fn run(quick: bool) -> Result<()> {
         let names = [OURS, PLAIN, RAYON];
         let [ours, plain, rayon] = race(names, contenders, &expected, schedule)?;
 
+        let [our_time, rayons] = [&ours, &rayon].map(|timing| timing.median / iterations as f64);
+        plot.add_program(&format!("cg, {} rows", width * height), our_time, rayons);
         let per_iteration = |seconds| micros(seconds / iterations as f64);
         table.row(&[
             (width * height).to_string(),

@@ -7,6 +7,7 @@ use aqlgraph::{Buffer, Device, Exec, Graph, Stream, Tile, TileMut};
 use rayon::prelude::*;
 
 use crate::engines::OURS;
+use crate::plot::Plot;
 use crate::race::Schedule;
 use crate::table::{Table, figure, micros};
 use crate::workload::{Workload, beside_rayon, compare_and_wipe};
@@ -17,7 +18,7 @@ tile; rayon has a parallel loop over the tiles of each phase. Above 1 we are ahe
 
 const SIDE: usize = 64;
 
-pub fn run(quick: bool) -> Result<()> {
+pub fn run(quick: bool, plot: &mut Plot) -> Result<()> {
     let mut table = Table::new("Cholesky", NOTES, 5, &["Rows", OURS, "   rayon", "x rayon"])?;
     for rows in [512, 1024] {
         let mut rng = fastrand::Rng::with_seed(1);
@@ -35,6 +36,7 @@ pub fn run(quick: bool) -> Result<()> {
         let ours = Replayed::new(rows, &input, &expected)?;
         let schedule = Schedule { warm_up: 32, fewest_samples: 3, ..Schedule::new(quick) };
         let [ours, rayon] = beside_rayon(ours, || on_rayon(&expected), schedule)?;
+        plot.add_program(&format!("Cholesky, {rows}"), ours.median, rayon.median);
         table.row(&[
             rows.to_string(),
             micros(ours.median),
@@ -183,8 +185,8 @@ impl Workload for OnRayon {
         };
         // SAFETY: the tiles are in the matrix. No phase writes one that it reads.
         let read = |i, j| -> Rows { std::array::from_fn(|nth| unsafe { &*row(i, j, nth) }) };
-        // SAFETY: as above, and each tile is written by one call in a phase.
         let write = |i, j| {
+            // SAFETY: the tile is in the matrix, and only one call in a phase uses it.
             move |nth, edit: &mut dyn FnMut(&mut [f64])| edit(unsafe { &mut *row(i, j, nth) })
         };
         for k in 0..count {

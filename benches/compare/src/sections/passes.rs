@@ -7,6 +7,7 @@ use aqlgraph::{Buffer, Device, Exec, Graph, Grid, Stream, Window, Workgroup};
 use rayon::prelude::*;
 
 use crate::engines::OURS;
+use crate::plot::Plot;
 use crate::race::{Schedule, Timing};
 use crate::table::{Table, figure, micros};
 use crate::workload::{Workload, beside_rayon, compare_and_wipe, few_launches};
@@ -21,13 +22,15 @@ const ROWS_IN_A_CHUNK: usize = 4;
 const LINKS: u32 = 8;
 const CHUNK: usize = 4096;
 
-pub fn run(quick: bool) -> Result<()> {
+pub fn run(quick: bool, plot: &mut Plot) -> Result<()> {
     let headings = ["Work", OURS, "    rayon", "x rayon"];
     let mut table = Table::new("Passes over the same data", NOTES, 24, &headings)?;
     let schedule = |len| if len > 1 << 22 { few_launches(quick) } else { Schedule::new(quick) };
     let mut row = |name: &str, len: usize, [ours, rayon]: [Timing; 2]| {
+        let case = format!("{name}, {} MiB", (4 * len) as f64 / f64::from(1 << 20));
+        plot.add_program(&case, ours.median, rayon.median);
         table.row(&[
-            format!("{name}, {} MiB", (4 * len) as f64 / f64::from(1 << 20)),
+            case,
             micros(ours.median),
             format!("{} {:2}", micros(rayon.median), rayon.settings),
             figure(rayon.median / ours.median),

@@ -16,6 +16,7 @@ use self::decoder::Decoder;
 use self::kernels::{CHUNK_ROWS, Shape};
 use super::strain::Rival;
 use crate::engines::OURS;
+use crate::plot::Plot;
 use crate::race::Schedule;
 use crate::table::{Table, figure, micros};
 use crate::workload::{Workload, beside_rayon, compare_and_wipe, few_launches};
@@ -39,7 +40,7 @@ const POSITION: usize = 32;
 
 type Weights = HashMap<String, Arc<[u16]>>;
 
-pub fn run(quick: bool) -> Result<()> {
+pub fn run(quick: bool, plot: &mut Plot) -> Result<()> {
     let headings = ["Machine", OURS, "   rayon", "x rayon", "x mean"];
     let mut table = Table::new("A token of a language model", NOTES, 21, &headings)?;
     let (mut weights, mut rng) = (Weights::new(), fastrand::Rng::with_seed(1));
@@ -61,6 +62,7 @@ pub fn run(quick: bool) -> Result<()> {
         let ours = Replayed(decoder, Arc::clone(&expected));
         let schedule = Schedule { warm_up: 32, fewest_samples: 6, ..few_launches(quick) };
         let [ours, rayon] = beside_rayon(ours, || OnRayon::new(&weights, &expected), schedule)?;
+        plot.add_program(&format!("token, {name}"), ours.median, rayon.median);
         table.row(&[
             name.into(),
             micros(ours.median),
@@ -97,11 +99,13 @@ const LAYER_TENSORS: [&str; 9] = [
     "mlp.down_proj",
 ];
 
+/// A layer's [`LAYER_TENSORS`], and its cache.
+type Layer = ([Arc<[u16]>; 9], Vec<f32>);
+
 struct OnRayon {
     embeddings: Arc<[u16]>,
     gains: Arc<[u16]>,
-    /// Each layer's [`LAYER_TENSORS`], and its cache.
-    layers: Vec<([Arc<[u16]>; 9], Vec<f32>)>,
+    layers: Vec<Layer>,
     logits: Vec<f32>,
     expected: Arc<Vec<f32>>,
 }
