@@ -90,7 +90,7 @@ settings! {
     flush_denormals(bool) = "AQLGRAPH_FLUSH_DENORMALS", Some(0), 0..=CAN_FLUSH as usize;
     /// When off, copies every packet through the ring, as a GPU needs.
     indirect(bool) = "AQLGRAPH_INDIRECT", Some(1), 0..=1;
-    /// Puts a GPU's kernel arguments in its own memory, where it can. Unset: on gfx940 to gfx942.
+    /// Puts arguments in a GPU's own memory, where it can. Unset: graphs', and all on gfx940 to gfx950.
     device_kernargs(bool) = "HIP_FORCE_DEV_KERNARG", None, 0..=1;
     /// Permits an HDP flush, rather than a read-back, after arguments are written to a GPU's memory.
     hdp_flush(bool) = "DEBUG_CLR_KERNARG_HDP_FLUSH_WA", Some(0), 0..=1;

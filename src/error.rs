@@ -40,7 +40,8 @@ struct Details {
 pub enum ErrorKind {
     /// An environment variable or a [`Config`](crate::Config) value is malformed.
     InvalidSetting,
-    /// An argument is out of range, or does not fit the others.
+    /// An argument is out of range, or does not fit the others: an empty workgroup, a write to a
+    /// read-only buffer, or chunks that do not match the grid.
     InvalidArgument,
     /// A handle belongs to another graph or device, or its node was removed.
     ForeignHandle,
@@ -68,15 +69,16 @@ pub enum ErrorKind {
     ShapeMismatch,
     /// The handle was inherited through `fork`.
     Forked,
-    /// A device, a kernel, a variable, or code for this device, is not there.
+    /// A device, a kernel, a variable, or code for this device, is not there. For code, the message
+    /// lists what the module has, and how to rebuild it.
     NotFound,
-    /// A code object is malformed.
+    /// An offload bundle or code object is damaged, too large, or not of version 4 to 6.
     InvalidCode,
     /// This device cannot do that.
     Unsupported,
     /// The GPU reported an error. All unfinished work on the device has failed, and so will any more.
     DeviceLost,
-    /// The operating system refused a thread or a file.
+    /// The operating system refused a thread or a file, or ROCr refused a call.
     System,
 }
 

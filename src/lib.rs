@@ -131,7 +131,6 @@ mod manual {
 
     pages! {
         readme = "../README.md",
-        amd = "../docs/amd.md",
         capture = "../docs/capture.md",
         control_flow = "../docs/control-flow.md",
         errors = "../docs/errors.md",

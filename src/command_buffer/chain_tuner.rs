@@ -1,4 +1,8 @@
 //! Chooses between running a chain of dispatches depth first and one by one, by timing both.
+//!
+//! A chain runs depth first for eight passes and one by one for three, and keeps the first order if
+//! its fastest pass wins by 3%. That is tried again after 256 passes, and then ever more seldom.
+//! `Exec::freeze` ends both kinds of tuning.
 
 use std::sync::{Mutex, MutexGuard};
 

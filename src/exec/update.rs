@@ -28,6 +28,26 @@ impl Exec {
     /// scratch; otherwise the error names the first difference. Nodes are paired in the order that
     /// they were added or by their edges, so a capture may interleave its streams in another way.
     /// Handles, names and cost hints stay those of the graph that was instantiated.
+    ///
+    /// ```
+    /// # use aqlgraph::{Device, ErrorKind, Graph};
+    /// let device = Device::cpu()?;
+    /// let out = device.zeros(2)?;
+    /// let build = |value: u32| {
+    ///     let mut graph = Graph::new(&device);
+    ///     graph.fill(&out, value).map(|_| graph)
+    /// };
+    /// let mut exec = build(1)?.instantiate()?;
+    /// exec.update(&build(2)?)?;
+    ///
+    /// let mut longer = build(3)?;
+    /// longer.empty()?;
+    /// assert_eq!(exec.update(&longer).unwrap_err().kind(), ErrorKind::ShapeMismatch);
+    ///
+    /// device.stream()?.run(&exec)?;
+    /// assert_eq!(out.to_vec()?, [2, 2]);
+    /// # Ok::<(), aqlgraph::Error>(())
+    /// ```
     pub fn update(&mut self, graph: &Graph) -> Result<()> {
         self.update_from(None, graph, Prefer::of(graph), |_| true).map(drop)
     }

@@ -1,4 +1,9 @@
 //! Plans for launches that copy their packets, where each wait is a packet and a signal to set up.
+//!
+//! Of several placements that are within 10% of a list schedule's length, the one with the fewest
+//! barriers is kept. One of them cuts the graph into a strip for each lane, which makes a grid a
+//! pipeline that waits only at the strips' borders. Above 4,096 nodes, only placement by levels and
+//! a list schedule are tried.
 
 use super::levels::Levels;
 use super::{Dag, LARGE, LOYALTIES, NO_LANE, Placed, Plan, WaitCost, list, strips, waits, work};

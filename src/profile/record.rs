@@ -83,6 +83,22 @@ impl Profile {
     }
 
     /// Writes a Chrome trace, for Perfetto or `aqlgraph report`.
+    ///
+    /// It is a JSON list with one event a line, as the trace file is. Times are microseconds with
+    /// three decimals.
+    ///
+    /// | `ph` | `name` | Meaning and `args` |
+    /// |---|---|---|
+    /// | `X` | the kernel's | A record, on its queue's track: `launch`, `node`, `label`, `worker`, `queue`, `kernel`, `grid`, `workgroup`, `dynamic_shared_bytes`, `gpu`. `shares` has `[worker, ts, dur, workgroups]` for each worker, if several ran it. |
+    /// | `s`, `f` | `wait` | An arrow from a record to one on another queue that waited for it. |
+    /// | `i` | `launch` | When a launch was submitted: `launch`, `graph`, `device`, `stream`. |
+    /// | `M` | `aqlgraph_graph` | An exec: `graph`, `name`, `nodes`, `workers`, `tuned`, each vertex's `predecessors`, and the range of nodes in each conditional as `bodies`. |
+    /// | `M` | `aqlgraph_kernel` | A compiled `kernel`: `shared_bytes`, `private_bytes`, `registers` as in the CSV, `gpu`, `fibers`. |
+    /// | `M` | `aqlgraph_lost` | How many `records` a slow reader lost. |
+    /// | `M` | `aqlgraph_format` | The `version`, now 1, and `records_shares`. Keys and events may be added within a version. |
+    ///
+    /// `node` numbers an exec's nodes in order, with nested nodes after their parent. Vertices
+    /// without records only pass order on, and the last ones end the conditionals.
     pub fn write_trace(&self, mut out: impl Write) -> io::Result<()> {
         let mut encoder = TraceEncoder::new();
         encoder.encode(self, |text| out.write_all(text))?;
@@ -92,6 +108,18 @@ impl Profile {
     }
 
     /// Writes CSV with the columns of rocprofv3's kernel trace.
+    ///
+    /// `Label` and `Graph_Name` follow those. A name that starts with `=`, `+`, `-`, `@`, a tab or
+    /// a carriage return gets a `'` before it, so that spreadsheets keep it as text.
+    ///
+    /// | Column | Holds |
+    /// |---|---|
+    /// | `Kind` | `KERNEL_DISPATCH` or `HOST_FUNCTION` |
+    /// | `Agent_Id`, `Queue_Id`, `Stream_Id`, `Thread_Id` | The device, queue, stream and worker |
+    /// | `Dispatch_Id`, `Correlation_Id` | The row's number, and the launch |
+    /// | `LDS_Block_Size`, `Scratch_Size` | A compiled kernel's shared and private bytes |
+    /// | `VGPR_Count`, `Accum_VGPR_Count`, `SGPR_Count` | The registers that it uses on a GPU |
+    /// | `Workgroup_Size_X/Y/Z`, `Grid_Size_X/Y/Z` | The grid, in work-items |
     pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
         let mut csv = CsvWriter::new(out)?;
         for record in self.records() {

@@ -1,6 +1,6 @@
 //! The kernels that run this library's work. Each calls a closure that is among its arguments.
 //!
-//! The library exports the descriptor of `docs/hip-kernels.md`, and so can be loaded as a module.
+//! The library exports a descriptor, as `aqlgraph-hipcc` writes one, and so can be loaded as a module.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};

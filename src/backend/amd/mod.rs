@@ -1,4 +1,34 @@
 //! The AMD device: the engine's packets in ROCr's queues. It has not run on hardware.
+//!
+//! A launch copies its packets, as on the CPU device without indirect ones, and the same publish
+//! function writes into ROCr's rings. Code outside `backend` knows it only as `Hardware`, by what
+//! it cannot do:
+//!
+//! | It cannot | So the engine |
+//! |---|---|
+//! | Read the host's ordinary memory | Takes rings, signals and argument blocks from the back end, and gives pageable copies to a host thread |
+//! | Show the host its memory | Stages host access, gives host functions copies, and fetches a branch's condition by a copy packet in the stream's order |
+//! | Run the host's code | Refuses Rust kernels, does not publish a launch that has failed, and hands alarms to the back end |
+//! | Call a launch's traces | Gives each traced dispatch a signal. A host thread reads the times in them, and then completes the launch's ticket, while later work runs |
+//!
+//! - **One service thread** sleeps until ROCr's handler for an alarm wakes it, and then publishes
+//!   what that releases. Wakers and destructors that this brings due go to a host thread. A waiter
+//!   spins for 100 µs before it sets an alarm, and a launch wakes the thread only if the device has
+//!   been idle.
+//! - **Work whose ticket nobody holds has no closing barrier,** and the stream's counter skips it.
+//!   It is *open* until a later barrier or an event's record ends it. Each open stream has a ring
+//!   slot kept free, so closing it never waits. `timeline/gpu/runs.rs` maps tickets to counts.
+//! - **A wait for open work closes that first,** so no ticket is done before one that it follows.
+//! - **A stream's counter starts at -1,** so a barrier-value packet gets the same answer whether
+//!   the hardware compares with a sign or without.
+//! - **The write index moves and the doorbell rings after the packets are whole,** and under the
+//!   lock, so both only rise.
+//! - **All queues are made with the device,** so a launch cannot fail for want of one.
+//! - **After an error** the queues are stopped, and the host completes each packet that would have
+//!   been published. Failed work therefore still ends in order, after the host functions that it
+//!   follows.
+//! - **A generic code object is relabelled** with the GPU's own processor, since ROCr 6.3 refuses
+//!   it.
 
 mod builtins;
 mod copy_engines;

@@ -1,4 +1,51 @@
 //! The CPU device: a packet processor whose workers serve all queues.
+//!
+//! It reads the rings, and obeys barrier packets and completion signals.
+//!
+//! - **Any worker serves any queue,** one at a time, so there can be more lanes than cores.
+//! - **A queue's packets run in order,** even where the barrier bit is clear. That bit allows
+//!   overlap without demanding it, and order lets one cursor record a queue's progress for the next
+//!   thread.
+//! - **A blocked lane polls for about 3 µs before it releases its queue,** since the other lane is
+//!   often about to finish. It does so only while nothing else is runnable, and never with one
+//!   worker.
+//! - **A waiting thread helps,** from a sleeping worker's slot. It runs only work that it is
+//!   waiting for, and none in a timed wait, so that it cannot be late.
+//! - **With every slot taken, it goes on in an *overflow* slot,** since it has a core anyway, and
+//!   keeps one worker asleep meanwhile. A worker count that the user chose is a cap, and has no
+//!   such slot. Profiles show it as one worker past the last.
+//! - **A worker is woken on another core than its waker's.** Linux would often choose the same one,
+//!   so the waker takes its core out of the sleeper's affinity, and the worker puts it back as it
+//!   wakes.
+//! - **Consecutive nodes of one kernel run in that kernel's own loop,** without an indirect call
+//!   each, where a plan is one lane of single workgroups. The loop checks for a failure after each
+//!   node.
+//! - **A launch narrows to one lane** if it is one block with an automatic plan, and as many other
+//!   streams are running as there are workers. Spreading it would only add waits.
+//! - **A long dispatch is split.** Threads in even slots take workgroups from the front and the
+//!   others from the back, so each tends to meet the same data at the next dispatch, whichever
+//!   holds the queue. While the system keeps preempting threads in mid-batch, dispatches under 10
+//!   ms are not split.
+//! - **Streams take turns.** A batch lasts about 100 µs. After one, or that far into a lane, a
+//!   thread leaves if another stream has work and no thread.
+//! - **A chain is split by bands** of workgroups. A thread sweeps its bands through all the
+//!   dispatches, each lagging by its halo. Whoever ends second beside a boundary runs the triangle
+//!   that is left there, so no thread waits. Chains are found from the packets' own arguments at
+//!   each pass.
+//! - **Workgroups that may wait** are taken in order, one at a time. One that keeps polling calls a
+//!   *stand-in* thread for runnable queues, and for the rest of its grid if that is small enough to
+//!   be resident.
+//! - **The host completes a ticket itself** where its stream has nothing left on the device, as
+//!   after a host function. A closing packet would wait for a worker.
+//! - **Idle workers** spin, then yield, then sleep. Host functions and callbacks have threads of
+//!   their own, which come on demand and go when idle.
+//!
+//! # Without indirect packets
+//!
+//! With `AQLGRAPH_INDIRECT=0`, a launch copies every packet through the rings, as a GPU needs.
+//! Lanes then wait by barrier-AND packets on pool signals, and a block is cut into segments that
+//! fit the ring and the pool. The device never sees the command buffer, so it can neither plan
+//! again nor jump: the plan is fixed, and the host decides the branches.
 
 mod builtins;
 mod chain;

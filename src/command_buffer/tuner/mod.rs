@@ -1,7 +1,28 @@
 //! Chooses a block's plan by the time of the user's own launches.
 //!
-//! A *profiling phase* times each node under the first plan. What it finds picks the plans worth a *trial*.
-//! The best of those is kept until launch time drifts.
+//! No one plan suits all kernels, so each block with branches chooses its own, by the time of the
+//! user's launches. A loop's passes count as launches, and no kernel is run just to be timed.
+//! Waking a worker for a launch counts as a part of it, so launches with pauses are judged as they
+//! are.
+//!
+//! A *profiling phase* times each node for six passes, with one lane a worker. That plan and the
+//! others that it suggests then get a *trial* of six passes each:
+//!
+//! | The nodes | Also tried |
+//! |---|---|
+//! | Are cheap, at least in each one's fastest pass | One lane |
+//! | Gained under 10% or 50 µs from the lanes, as when other cores are busy | One lane |
+//! | Are mostly dispatches that are split anyway | One lane |
+//! | Have steady costs, out of proportion to their hints | One lane a worker, placed by measured cost |
+//! | Are not cheap | Four lanes a worker |
+//! | Change their costs from pass to pass | Eight lanes a worker |
+//!
+//! The fastest is kept until eight timed passes in a row are far from its time, which starts a new
+//! profiling phase. One lane wins a tie, since a lane on a busy core stalls the launch whenever its
+//! thread is preempted. If the nodes are not trivial, the core may soon be free again, so the
+//! trials are then repeated at growing intervals, of up to half a second or 32 passes, whichever is
+//! longer. They are also repeated, ever more seldom, if one lane loses on trivial nodes. An
+//! automatic plan has at most 64 lanes, and in a fork two for each worker.
 
 #[cfg(test)]
 mod tests;

@@ -139,6 +139,21 @@ impl Ticket {
 
     /// Fails the work with [`Cancelled`](crate::ErrorKind::Cancelled), unless it is over. Nodes
     /// that are running finish, and no others start. It does not wait.
+    ///
+    /// ```
+    /// # use aqlgraph::{Device, ErrorKind, Graph};
+    /// # use std::time::Duration;
+    /// let device = Device::cpu()?;
+    /// let mut endless = Graph::new(&device);
+    /// endless.while_loop(&device.upload(&[1])?, &Graph::new(&device))?;
+    ///
+    /// let ticket = device.stream()?.launch(&endless.instantiate()?)?;
+    /// let waited = ticket.wait_timeout(Duration::from_millis(10));
+    /// assert_eq!(waited.unwrap_err().kind(), ErrorKind::TimedOut);
+    /// ticket.cancel()?;
+    /// assert_eq!(ticket.wait().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// # Ok::<(), aqlgraph::Error>(())
+    /// ```
     pub fn cancel(&self) -> Result<()> {
         self.device.cancel(self.fence.point)
     }

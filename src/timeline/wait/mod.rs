@@ -1,4 +1,14 @@
 //! Who is told when something is done: threads, futures, callbacks, and backlogged streams.
+//!
+//! # Why no wake-up is lost
+//!
+//! Before a thread sleeps on a ticket, it sets an alarm on the stream's signal, and then reads the
+//! count with a read-modify-write. Completion changes the count the same way, and then reads the
+//! alarm. One of the two comes second: either the waiter sees that it is done, or the completing
+//! thread sees the alarm and wakes it. Backlogged streams are woken by the same alarms, each only
+//! by what it waits for. Those that lack slots or signals wait in line for them.
+//!
+//! `tests/loom.rs` checks this.
 
 pub(super) mod callbacks;
 pub(super) mod host_pool;

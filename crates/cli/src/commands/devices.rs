@@ -13,7 +13,19 @@ use crate::{target_list, warn};
 #[derive(clap::Args)]
 pub struct Args {
     /// Print only each GPU's target, one a line, as rocm_agent_enumerator does
-    #[arg(long)]
+    ///
+    /// The first of these sources that names a GPU is used:
+    ///
+    /// 1. The file that ROCM_TARGET_LST names, else target.lst beside this program. Each line that
+    ///    starts with a target counts, and all other text is ignored.
+    /// 2. /sys/class/kfd/kfd/topology: nodes/N/properties in numeric order, by gfx_target_version
+    ///    or else device_id. A damaged node is skipped with a warning.
+    /// 3. /sys/bus/pci/devices, by a built-in table of AMD's ids. Unknown ones are skipped.
+    /// 4. ROCr. Only this opens the GPU.
+    ///
+    /// HSA_OVERRIDE_GFX_VERSION=10.3.0 makes every GPU of the topology a gfx1030. Its numbers are
+    /// decimal, and at most 63.255.255. Any other value gives a warning and gfx000.
+    #[arg(long, verbatim_doc_comment)]
     targets: bool,
     /// Read this folder, which holds nodes/, in place of the driver's topology
     #[arg(long, value_name = "DIR", requires = "targets")]

@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <vector>
 
-// The descriptor, as docs/hip-kernels.md gives it.
+// The descriptor, as crates/hipcc/src/cpu/descriptor.rs gives it.
 enum Schedule : uint32_t { CALLS, LOOPS, FIBERS, WAVES };
 
 struct ParamInfo {

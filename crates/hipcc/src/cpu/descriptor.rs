@@ -1,5 +1,62 @@
-//! Writes the one symbol that the shared object exports. `docs/hip-kernels.md` gives its format,
-//! which every later release must read.
+//! Writes the one symbol that the shared object exports.
+//!
+//! The shared object is the entry of an offload bundle whose id starts with `host-`. It exports one
+//! symbol, `aqlgraph_module`. Later releases read every earlier version of it, and a release
+//! refuses a version that it does not know.
+//!
+//! ```c
+//! struct module {
+//!     uint32_t version;  // 2. Every version starts with its number.
+//!     uint32_t kernel_count, variable_count, reserved;
+//!     const struct kernel *kernels;
+//!     const struct variable *variables;
+//!     const char *cpu_features;  // What the code needs, between spaces: "avx2 fma"
+//! };
+//!
+//! struct kernel {
+//!     const char *name;  // As mangled
+//!     // Returns null, or why the kernel failed. That text lasts until the thread's next call.
+//!     const char *(*entry)(const struct batch *);
+//!     const struct param *params;
+//!     uint32_t param_count;
+//!     uint32_t shared_bytes;   // Static shared memory
+//!     uint32_t private_bytes;  // A thread's variables that live in memory
+//!     uint32_t max_items;      // From __launch_bounds__, or 1,024
+//!     uint32_t schedule;       // For information: 0 calls, 1 loops, 2 fibers, 3 waves
+//!     uint32_t flags;          // 1: it may wait, and takes a waiting_batch
+//! };
+//!
+//! struct param {
+//!     uint32_t offset, size, is_pointer;  // The offsets are those of a GPU.
+//! };
+//!
+//! struct variable {
+//!     const char *name;
+//!     void *address;
+//!     uint64_t size;
+//! };
+//!
+//! struct batch {
+//!     const void *packet;     // The AQL kernel dispatch packet
+//!     const void *arguments;  // At a multiple of 16
+//!     uint32_t first, end;    // The blocks to run, numbered along x, then y, then z
+//!     // The end of a guarded stack of the calling thread, good until its next call; or null.
+//!     void *(*stack)(size_t bytes);
+//! };
+//!
+//! struct waiting_batch {
+//!     struct batch batch;
+//!     // Says that the block is polling, or waits at the grid's barrier. Returns null, or why it must fail.
+//!     const char *(*wait)(void *waiter, bool is_for_grid);
+//!     void *waiter;
+//!     bool is_cooperative;
+//! };
+//! ```
+//!
+//! Version 1 has no flags. Its kernels with fibers start in order, and call no stand-ins.
+//!
+//! No table is null, even if it is empty. A `__managed__` variable `x` is two, as on a GPU:
+//! `x.managed` is its storage, and kernels reach that through the pointer in `x`.
 
 use std::fmt::Write;
 

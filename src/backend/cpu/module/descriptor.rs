@@ -1,4 +1,5 @@
-//! The table of kernels and variables in a shared object. `docs/hip-kernels.md` gives its format.
+//! The table of kernels and variables in a shared object.
+//! `crates/hipcc/src/cpu/descriptor.rs` gives its format.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Range;

@@ -1,4 +1,16 @@
 //! Which thread runs packets, how it finds them, and how it sleeps.
+//!
+//! # Why no wake-up is lost
+//!
+//! There is one *slot* for each worker, and threads run packets from those. Runnable work could be
+//! stranded beside a free slot in two ways: a thread makes work runnable, or a thread stops looking
+//! for it. After either, that thread executes a sequentially consistent fence, looks at both the
+//! queues and the slots, and wakes a worker if one is needed. When two such threads race, the one
+//! with the later fence sees what the other did. A thread that goes on running packets may put the
+//! fence off, as `run` does for its own queue, but executes it before it sleeps or returns. A
+//! worker sleeps on its slot's state as a futex, so it cannot sleep through a change.
+//!
+//! `tests/loom.rs` checks this.
 
 pub(super) mod affinity;
 mod search;
