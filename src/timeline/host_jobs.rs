@@ -35,6 +35,24 @@ pub(super) fn no_thread(purpose: &str, refusal: &io::Error) -> Error {
     Error::new(ErrorKind::System, format!("cannot start a thread for {purpose}: {refusal}"))
 }
 
+/// Has the system run this thread as soon as it wakes, and not once a busy worker's time slice has
+/// ended. Its share of the cores stays the same. Linux before 6.12 ignores this.
+fn ask_for_short_slices() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the calls are about this thread, and the struct is plain numbers of the size given.
+    unsafe {
+        const SLICE_NANOS: u64 = 100_000;
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&attributes);
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0
+            && attributes.sched_policy == libc::SCHED_OTHER as u32
+        {
+            attributes.sched_runtime = SLICE_NANOS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}
+
 impl Locked<'_> {
     /// Starts a step that the host takes. `host_returned` is called when it is over, and never
     /// from within this call.
@@ -61,6 +79,7 @@ impl Timeline {
 
     pub(super) fn spawn_host_thread(&self, inbox: Inbox<Job>) -> io::Result<()> {
         self.spawn("aql-host", move |timeline| {
+            ask_for_short_slices();
             timeline.host_pool.serve(&inbox, |job, finish| timeline.run_job(job, finish));
         })
     }

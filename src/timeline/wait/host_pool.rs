@@ -7,10 +7,12 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Select, Sender};
+use crossbeam_channel::{Receiver, Sender};
+use crossbeam_utils::sync::{Parker, Unparker};
 
+use crate::backoff::{Backoff, SPIN_NANOS};
 use crate::limits::MAX_HOST_THREADS;
 use crate::sync::lock;
 
@@ -22,7 +24,7 @@ pub(crate) struct HostPool<J>(Mutex<PoolState<J>>);
 struct PoolState<J> {
     threads: usize,
     /// The threads that have no job, the latest last. Sending one `None` ends it.
-    idle: Vec<Sender<Option<J>>>,
+    idle: Vec<Address<J>>,
     /// The jobs that no thread could be had for.
     queued: VecDeque<J>,
     /// While there are any, the last thread stays.
@@ -32,20 +34,48 @@ struct PoolState<J> {
 
 /// One thread's channel. The thread passes it to [`HostPool::serve`].
 pub(crate) struct Inbox<J> {
-    sender: Sender<Option<J>>,
+    address: Address<J>,
     receiver: Receiver<Option<J>>,
+    parker: Parker,
 }
 
-fn send<J>(thread: &Sender<Option<J>>, message: Option<J>) {
-    assert!(thread.try_send(message).is_ok(), "an idle thread's channel is open and empty");
+/// The sending end of an [`Inbox`].
+struct Address<J>(Sender<Option<J>>, Unparker);
+
+impl<J> Address<J> {
+    fn copy(&self) -> Self {
+        Self(self.0.clone(), self.1.clone())
+    }
+
+    fn send(&self, message: Option<J>) {
+        assert!(self.0.try_send(message).is_ok(), "an idle thread's channel is open and empty");
+        self.1.unpark();
+    }
+}
+
+impl<J> Inbox<J> {
+    /// The next message, unless none comes within [`IDLE_LIFETIME`].
+    ///
+    /// The channel's own waits would yield first, which beside a busy worker costs a time slice.
+    /// They also need the sender's `thread::current`, which panics in a pthread key's destructor.
+    fn receive(&self) -> Option<Option<J>> {
+        if !Backoff::poll(SPIN_NANOS, || !self.receiver.is_empty()) {
+            let deadline = Instant::now() + IDLE_LIFETIME;
+            while self.receiver.is_empty() && Instant::now() < deadline {
+                self.parker.park_deadline(deadline);
+            }
+        }
+        self.receiver.try_recv().ok()
+    }
 }
 
 impl<J> PoolState<J> {
     fn add_thread(&mut self, spawn: impl FnOnce(Inbox<J>) -> io::Result<()>) -> io::Result<()> {
-        let (sender, receiver) = crossbeam_channel::bounded(1);
-        spawn(Inbox { sender: sender.clone(), receiver })?;
+        let ((sender, receiver), parker) = (crossbeam_channel::bounded(1), Parker::new());
+        let address = Address(sender, parker.unparker().clone());
+        spawn(Inbox { address: address.copy(), receiver, parker })?;
         self.threads += 1;
-        self.idle.push(sender);
+        self.idle.push(address);
         Ok(())
     }
 }
@@ -78,7 +108,7 @@ impl<J> HostPool<J> {
         match pool.idle.pop() {
             Some(thread) => {
                 drop(pool);
-                send(&thread, Some(job));
+                thread.send(Some(job));
             }
             None => pool.queued.push_back(job),
         }
@@ -100,18 +130,12 @@ impl<J> HostPool<J> {
     /// A thread's life. `run` gets each job, and a function to call once when the user's code has
     /// returned: from then on the thread counts as idle.
     pub fn serve(&self, inbox: &Inbox<J>, mut run: impl FnMut(J, &dyn Fn())) {
-        // Not `recv`: to wake that, a sender needs its `std::thread::current`, which panics in the
-        // destructor of a pthread key. Waking a thread that waits for readiness does not.
-        let mut arrival = Select::new();
-        arrival.recv(&inbox.receiver);
         loop {
-            match inbox.receiver.try_recv() {
-                Ok(Some(job)) => run(job, &|| self.make_idle(inbox)),
-                Ok(None) => return,
-                Err(_) if arrival.ready_timeout(IDLE_LIFETIME).is_err() && self.leave(inbox) => {
-                    return;
-                }
-                Err(_) => {}
+            match inbox.receive() {
+                Some(Some(job)) => run(job, &|| self.make_idle(inbox)),
+                Some(None) => return,
+                None if self.leave(inbox) => return,
+                None => {}
             }
         }
     }
@@ -119,10 +143,10 @@ impl<J> HostPool<J> {
     fn make_idle(&self, inbox: &Inbox<J>) {
         let mut pool = lock(&self.0);
         match pool.queued.pop_front() {
-            None if !pool.is_closed => pool.idle.push(inbox.sender.clone()),
+            None if !pool.is_closed => pool.idle.push(inbox.address.copy()),
             next => {
                 pool.threads -= usize::from(next.is_none());
-                send(&inbox.sender, next);
+                inbox.address.send(next);
             }
         }
     }
@@ -131,7 +155,7 @@ impl<J> HostPool<J> {
     fn leave(&self, inbox: &Inbox<J>) -> bool {
         let mut pool = lock(&self.0);
         let is_reserved = pool.threads == 1 && pool.reservations > 0;
-        let position = pool.idle.iter().position(|idle| idle.same_channel(&inbox.sender));
+        let position = pool.idle.iter().position(|idle| idle.0.same_channel(&inbox.address.0));
         let Some(position) = position.filter(|_| !is_reserved) else { return false };
         pool.idle.remove(position);
         pool.threads -= 1;
@@ -143,7 +167,7 @@ impl<J> HostPool<J> {
         let mut pool = lock(&self.0);
         pool.is_closed = true;
         pool.threads -= pool.idle.len();
-        pool.idle.drain(..).for_each(|thread| send(&thread, None));
+        pool.idle.drain(..).for_each(|thread| thread.send(None));
     }
 }
 
