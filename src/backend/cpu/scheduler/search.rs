@@ -23,6 +23,17 @@ pub(in crate::backend::cpu) enum Work {
     Groups(usize),
 }
 
+impl Work {
+    /// Where to look first after this work. The last to leave a split has unblocked its queue, and
+    /// whatever follows the dispatch would otherwise wait while the thread does another's.
+    fn next_search(self, ending: Ending) -> usize {
+        match self {
+            Self::Groups(nth) if ending != Ending::TimeIsUp => nth,
+            Self::Groups(nth) | Self::Queue(nth) => nth + 1,
+        }
+    }
+}
+
 impl Cpu {
     /// The work on the `nth` opened queue, and the launch that it probably belongs to.
     #[inline(always)]
@@ -120,9 +131,9 @@ impl Cpu {
         let _inside = UserCode::enter();
         let (mut backoff, mut from) = (Backoff::default(), 0);
         loop {
-            if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) = self.find(from, |_| true) {
-                if self.attempt(client, slot.index, work, None).is_some() {
-                    (backoff, from) = (Backoff::default(), nth + 1);
+            if let Some(work) = self.find(from, |_| true) {
+                if let Some(ending) = self.attempt(client, slot.index, work, None) {
+                    (backoff, from) = (Backoff::default(), work.next_search(ending));
                 }
                 continue;
             }
@@ -170,11 +181,12 @@ impl Cpu {
                 return;
             }
             let found = self.find(from, |l| l.serves(target));
-            if let Some(work @ (Work::Queue(nth) | Work::Groups(nth))) = found {
+            if let Some(work) = found {
                 slot = slot.or_else(|| self.acquire_slot());
                 if let Some(slot) = &slot {
                     if let Some(ended) = self.attempt(client, slot.index, work, Some(target)) {
-                        (backoff, from, ending) = (Backoff::default(), nth + 1, ended);
+                        (backoff, from) = (Backoff::default(), work.next_search(ended));
+                        ending = ended;
                     }
                     continue;
                 }
