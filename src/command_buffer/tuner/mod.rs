@@ -105,6 +105,8 @@ enum Phase {
     Trial(usize),
     Settled {
         nanos: f32,
+        /// A pass that is quicker than this gives no reason to look for another plan.
+        safe_below: f32,
         strikes: u32,
         unsampled: u32,
         retry_in: Option<u32>,
@@ -219,8 +221,9 @@ impl Tuner {
     pub(super) fn observe(&mut self, nanos: f32, plans: &mut impl CandidatePlans) -> Option<usize> {
         let trial = match self.phase {
             _ if self.is_frozen => {
+                let (safe_below, unsampled) = (f32::MAX, u32::MAX);
                 self.phase =
-                    Phase::Settled { nanos, strikes: 0, unsampled: u32::MAX, retry_in: None };
+                    Phase::Settled { nanos, safe_below, strikes: 0, unsampled, retry_in: None };
                 return Some(self.winner);
             }
             Phase::Settled { .. } => return self.watch(nanos),
@@ -378,7 +381,16 @@ impl Tuner {
                     (false, false) => Some(self.retry_after),
                     _ => None,
                 };
-                (best, Phase::Settled { nanos, strikes: 0, unsampled: 0, retry_in })
+                // While one lane beats the times that the others had, they are not worth a trial.
+                // Those may have been disturbed, so twice its own time is a limit too.
+                let others = entered(0).filter(|&trial| trial != best);
+                let safe_below = match KINDS[best] {
+                    Kind::Serial => {
+                        others.fold(2.0 * nanos, |least, it| least.min(candidate(it).nanos))
+                    }
+                    _ => 0.0,
+                };
+                (best, Phase::Settled { nanos, safe_below, strikes: 0, unsampled: 0, retry_in })
             }
         };
         let variant = candidate(trial).variant.expect("an entered plan is laid out");
@@ -390,12 +402,13 @@ impl Tuner {
     }
 
     fn watch(&mut self, sample: f32) -> Option<usize> {
-        let Phase::Settled { nanos, strikes, unsampled, retry_in } = &mut self.phase else {
+        let Phase::Settled { nanos, safe_below, strikes, unsampled, retry_in } = &mut self.phase
+        else {
             return None;
         };
         let (low, high) = (sample.min(*nanos), sample.max(*nanos));
-        *strikes =
-            if high > (low * DRIFT_FACTOR).max(low + DRIFT_NANOS) { *strikes + 1 } else { 0 };
+        let is_off = high > (low * DRIFT_FACTOR).max(low + DRIFT_NANOS);
+        *strikes = if is_off && sample >= *safe_below { *strikes + 1 } else { 0 };
         if *strikes == DRIFT_SAMPLES {
             self.phase = Phase::Profiling;
             return Some(0);

@@ -141,6 +141,15 @@ fn a_few_slow_passes_change_nothing() {
 }
 
 #[test]
+fn one_lane_is_not_doubted_for_getting_faster() {
+    let mut machine = Machine::new([20_000; NODES]);
+    machine.has_one_free_core = true;
+    let mut machine = machine.settled();
+    machine.node_nanos = [10_000; NODES];
+    assert_eq!(machine.run(200), 200);
+}
+
+#[test]
 fn lanes_are_given_up_on_a_busy_machine_and_come_back() {
     let mut machine = Machine::new([20_000; NODES]).settled();
     machine.has_one_free_core = true;
