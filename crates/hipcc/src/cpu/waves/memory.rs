@@ -123,10 +123,13 @@ impl Writer<'_> {
         Some(Patterned { first, pattern, checks })
     }
 
-    /// In a loop, each wave reads only a part of each row, which the processor takes for no stream.
+    /// In a loop, each wave uses only a part of each row, which the processor takes for no stream.
     fn prefetch(&mut self, access: Access, first: &str) {
         let is_far = |base: &Base| matches!(base, Base::Parameter(_) | Base::Loaded { .. });
-        if self.is_in_loop() && self.plan.bases[access.address].iter().all(is_far) {
+        if self.is_in_loop()
+            && self.plan.bases[access.address].iter().all(is_far)
+            && self.strip.prefetched.insert(access.address)
+        {
             let ahead = self.code.displaced(first, PREFETCH_DISTANCE);
             self.code.call(
                 "void",

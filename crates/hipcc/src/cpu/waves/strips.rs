@@ -32,6 +32,8 @@ pub(super) struct Strip {
     /// Values in the first lane, which need not be active.
     pub scalars: HashMap<Value, String>,
     pub vectors: HashMap<Value, String>,
+    /// The addresses that it has prefetched ahead of.
+    pub prefetched: BTreeSet<Value>,
     /// The results of the latest node with several.
     pub parts: Vec<String>,
 }
