@@ -283,3 +283,26 @@ CASE(a_barrier_may_follow_a_return_or_be_in_a_callee) {
     FINISH(waits_in_a_callee, WAVES);
     for (int t = 0; t < 256; t++) CHECK_EQ(out[t], 255 - t);
 }
+
+// Thread 3 is a run of its own, so LLVM removes the loop over it from within the loop over passes.
+KERNEL one_thread_differs(unsigned* values, unsigned* sums) {
+    unsigned t = threadIdx.x, value = values[t], sum = 5;
+    __shared__ unsigned unread[16];
+    unread[t + blockDim.x] += unread[t];
+    for (unsigned pass = -1; ++pass < 2;) {
+        if (t == 3) value = value * 3 + t;
+        sum = sum * 3 + value;
+    }
+    values[t] = value;
+    sums[t] = sum;
+}
+
+CASE(a_threads_passes_stay_in_order_when_it_runs_alone) {
+    unsigned *values = filled<unsigned>(8, [](int) { return 10; }), *sums = zeros<unsigned>(8);
+    one_thread_differs<<<1, 8>>>(values, sums);
+    FINISH(one_thread_differs, LOOPS);
+    for (int t = 0; t < 8; t++) {
+        CHECK_EQ(values[t], t == 3 ? 102 : 10);
+        CHECK_EQ(sums[t], t == 3 ? 246 : 85);
+    }
+}

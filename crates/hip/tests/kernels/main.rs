@@ -38,6 +38,7 @@ support::cases!(PROGRAM:
     shared_memory_decides_how_often_a_barrier_is_passed,
     a_barrier_outranks_restrict_and_types,
     a_threads_own_accesses_keep_their_order,
+    a_threads_passes_stay_in_order_when_it_runs_alone,
     what_no_thread_runs_cannot_trap,
     atomics_and_retries_need_no_fibers,
     a_barrier_may_follow_a_return_or_be_in_a_callee,

@@ -270,6 +270,11 @@ impl Builder<'_> {
                 access.metadata.push(tokens(&format!("!llvm.access.group {group}")));
             }
         }
-        self.count(&counter, "i64", count, &hints, piece)
+        let mut steps = self.count(&counter, "i64", count, &hints, piece);
+        // If nothing lay between this loop's end and that of one around it, LLVM could give the outer
+        // one these hints, and then run its passes at once. An unmarked effect rules that out.
+        let effect = ir!(r#"call void asm sideeffect "", ""() memory(inaccessiblemem: readwrite)"#);
+        steps.blocks.last_mut().expect("see `count`").insert_after_phis([effect]);
+        steps
     }
 }
