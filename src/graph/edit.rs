@@ -85,7 +85,9 @@ impl Graph {
         let node = self.nodes.get(id)?;
         let action = change(&node.action, &self.device)
             .map_err(|e| e.about(format_args!("node {}", node.describe())))?;
-        self.listing.clear();
+        if !action.uses_the_same_as(&node.action) {
+            self.listing.clear();
+        }
         self.nodes.change(id, |node| node.action = Arc::new(action))
     }
 }

@@ -64,6 +64,9 @@ impl<'a> NodeInfo<'a> {
     }
 
     /// The edges that lead to it.
+    ///
+    /// After additions or new values, this costs only what is new. After a removal, a move or new
+    /// buffers, the first call lists the whole graph again, so make such changes together.
     pub fn edges_in(&self) -> &'a [Edge] {
         self.graph.listing.get(self.graph).incoming(self.id())
     }

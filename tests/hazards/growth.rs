@@ -2,6 +2,7 @@
 
 use aqlgraph::ErrorKind::InvalidArgument;
 use aqlgraph::{Buffer, Config, Event, Graph, Result, Stream, raw};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::common::within;
 use crate::heap::bytes_allocated_by;
@@ -114,6 +115,22 @@ fn asking_for_a_nodes_edges_after_each_addition_costs_only_what_is_new() {
 }
 
 #[test]
+fn asking_for_a_nodes_edges_after_each_new_value_lists_nothing_again() {
+    once(|rig| {
+        assert_linear(|count| {
+            let (mut graph, [cell]) = (rig.graph(), rig.cells());
+            let nodes = (0..count).map(|_| graph.fill(&cell, 1)).collect::<Result<Vec<_>>>()?;
+            bytes_allocated_by(|| {
+                nodes[1..].iter().try_for_each(|&node| {
+                    graph.set_fill(node, &cell, 2)?;
+                    graph.node(node).map(|node| assert_eq!(node.edges_in().len(), 1))
+                })
+            })
+        })
+    });
+}
+
+#[test]
 fn setting_a_child_costs_only_that_child() {
     once(|rig| {
         let child = |cell| {
@@ -141,10 +158,11 @@ fn costs_each_stream_the_same(submit: fn(&Rig, &Stream, &Shared) -> Result<()>) 
     let cost = move |count: usize, indirect: bool| {
         let rig = Rig::new(Config::new().workers(2).indirect(indirect).queues(2).queue_size(64))?;
         let streams = (0..count).map(|_| rig.device.stream()).collect::<Result<Vec<_>>>()?;
-        let ([cell], event, flag) = (rig.cells(), rig.device.event()?, rig.hold()?);
+        let (pair, event, flag) = (rig.device.zeros(2)?, rig.device.event()?, rig.hold()?);
+        let cell = pair.slice(..1)?;
         rig.stream.fill(&cell, 1)?;
         rig.stream.record_event(&event)?;
-        let shared = Shared { cell, event };
+        let shared = Shared { pair, cell, event };
         let bytes = bytes_allocated_by(|| {
             streams.iter().try_for_each(|stream| submit(&rig, stream, &shared))
         })?;
@@ -162,6 +180,8 @@ fn costs_each_stream_the_same(submit: fn(&Rig, &Stream, &Shared) -> Result<()>) 
 }
 
 struct Shared {
+    pair: Buffer<u32>,
+    /// The first of the pair.
     cell: Buffer<u32>,
     event: Event,
 }
@@ -174,6 +194,16 @@ fn many_streams_write_one_buffer() {
 #[test]
 fn many_streams_read_one_buffer() {
     costs_each_stream_the_same(|_, stream, it| stream.task("read", |_: &[u32]| (), (&it.cell,)));
+}
+
+#[test]
+fn many_streams_read_all_of_a_buffer_and_write_a_part() {
+    static TURNS: AtomicUsize = AtomicUsize::new(0);
+    // Relaxed, with no partner: one thread at a time counts.
+    costs_each_stream_the_same(|_, stream, shared| match TURNS.fetch_add(1, Relaxed) % 2 {
+        0 => stream.task("read", |_: &[u32]| (), (&shared.pair,)),
+        _ => stream.fill(&shared.cell, 2),
+    });
 }
 
 #[test]

@@ -61,6 +61,13 @@ impl Bytes {
         few.parts().iter().any(meets)
     }
 
+    /// What lies before and after `hole`, if both sets are single ranges.
+    pub fn around(&self, hole: &Self) -> Option<impl Iterator<Item = Self> + use<>> {
+        let sides = [self.hull.start..hole.hull.start, hole.hull.end..self.hull.end];
+        let sides = sides.into_iter().filter(|side| !side.is_empty()).map(Self::solid);
+        (self.parts.is_none() && hole.parts.is_none()).then_some(sides)
+    }
+
     pub fn contains(&self, other: &Self) -> bool {
         let has = |part: &Range<usize>| {
             self.part_from(part.start)

@@ -91,6 +91,15 @@ impl Usage {
                     after.add(point);
                     let stays = !(may_stand_in && bytes.contains(&interval.bytes));
                     let was_claim = interval.ticket().is_none();
+                    // A write stands in for just its part of a larger use.
+                    if stays
+                        && may_stand_in
+                        && !was_claim
+                        && let Some(sides) = interval.bytes.around(bytes)
+                    {
+                        left.extend(sides.map(|side| (side, is_written, point)));
+                        return false;
+                    }
                     if stays && was_claim {
                         left.push((interval.bytes.clone(), is_written, point));
                     }
