@@ -1,8 +1,9 @@
 //! Many streams, joins and levels of nesting.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use aqlgraph::ErrorKind::InvalidArgument;
 use aqlgraph::{Buffer, Config, Event, Graph, Result, Stream, raw};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::common::within;
 use crate::heap::bytes_allocated_by;

@@ -121,10 +121,12 @@ fn main() -> Result<()> {
             Section::Profile => profile::run(quick),
             Section::Amd => amd::run(chosen_or_all(&shape), quick),
         }?;
+        // After each, so that a later failure does not lose the picture.
+        plot.write_svg(&picture)?;
     }
     let (elapsed, others) = (start.elapsed(), disturbance.cores()?);
     println!(
         "\nAll results were right. In {elapsed:.0?}, other processes kept {others:.2} cores busy."
     );
-    plot.write_svg(&picture)
+    Ok(())
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-/// Traces shrink about 12 times. A file that unpacks to far more could exhaust memory.
+/// Traces shrink about ten times. A file that unpacks to far more could exhaust memory.
 const MAX_GZIP_RATIO: u64 = 200;
 const GZIP_SLACK_BYTES: u64 = 64 << 20;
 const PIECE_BYTES: u64 = 1 << 20;
