@@ -106,13 +106,7 @@ impl GraphBench {
 
     /// One set of figures for each of `shapes`.
     pub fn run(&self, hip: Hip, mode: &str, shapes: &[String]) -> Result<Vec<Figures>> {
-        let mut command = self.command(hip, mode, shapes)?;
-        let output = match hip {
-            // On this driver it often crashes at exit, when its figures are complete.
-            Hip::Amd(_) => String::from_utf8(command.output()?.stdout)?,
-            Hip::Ours(_) => output_of(&mut command)?,
-        };
-        figures(&output, shapes.len())
+        figures(&mut self.command(hip, mode, shapes)?, shapes.len())
     }
 
     /// Fails unless every kernel runs once a launch, after its predecessors, whatever time each takes.
@@ -120,8 +114,7 @@ impl GraphBench {
         let mut command = self.command(hip, "check", shapes)?;
         command.env("MOCK_KFD_HOOK", self.built.join("libhook.so"));
         command.env("MOCK_KFD_KERNEL_NS", "2000").env("MOCK_KFD_SEED", "1");
-        for (shape, figures) in shapes.iter().zip(figures(&output_of(&mut command)?, shapes.len())?)
-        {
+        for (shape, figures) in shapes.iter().zip(figures(&mut command, shapes.len())?) {
             let kernels = figures.text("kernels")?;
             let is_whole = kernels.split_once('/').is_some_and(|(ran, due)| ran == due);
             ensure!(is_whole, "{hip:?} ran {kernels} kernels of {shape}");
@@ -159,7 +152,8 @@ pub fn spelling(shape: Shape) -> &'static str {
     }
 }
 
-fn figures(output: &str, count: usize) -> Result<Vec<Figures>> {
+fn figures(command: &mut Command, count: usize) -> Result<Vec<Figures>> {
+    let output = output_of(command)?;
     ensure!(output.lines().count() == count, "graph_bench printed:\n{output}");
     let of_line = |line: &str| {
         let pairs = line.split(' ').filter_map(|word| word.split_once('='));
