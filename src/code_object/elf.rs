@@ -131,6 +131,10 @@ impl<'a> Elf<'a> {
             so_far.end = start.saturating_add(size);
         }
         let Some(loaded) = loaded else { return Err(damaged("it has no segment to load")) };
+        // ROCr takes address 0 for the object's base.
+        if self.is_for_gpu() && loaded.start != 0 {
+            return Err(damaged("its first segment is not at address 0"));
+        }
         let needed = self.sections.iter().filter(|section| is_loaded(section)).map(addresses);
         // A stripped host object may have no sections to compare with.
         let end = needed.map(|range| range.end).max().or((!self.is_for_gpu()).then_some(u64::MAX));
@@ -147,11 +151,12 @@ impl<'a> Elf<'a> {
         loaded: &Range<u64>,
     ) -> Result<()> {
         self.sections.section_name(LE, section).map_err(damaged)?;
-        // ROCr's loader crashes on either.
+        // ROCr's loader crashes on any of these.
         let is_misplaced = (section.sh_type(LE) == elf::SHT_NULL) != (index.0 == 0);
         let applies_to_none = section.sh_type(LE) == elf::SHT_RELA
             && section.sh_info(LE) as usize >= self.sections.len();
-        if self.is_for_gpu() && (is_misplaced || applies_to_none) {
+        let is_overaligned = section.sh_addralign(LE) >= u32::MAX.into();
+        if self.is_for_gpu() && (is_misplaced || applies_to_none || is_overaligned) {
             return Err(damaged(format_args!("the header of section {} is invalid", index.0)));
         }
         if is_loaded(section) && !covers(loaded, &addresses(section)) {
@@ -160,7 +165,7 @@ impl<'a> Elf<'a> {
         if let Some(symbols) =
             section.symbols(LE, self.bytes, &self.sections, index).map_err(damaged)?
         {
-            self.check_symbols(&symbols)?;
+            self.check_symbols(&symbols, loaded)?;
         }
         let relocations = section.rela(LE, self.bytes).map_err(damaged)?;
         if let Some((relocations, link)) = relocations.filter(|_| is_loaded(section)) {
@@ -177,7 +182,7 @@ impl<'a> Elf<'a> {
         Ok(())
     }
 
-    fn check_symbols(&self, symbols: &SymbolTable<'a, Header>) -> Result<()> {
+    fn check_symbols(&self, symbols: &SymbolTable<'a, Header>, loaded: &Range<u64>) -> Result<()> {
         for (index, symbol) in symbols.iter().enumerate() {
             let name = symbols.symbol_name(LE, symbol).map_err(damaged)?;
             let home = symbols.symbol_section(LE, symbol, SymbolIndex(index)).map_err(damaged)?;
@@ -185,12 +190,15 @@ impl<'a> Elf<'a> {
             let start = symbol.st_value(LE);
             let place = start..start.saturating_add(symbol.st_size(LE));
             let is_data = symbol.st_type() == elf::STT_OBJECT;
+            let has_address = is_data || symbol.st_type() == elf::STT_FUNC;
             let is_kernel = name.ends_with(b".kd") || symbol.st_type() == STT_AMDGPU_HSA_KERNEL;
             // ROCr reads a kernel's descriptor from the file, and asks any data for its section.
             let is_astray = match home {
                 _ if is_kernel && self.is_for_gpu() => !home.is_some_and(|home| {
                     home.sh_type(LE) == elf::SHT_PROGBITS && covers(&addresses(home), &place)
                 }),
+                // It also finds the address of any data, even empty, and of what a relocation names.
+                Some(_) if self.is_for_gpu() && has_address && !loaded.contains(&start) => true,
                 Some(home) => is_data && !place.is_empty() && !covers(&addresses(home), &place),
                 None => is_data && self.is_for_gpu() && symbol.is_undefined(LE),
             };
