@@ -136,7 +136,6 @@ mod manual {
         errors = "../docs/errors.md",
         graphs = "../docs/graphs.md",
         kernels = "../docs/kernels.md",
-        porting = "../docs/porting.md",
         profiling = "../docs/profiling.md",
         real_time = "../docs/real-time.md",
         settings = "../docs/settings.md",

@@ -72,7 +72,9 @@ impl Panel {
         let (least, most) = (ratios().fold(0.9, f64::min), ratios().fold(1.1, f64::max));
         let low = TICKS.into_iter().rfind(|&tick| tick <= least).unwrap_or(least);
         let high = TICKS.into_iter().find(|&tick| tick >= most).unwrap_or(most);
-        let ticks = Vec::from_iter(TICKS.into_iter().filter(|tick| (low..=high).contains(tick)));
+        let has_room = |tick: &f64| high < 10.0 || ![0.75, 1.5].contains(tick);
+        let ticks = TICKS.into_iter().filter(|tick| (low..=high).contains(tick) && has_room(tick));
+        let ticks = Vec::from_iter(ticks);
         // The first row is at the top.
         let count = self.rows.len() as i32;
         let height = |nth: usize| count - 1 - nth as i32;
