@@ -39,7 +39,7 @@ install_rocm_layout() {
 
     # Clang reads the first file, and CMake the second. The third has ROCm's release.
     version=$("$rocm/bin/hipconfig" --version)
-    IFS=. read -r -a version <<<"$version"
+    IFS=.- read -r -a version <<<"$version"
     write "$rocm/share/hip/version" "$(printf 'HIP_VERSION_%s=%s\n' MAJOR "${version[0]}" \
         MINOR "${version[1]}" PATCH "${version[2]}")"
     write "$libraries/cmake/hip-version" "${version[0]}.${version[1]}.${version[2]}"

@@ -14,7 +14,7 @@ use crate::relocatable::DeviceCode;
 use crate::request::{Goal, Input, Request, Sides};
 use crate::rocm::Role;
 use crate::source::{Language, Source};
-use crate::toolchain::{self, Prefix, hip_version};
+use crate::toolchain::{self, Prefix, hip_version_with_hash};
 
 /// What every step of one run works with.
 pub struct Session<'a> {
@@ -76,7 +76,7 @@ pub fn run(request: &Request, input: &[u8], is_interrupted: &dyn Fn() -> bool) -
 /// Build systems take the first version that they see for HIP's, or from ROCm's clang for clang's.
 fn print_version(clang: &Path, role: Role) -> Result<()> {
     if role != Role::Clang {
-        writeln!(io::stdout(), "HIP version: {}", hip_version())?;
+        writeln!(io::stdout(), "HIP version: {}", hip_version_with_hash())?;
     }
     succeed(Command::new(clang).arg("--version"))?;
     Ok(writeln!(io::stdout(), "aqlgraph-hipcc {}", env!("CARGO_PKG_VERSION"))?)

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::toolchain::{Prefix, find_clang, hip_version};
+use crate::toolchain::{Prefix, find_clang, hip_version_with_hash};
 use crate::{gpu, target};
 
 /// What this program was called as.
@@ -48,7 +48,7 @@ pub fn preprocess(words: &[String]) -> Result<()> {
 pub fn config(words: &[String]) -> Result<()> {
     let rocm = Prefix::of_this_program()?.rocm()?.display().to_string();
     let settings = [
-        ("-v", "--version", hip_version()),
+        ("-v", "--version", hip_version_with_hash()),
         ("-p", "--path", rocm.clone()),
         ("-R", "--rocmpath", rocm.clone()),
         ("-l", "--hipclangpath", format!("{rocm}/llvm/bin")),

@@ -14,12 +14,18 @@ const ADVICE: &str = "Install clang, lld and LLVM (on Debian or Ubuntu: \
 
 /// As `major.minor.patch`.
 pub fn hip_version() -> String {
+    ["MAJOR", "MINOR", "PATCH"].map(version_part).join(".")
+}
+
+/// As ROCm's programs print it. Builds split it at the dash, and fail without one.
+pub fn hip_version_with_hash() -> String {
+    format!("{}-{}", hip_version(), version_part("GITHASH").trim_matches('"'))
+}
+
+fn version_part(name: &str) -> &'static str {
     let header = include_str!("../../hip/include/hip/hip_version.h");
-    let number = |part| {
-        let start = format!("#define HIP_VERSION_{part} ");
-        header.lines().find_map(|line| line.strip_prefix(&start)).expect("the header defines it")
-    };
-    ["MAJOR", "MINOR", "PATCH"].map(number).join(".")
+    let start = format!("#define HIP_VERSION_{name} ");
+    header.lines().find_map(|line| line.strip_prefix(&start)).expect("the header defines it")
 }
 
 /// Whether `program` is this driver under another name, as the clang of the ROCm directory is.

@@ -20,8 +20,8 @@ fn every_place_gives_one_version_and_one_device() {
             hipDeviceProp_t device;
             if (hipRuntimeGetVersion(&version) || version != HIP_VERSION) return 1;
             if (hipGetDeviceProperties(&device, 0)) return 1;
-            printf("%d.%d.%d %s", HIP_VERSION_MAJOR, HIP_VERSION_MINOR, HIP_VERSION_PATCH,
-                   device.gcnArchName);
+            printf("%d.%d.%d-%s %s", HIP_VERSION_MAJOR, HIP_VERSION_MINOR, HIP_VERSION_PATCH,
+                   HIP_VERSION_GITHASH, device.gcnArchName);
         }"#;
     let project = Project::with(&[("asks.c", asks)]);
     let answer = |script| stdout(&mut activated(&project, script));
@@ -34,7 +34,9 @@ fn every_place_gives_one_version_and_one_device() {
 
     // With ROCm's clang first on the path, the driver must still find the real one.
     let clang = answer(r#"PATH=$(hipconfig -l):$PATH; clang -v -print-targets 2>&1"#);
-    assert_contains(&clang, &format!("{}, version {version}", answer("hipconfig -R")));
+    let (numbers, hash) = version.split_once('-').unwrap();
+    assert!(!hash.is_empty());
+    assert_contains(&clang, &format!("{}, version {numbers}", answer("hipconfig -R")));
     assert_eq!(answer("echo $PATH").matches("aqlgraph/rocm/bin").count(), 1);
     assert_contains(&stderr_of_failure(&mut activated(&project, "hipconfig -z")), "no option -z");
 }
