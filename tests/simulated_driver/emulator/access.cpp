@@ -1,4 +1,5 @@
 // Loads, stores and atomics, in the global, shared and private address spaces.
+#include <algorithm>
 #include <optional>
 
 #include "../kfd/emulator.h"
@@ -8,7 +9,7 @@
 
 namespace {
 
-// By the mnemonic's prefix. A `BUFFER` instruction must name the private segment.
+// By the mnemonic's prefix.
 enum Encoding { DS, SCRATCH, BUFFER, GLOBAL, FLAT };
 
 // Shared and private memory are the emulator's own, so they have a `local` address.
@@ -23,6 +24,17 @@ u8* within(std::span<u8> segment, u32 at, unsigned bytes, const char* name) {
                                         " segment of " + std::to_string(segment.size())};
     }
     return &segment[at];
+}
+
+// A buffer with no stride, as Tensile's kernels use. Past its end loads give 0 and stores are lost.
+Location in_buffer(const u32* descriptor, u32 at, u32 wave_offset, unsigned bytes) {
+    static u32 outside[4];
+    const u32 size = descriptor[2];
+    if (descriptor[1] >> 16) throw Unimplemented{"a buffer with a stride"};
+    if (u64(at) + bytes <= size) return {nullptr, (descriptor[0] | u64(descriptor[1]) << 32) + at + wave_offset};
+    if (at < size) throw Unimplemented{"an access across a buffer's end"};
+    std::ranges::fill(outside, 0);
+    return {reinterpret_cast<u8*>(outside), 0};
 }
 
 struct Address {
@@ -40,7 +52,7 @@ struct Address {
         case SCRATCH:
             return in_private(at + wave.read(base, B32));
         case BUFFER:
-            if (wave.read(descriptor, B64) != 0) throw Unimplemented{"a buffer other than the private segment"};
+            if (wave.read(descriptor, B64) != 0) return in_buffer(&wave.s[descriptor.reg], at, wave.read(base, B32), bytes);
             // A wave's offset counts the bytes of all its lanes.
             return in_private(at + wave.read(base, B32) / wave.lanes);
         case GLOBAL:
@@ -201,8 +213,8 @@ Action decode_buffer(const Syntax& syntax) {
     if (!contains_any(name, {"_load_", "_store_"})) throw Unimplemented{"the instruction"};
     const std::vector<Operand>& operands = syntax.operands;
     const Address address = {BUFFER, operands[1], operands[3], operands[2], syntax.number("offset"), 0};
-    return contains(name, "_load_") ? load(operands[0], address, Narrow(name), Reach::CACHED, {})
-                                    : store(operands[0], address, Narrow(name), Reach::CACHED);
+    return contains(name, "_load_") ? load(operands[0], address, Narrow(name), reach_of(syntax), {})
+                                    : store(operands[0], address, Narrow(name), reach_of(syntax));
 }
 
 Action decode_scalar_load(const Syntax& syntax) {

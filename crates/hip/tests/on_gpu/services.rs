@@ -108,3 +108,10 @@ fn a_refused_launch_says_so_at_once_and_fails_the_next_wait() {
         assert!(before.contains("print_place") && before.contains(cause), "{said}");
     }
 }
+
+#[test]
+fn a_buffer_ends_where_its_descriptor_says() {
+    beside_amd("a_buffer_ends_where_its_descriptor_says", |ours, theirs| {
+        assert_eq!([ours, theirs], ["31 34 24 13 "; 2]);
+    });
+}
