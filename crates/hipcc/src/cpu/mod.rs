@@ -63,7 +63,9 @@ pub struct Job<'a> {
 }
 
 pub fn build(job: &Job) -> Result<()> {
-    let source = Module::parse(&fs::read_to_string(job.ir)?).context("in clang's device code")?;
+    let mut source =
+        Module::parse(&fs::read_to_string(job.ir)?).context("in clang's device code")?;
+    source.resolve_aliases();
     let exports = Exports::of(&source)?;
     if exports.is_empty() && !job.is_module {
         return Ok(fs::write(job.output, [])?);

@@ -59,6 +59,20 @@ impl Module {
         Ok(module)
     }
 
+    /// Calls functions by their own names. A constructor that is not inline also has an alias.
+    pub fn resolve_aliases(&mut self) {
+        let target = |symbol: &String| {
+            self.globals.get(symbol).filter(|global| global.is("alias"))?.value.last()
+        };
+        let names = self.globals.keys().filter_map(|alias| {
+            let last = std::iter::successors(target(alias), |&next| target(next)).last()?;
+            self.functions.contains_key(last).then(|| (alias.clone(), last.clone()))
+        });
+        let names: HashMap<_, _> = names.collect();
+        self.globals.retain(|symbol, _| !names.contains_key(symbol));
+        self.rename(&names);
+    }
+
     /// Adds what `text` declares and defines, in place of any symbols of the same names.
     pub fn add(&mut self, text: &str) -> Result<()> {
         let mut groups = HashMap::new();
