@@ -42,11 +42,14 @@ pub(crate) struct Inbox<J> {
 /// The sending end of an [`Inbox`].
 struct Address<J>(Sender<Option<J>>, Unparker);
 
-impl<J> Address<J> {
-    fn copy(&self) -> Self {
+// A derived one would need the jobs to be `Clone`.
+impl<J> Clone for Address<J> {
+    fn clone(&self) -> Self {
         Self(self.0.clone(), self.1.clone())
     }
+}
 
+impl<J> Address<J> {
     fn send(&self, message: Option<J>) {
         assert!(self.0.try_send(message).is_ok(), "an idle thread's channel is open and empty");
         self.1.unpark();
@@ -73,7 +76,7 @@ impl<J> PoolState<J> {
     fn add_thread(&mut self, spawn: impl FnOnce(Inbox<J>) -> io::Result<()>) -> io::Result<()> {
         let ((sender, receiver), parker) = (crossbeam_channel::bounded(1), Parker::new());
         let address = Address(sender, parker.unparker().clone());
-        spawn(Inbox { address: address.copy(), receiver, parker })?;
+        spawn(Inbox { address: address.clone(), receiver, parker })?;
         self.threads += 1;
         self.idle.push(address);
         Ok(())
@@ -143,7 +146,7 @@ impl<J> HostPool<J> {
     fn make_idle(&self, inbox: &Inbox<J>) {
         let mut pool = lock(&self.0);
         match pool.queued.pop_front() {
-            None if !pool.is_closed => pool.idle.push(inbox.address.copy()),
+            None if !pool.is_closed => pool.idle.push(inbox.address.clone()),
             next => {
                 pool.threads -= usize::from(next.is_none());
                 inbox.address.send(next);
