@@ -9,10 +9,13 @@ use crate::driver::Run;
 
 /// What AMD's compiler gives a program without being asked.
 const PRELUDE: &str = "#include <hip/hip_runtime.h>
+#include <hip/hip_bfloat16.h>
+#include <hip/hip_complex.h>
 #include <hip/hip_cooperative_groups.h>
 #include <hip/hip_fp16.h>
 #include <hip/hip_math_constants.h>
 #define __HIPCC_RTC__ 1
+namespace __hip_internal { using namespace std; }
 ";
 /// With a number, in the name of a constant that holds a name expression.
 const MENTION: &str = "__aqlgraph_name_";

@@ -33,4 +33,11 @@ hipChannelFormatDesc hipCreateChannelDesc() {
 inline hipChannelFormatDesc hipCreateChannelDescHalf() {
   return {16, 0, 0, 0, hipChannelFormatKindFloat};
 }
+inline hipChannelFormatDesc hipCreateChannelDescHalf1() { return hipCreateChannelDescHalf(); }
+inline hipChannelFormatDesc hipCreateChannelDescHalf2() {
+  return {16, 16, 0, 0, hipChannelFormatKindFloat};
+}
+inline hipChannelFormatDesc hipCreateChannelDescHalf4() {
+  return {16, 16, 16, 16, hipChannelFormatKindFloat};
+}
 #endif

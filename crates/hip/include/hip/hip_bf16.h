@@ -23,6 +23,8 @@ struct alignas(4) __hip_bfloat162 {
   __AQLGRAPH_PAIR_MEMBERS(__hip_bfloat162, __hip_bfloat162_raw, __hip_bfloat16, __hip_bfloat16_raw);
   __AQLGRAPH_ANYWHERE operator float2() const { return make_float2(x, y); }
   __AQLGRAPH_PAIR_OPERATORS(__hip_bfloat162)
+  __AQLGRAPH_PAIR_ORDER(__hip_bfloat162, <=)
+  __AQLGRAPH_PAIR_ORDER(__hip_bfloat162, >=)
 };
 
 __AQLGRAPH_NARROW_FUNCTIONS(__hip_bfloat16, __hip_bfloat162, __hip_bfloat16_raw)

@@ -63,6 +63,18 @@
 #define __AQLGRAPH_DEVICE __device__ inline __attribute__((always_inline))
 #define __AQLGRAPH_ANYWHERE __host__ __device__ inline __attribute__((always_inline))
 
+/* AMD's vectors and halves have `data` in a union with their other members. As a property, it
+ * leaves kernels with scalars. */
+#ifdef __HIP__
+#define __AQLGRAPH_DATA(...)                                                  \
+  typedef __VA_ARGS__ __Data __attribute__((may_alias));                      \
+  __AQLGRAPH_ANYWHERE __Data& __data() const { return *(__Data*)this; }       \
+  __AQLGRAPH_ANYWHERE __Data& __data(__Data data) { return __data() = data; } \
+  __declspec(property(get = __data, put = __data)) __Data& data;
+#else
+#define __AQLGRAPH_DATA(...)
+#endif
+
 /* Marks a function that HIP 6 lacks, so that programs often bring their own. As a template, ours
  * gives way to theirs. */
 #define __AQLGRAPH_SPARE template <int = 0>

@@ -93,3 +93,11 @@
 #define HIP_TWO_TO_52 4503599627370496.0
 #define HIP_TWO_TO_53 9007199254740992.0
 #define HIP_TWO_TO_54 1.8014398509481984e+16
+
+/* For those who write math functions: the bits that remquo gives of a quotient, where a short
+ * reduction of an angle stops being exact, and an addend that rounds a double to an integer. */
+#define HIP_REMQUO_BITS_F 3U
+#define HIP_REMQUO_MASK_F 7U
+#define HIP_TRIG_PLOSS_F 105615.0f
+#define HIP_TRIG_PLOSS 2147483648.0
+#define HIP_DBL2INT_CVT 6755399441055744.0

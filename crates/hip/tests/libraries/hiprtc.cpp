@@ -41,7 +41,8 @@ CASE(a_program_has_headers_options_and_lowered_names) {
                          "#include \"../../two.h\"\r\n"
                          "namespace n { __device__ int base = 100; }\r\n"
                          "template <int N, class T> static __global__ void add(T* out) {\r\n"
-                         "    *out = n::base + N + one + two + THREE + __half2int_rn(4.0f);\r\n"
+                         "    *out = n::base + N + one + two + THREE + __half2int_rn(2.0f)\r\n"
+                         "        + hip_bfloat16(1) + make_hipComplex(1, 0).x;\r\n"
                          "} // no line break";
     const char *names[] = {"deep/one.h", "../../two.h"},
                *headers[] = {"constexpr int one = 1;", "constexpr int two = 2;"};

@@ -143,7 +143,10 @@ typedef struct textureReference {
   hipTextureObject_t textureObject;
   int numChannels;
   hipArray_Format format;
-} textureReference;
+} textureReference, *hipTexRef;
+
+#define HIP_IMAGE_OBJECT_SIZE_DWORD 12
+#define HIP_SAMPLER_OBJECT_SIZE_DWORD 8
 
 /* The driver's forms of the same. */
 

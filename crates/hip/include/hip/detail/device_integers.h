@@ -111,6 +111,10 @@ __AQLGRAPH_DEVICE unsigned long __bitinsert_u64(unsigned long word, unsigned lon
   return word ^ __bitextract_u64(word >> offset % 64 ^ field, 0, width) << offset % 64;
 }
 
+__AQLGRAPH_DEVICE char4 __hip_hc_add8pk(char4 a, char4 b) { return a + b; }
+__AQLGRAPH_DEVICE char4 __hip_hc_sub8pk(char4 a, char4 b) { return a - b; }
+__AQLGRAPH_DEVICE char4 __hip_hc_mul8pk(char4 a, char4 b) { return a * b; }
+
 namespace __aqlgraph {
 template <class T, int count>
 using Native = T __attribute__((ext_vector_type(count)));

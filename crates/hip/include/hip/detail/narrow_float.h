@@ -54,13 +54,15 @@ using ifSame = typename std::enable_if<std::is_same<T, Wanted>::value, int>::typ
 // constructor from float is not, so that it takes the other 16-bit types.
 #define __AQLGRAPH_NARROW_MEMBERS(T, Raw, Format)                                                  \
   T() = default;                                                                                   \
-  __AQLGRAPH_ANYWHERE constexpr T(Raw raw) : __x(raw.x) {}                                         \
+  __AQLGRAPH_ANYWHERE constexpr T(const Raw& raw) : __x(raw.x) {}                                  \
   template <class From, __aqlgraph::ifNumber<From> = 0>                                            \
   __AQLGRAPH_ANYWHERE T(From x) : __x(__aqlgraph::narrow<Format>(+x, __aqlgraph::rn)) {}           \
   __AQLGRAPH_ANYWHERE T(float x) : __x(Format::nearest(x)) {}                                      \
   __AQLGRAPH_ANYWHERE operator float() const { return Format::widen(__x); }                        \
   __AQLGRAPH_ANYWHERE constexpr operator Raw() const { return {__x}; }                             \
   template <int = 0> __AQLGRAPH_ANYWHERE T(const volatile T& other) : __x(other.__x) {}            \
+  template <class From, __aqlgraph::ifSame<From&, volatile Raw&> = 0>                              \
+  __AQLGRAPH_ANYWHERE T(From&& raw) : __x(raw.x) {}                                                \
   template <int = 0> __AQLGRAPH_ANYWHERE void operator=(T other) volatile { __x = other.__x; }     \
   __AQLGRAPH_ANYWHERE operator Raw() const volatile { return {__x}; }                              \
   unsigned short __x
@@ -232,9 +234,7 @@ using ifSame = typename std::enable_if<std::is_same<T, Wanted>::value, int>::typ
   __AQLGRAPH_STEP(T2, --, T2(-1.0f, -1.0f))                                                        \
   __AQLGRAPH_PAIR_ORDER(T2, ==)                                                                    \
   __AQLGRAPH_PAIR_ORDER(T2, <)                                                                     \
-  __AQLGRAPH_PAIR_ORDER(T2, <=)                                                                    \
   __AQLGRAPH_PAIR_ORDER(T2, >)                                                                     \
-  __AQLGRAPH_PAIR_ORDER(T2, >=)                                                                    \
   __AQLGRAPH_FRIEND bool operator!=(T2 a, T2 b) { return !(a == b); }                              \
   __AQLGRAPH_FRIEND T2 operator+(T2 a) { return a; }                                               \
   __AQLGRAPH_FRIEND T2 operator-(T2 a) { return T2(-float(a.x), -float(a.y)); }

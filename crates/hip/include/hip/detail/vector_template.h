@@ -28,6 +28,7 @@ template <class T>
 struct __AQLGRAPH_MAY_ALIAS HIP_vector_type<T, 1> {
   using value_type = T;
   T x;
+  __AQLGRAPH_DATA(T __attribute__((ext_vector_type(1))))
   HIP_vector_type() = default;
   template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
   __AQLGRAPH_ANYWHERE constexpr HIP_vector_type(ForX a) : x(T(a)) {}
@@ -42,6 +43,7 @@ template <class T>
 struct __AQLGRAPH_MAY_ALIAS __align__(2 * sizeof(T)) HIP_vector_type<T, 2> {
   using value_type = T;
   T x, y;
+  __AQLGRAPH_DATA(T __attribute__((ext_vector_type(2))))
   HIP_vector_type() = default;
   template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
   __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a) : x(T(a)), y(T(a)) {}
@@ -60,6 +62,8 @@ template <class T>
 struct __AQLGRAPH_MAY_ALIAS HIP_vector_type<T, 3> {
   using value_type = T;
   T x, y, z;
+  // A native vector of three has room for four.
+  __AQLGRAPH_DATA(__typeof__(T[3]))
   HIP_vector_type() = default;
   template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
   __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a) : x(T(a)), y(T(a)), z(T(a)) {}
@@ -79,6 +83,7 @@ template <class T>
 struct __AQLGRAPH_MAY_ALIAS __align__(4 * sizeof(T)) HIP_vector_type<T, 4> {
   using value_type = T;
   T x, y, z, w;
+  __AQLGRAPH_DATA(T __attribute__((ext_vector_type(4))))
   HIP_vector_type() = default;
   template <class ForX, __aqlgraph::ifScalars<ForX> = 0>
   __AQLGRAPH_ANYWHERE constexpr explicit HIP_vector_type(ForX a)
