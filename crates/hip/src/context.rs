@@ -35,6 +35,8 @@ pub struct Context {
     pub allocated_bytes: AtomicUsize,
     /// From `hipSetDeviceFlags`. They say how to wait, which the engine decides for itself.
     pub flags: AtomicU32,
+    /// From `hipDeviceSetLimit`. A GPU's is the engine's.
+    pub cpu_stack_bytes: AtomicUsize,
     /// The driver-style context that always stands for it.
     pub primary: Handle,
     pub peers: Peers,
@@ -65,7 +67,7 @@ impl Context {
         if runtime.is_cpu {
             // Programs tell devices apart by these.
             properties.pci_address[1] = ordinal as u32;
-            properties.uuid[0] = ordinal as u8;
+            properties.uuid.copy_from_slice(format!("{ordinal:016x}").as_bytes());
         }
         let context: &'static Self = Box::leak(Box::new(Self {
             ordinal,
@@ -77,6 +79,7 @@ impl Context {
             graph_pool: GraphPool::default(),
             allocated_bytes: AtomicUsize::new(0),
             flags: AtomicU32::new(0),
+            cpu_stack_bytes: AtomicUsize::new(1024),
             primary: driver_context::create(ordinal),
             peers: Peers::default(),
             properties,

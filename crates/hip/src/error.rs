@@ -143,6 +143,11 @@ impl Error {
         Self { code, cause: self.cause.clone() }
     }
 
+    /// Under the code `new` if it has `old`, for the calls in which AMD's library does the same.
+    pub fn recoded(self, old: Code, new: Code) -> Self {
+        if self.code == old { Self { code: new, ..self } } else { self }
+    }
+
     /// Prints the cause, for errors that programs seldom check and that no code can explain.
     pub fn announce(&self) {
         use std::io::Write;

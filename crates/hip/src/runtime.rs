@@ -9,6 +9,7 @@ use aqlgraph::{Device, ErrorKind, raw};
 
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
+use crate::memory::mapping::available_bytes;
 use crate::settings::{DeviceKind, MAX_DEVICES, Settings};
 
 static RUNTIME: Opening<Runtime> = Opening::new();
@@ -16,6 +17,8 @@ static RUNTIME: Opening<Runtime> = Opening::new();
 pub struct Runtime {
     pub settings: Settings,
     pub is_cpu: bool,
+    /// The host's memory that was in use when the program began to use HIP.
+    pub taken_host_bytes: usize,
     /// Device 0. All CPU devices are contexts over this one, and so share its workers.
     first: Device,
     slots: Box<[Slot]>,
@@ -53,14 +56,20 @@ impl Runtime {
         };
         let is_cpu = gpu.is_none();
         let (first, count) = match gpu {
-            None => (Device::cpu()?, settings.cpu_devices),
+            None => {
+                // A list that hides them all was meant for GPUs, and so asks for the CPU.
+                let visible = raw::visible(&vec![String::new(); settings.cpu_devices]);
+                (Device::cpu()?, visible.len().max(1))
+            }
             Some(gpu) => {
                 let uuids: Vec<_> = raw::gpus()?.into_iter().map(|gpu| gpu.uuid).collect();
                 (gpu, raw::visible(&uuids).len().min(MAX_DEVICES))
             }
         };
         let slots = (0..count).map(|_| Slot { gpu: Opening::new(), context: OnceLock::new() });
-        Ok(Self { settings, is_cpu, first, slots: slots.collect() })
+        let available = available_bytes().filter(|_| is_cpu).unwrap_or(usize::MAX);
+        let taken_host_bytes = raw::properties(&first).total_bytes.saturating_sub(available);
+        Ok(Self { settings, is_cpu, taken_host_bytes, first, slots: slots.collect() })
     }
 
     pub fn device_count(&self) -> usize {

@@ -247,6 +247,16 @@ impl Memcpy {
         }))
     }
 
+    /// The other devices whose memory it reads or writes.
+    pub fn peers_of(&self, context: &Context) -> impl Iterator<Item = &'static Context> {
+        self.homes.iter().flatten().map(|home| home.context).filter(move |&it| it != context)
+    }
+
+    /// Whether some of its memory is that of `context`.
+    pub fn is_at_home_on(&self, context: &Context) -> bool {
+        self.homes.iter().flatten().any(|home| home.context == context)
+    }
+
     /// The GPUs that must copy, if `context` does not reach both sides: the source's and the target's.
     pub fn relays(&self, context: &Context) -> SmallVec<[&'static Context; 2]> {
         let homes = || self.homes.iter().rev().flatten();

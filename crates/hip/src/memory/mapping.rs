@@ -148,3 +148,17 @@ impl Drop for Mapping {
         }
     }
 }
+
+/// Whether the process has every page of `range`.
+pub fn is_mapped(range: &Range<usize>) -> bool {
+    let start = range.start - range.start % PAGE;
+    // SAFETY: with `MS_ASYNC`, Linux only checks the range.
+    unsafe { libc::msync(pointer(start), range.end - start, libc::MS_ASYNC) == 0 }
+}
+
+/// What the system could give without swapping.
+pub fn available_bytes() -> Option<usize> {
+    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = facts.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    line.trim().strip_suffix(" kB")?.parse::<usize>().ok()?.checked_mul(1024)
+}

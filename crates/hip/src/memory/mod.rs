@@ -28,7 +28,7 @@ pub const ALIGNMENT: usize = 256;
 
 /// Memory that is in no table yet.
 pub fn obtain(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Memory> {
-    obtain_with(context, kind, usual_grain(kind), bytes)
+    obtain_with(context, kind, usual_grain(kind), bytes, ALIGNMENT)
 }
 
 pub fn usual_grain(kind: MemoryKind) -> Grain {
@@ -40,12 +40,13 @@ pub fn obtain_with(
     kind: MemoryKind,
     grain: Grain,
     bytes: usize,
+    align: usize,
 ) -> Result<Memory> {
     let attempt = || {
         if kind == MemoryKind::Device {
             check_room(context, bytes)?;
         }
-        Ok(Memory::with_grain(&context.device, kind, grain, bytes, ALIGNMENT)?)
+        Ok(Memory::with_grain(&context.device, kind, grain, bytes, align)?)
     };
     attempt().or_else(|_: Error| {
         pool::trim_all();

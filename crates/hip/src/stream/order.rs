@@ -9,6 +9,7 @@ use aqlgraph::raw;
 
 use super::active::{UNFOLLOWED, UNSYNCHRONIZED};
 use super::{Fence, Stream};
+use crate::context::Context;
 use crate::error::{Error, Result};
 
 impl Stream {
@@ -43,6 +44,20 @@ impl Stream {
     /// Makes its later work wait for `fence`.
     pub fn wait_for(&self, fence: &Fence) -> Result {
         self.submit(|stream| fence.hold_back(self.context, stream))
+    }
+
+    /// Makes its next work follow on `peer` what it follows on its own device.
+    pub fn follow_peer(&self, peer: &Context) -> Result {
+        match peer.null_stream() {
+            theirs if self.is_null() => self.wait_for(&theirs.fence()?),
+            theirs if self.is_blocking() => self.wait_for(&theirs.own_fence()?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the null stream of `peer` follow its work so far, as its own device's does.
+    pub fn lead_peer(&self, peer: &Context) -> Result {
+        if self.is_blocking() { peer.null_stream().wait_for(&self.own_fence()?) } else { Ok(()) }
     }
 
     /// The fence of the work that it has been given.

@@ -113,6 +113,37 @@ CASE(an_event_orders_a_peer_copy) {
     CHECK_EQ(read(to), 7);
 }
 
+CASE(a_copy_follows_the_null_stream_of_the_memorys_device) {
+    int *from = word_on(0), *to = word_on(1), value = 0;
+    const hipStream_t first = stream_on(0), second = stream_on(1), null = nullptr;
+    for (auto [writer, copier] : {std::pair(null, second), {null, null}, {first, null}}) {
+        Gate gate;
+        use(0);
+        gate.hold(writer);
+        put(from, ++value, writer);
+        use(1);
+        CHECK_HIP(hipMemcpyPeerAsync(to, 1, from, 0, sizeof(int), copier));
+        settle();
+        gate.open();
+        CHECK_EQ(read(to), value);
+    }
+}
+
+CASE(a_device_follows_a_copy_within_its_memory_on_a_peers_stream) {
+    int *from = word_on(0), *to = word_on(0);
+    put(from, 7, nullptr);
+    const hipStream_t peer = stream_on(1);
+    Gate gate;
+    gate.hold(peer);
+    copy(to, from, peer);
+    use(0);
+    CHECK_ERROR(hipStreamQuery(nullptr), hipErrorNotReady);
+    put(from, 8, nullptr);
+    settle();
+    gate.open();
+    CHECK_EQ(read(to), 7);
+}
+
 CASE(a_free_outlasts_a_peers_copy) {
     // Large enough to be unmapped when it goes.
     int *to = word_on(1), *from = on(0, [] { return on_device(1 << 20); });

@@ -18,6 +18,18 @@ fn run_on_gpus(case: &str) {
     succeed(command.env("AQLGRAPH_DEVICE", "amd").arg(case));
 }
 
+#[test]
+fn the_list_of_visible_devices_leaves_at_least_one_cpu_device() {
+    let case = "each_thread_has_a_current_device";
+    let with = |list| {
+        let mut command = PROGRAM.case(case);
+        command.env("AQLGRAPH_CPU_DEVICES", "8").env("HIP_VISIBLE_DEVICES", list).assert()
+    };
+    with("7,0,2").success();
+    let said = with("-1").failure().get_output().stderr.clone();
+    assert!(String::from_utf8_lossy(&said).contains("number is 1, not 3"));
+}
+
 macro_rules! on_three_devices {
     ($($case:ident,)+ ; only on the CPU: $($other:ident,)+) => {
         support::cases!(PROGRAM: $($case("AQLGRAPH_CPU_DEVICES" = "3"),)+ $($other("AQLGRAPH_CPU_DEVICES" = "3")),+);
@@ -38,6 +50,8 @@ on_three_devices! {
     each_device_has_its_own_variables,
     each_device_has_its_own_null_stream_and_pool,
     an_event_orders_a_peer_copy,
+    a_copy_follows_the_null_stream_of_the_memorys_device,
+    a_device_follows_a_copy_within_its_memory_on_a_peers_stream,
     a_free_outlasts_a_peers_copy,
     one_graph_spans_devices,
     peer_access_is_enabled_once,

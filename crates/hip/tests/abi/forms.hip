@@ -1,4 +1,6 @@
 // Each of the forms in which HIP offers one piece of work, or one answer.
+#include <sys/mman.h>
+
 #include <functional>
 
 #include "common.h"
@@ -265,6 +267,8 @@ CASE(streams_and_memory_say_what_they_are) {
     CHECK(start == box.ptr && bytes == box.pitch * 15);
     // On a GPU the figure is the driver's, and the simulated one always reports all its memory.
     CHECK_EQ(after, getenv("AQLGRAPH_DEVICE") == std::string("amd") ? total : before - bytes);
+    // The system has some of the CPU's.
+    CHECK(after == total || before < total);
 
     int* on_host;
     CHECK_HIP(hipHostAlloc(&on_host, 8, hipHostAllocMapped));
@@ -286,6 +290,23 @@ CASE(hints_about_managed_memory_are_checked) {
     CHECK_ERROR(hipMemPrefetchAsync(words + 1, 8, 0, stream), hipErrorInvalidValue);
     CHECK_ERROR(hipMemAdvise(words, 8, hipMemAdviseSetAccessedBy, 1), hipErrorInvalidDevice);
     CHECK_ERROR(hipStreamAttachMemAsync(stream, on_device()), hipErrorInvalidValue);
+    CHECK_ERROR(hipMemAdvise(on_device(), 4, hipMemAdviseSetReadMostly, 0), hipErrorInvalidValue);
+    int reaches_pageable;
+    CHECK_HIP(hipDeviceGetAttribute(&reaches_pageable, hipDeviceAttributePageableMemoryAccess, 0));
+    CHECK_ERROR(hipStreamAttachMemAsync(stream, &words, sizeof words),
+                reaches_pageable ? hipSuccess : hipErrorInvalidValue);
+}
+
+CASE(the_hosts_memory_comes_in_pages) {
+    for (int nth = 0; nth < 4; nth++) {
+        int* managed;
+        CHECK_HIP(hipMallocManaged(&managed, 8));
+        CHECK_EQ((uintptr_t(managed) | uintptr_t(pinned())) % 4096, 0);
+    }
+    char* pages = (char*)mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    CHECK_EQ(munmap(pages + 4096, 4096), 0);
+    CHECK_ERROR(hipHostRegister(pages + 8, 4096, 0), hipErrorInvalidValue);
+    CHECK_HIP(hipHostRegister(pages + 8, 4088, 0));
 }
 
 CASE(a_graph_is_drawn_to_a_file) {

@@ -83,4 +83,7 @@ CASE(a_copy_onto_itself_and_several_flags_are_refused) {
     params.flags = hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagUseNodePriority;
     CHECK_ERROR(hipGraphInstantiateWithParams(&exec, graph, &params), hipErrorInvalidValue);
     CHECK_EQ(params.result_out, hipGraphInstantiateError);
+    // Programs leave the rest of the struct as they found it.
+    params.flags = hipGraphInstantiateFlagUpload, params.uploadStream = hipStream_t(&params);
+    CHECK_ERROR(hipGraphInstantiateWithParams(nullptr, graph, &params), hipErrorInvalidValue);
 }

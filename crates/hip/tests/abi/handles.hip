@@ -37,7 +37,7 @@ CASE(bad_streams_are_refused) {
         CHECK_ERROR(hipStreamQuery(bad), error);
         CHECK_ERROR(hipStreamDestroy(bad), error);
         CHECK_ERROR(hipMemsetAsync(word, 1, 4, bad), error);
-        CHECK_ERROR(hipMallocAsync(&memory, 4, bad), error);
+        CHECK_ERROR(hipMallocAsync(&memory, 4, bad), hipErrorInvalidHandle);
         CHECK_ERROR(hipGraphLaunch(exec, bad), error);
         CHECK_ERROR(hipEventRecord(new_event(), bad), error);
         CHECK_ERROR(hipStreamBeginCapture(bad, hipStreamCaptureModeGlobal), error);
@@ -187,7 +187,7 @@ CASE(the_device_says_which_hardware_it_is) {
     CHECK_HIP(hipDeviceGetAttribute(&value, hipDeviceAttributePciBusId, 0));
     CHECK(value == properties.pciBusID && value == (is_cpu ? 0 : 3));
     CHECK_HIP(hipDeviceGetUuid(&uuid, 0));
-    CHECK_EQ(std::string(uuid.bytes, 16), is_cpu ? std::string(16, 0) : "0000000000000001");
+    CHECK_EQ(std::string(uuid.bytes, 16), is_cpu ? "0000000000000000" : "0000000000000001");
     CHECK_EQ(std::string(properties.uuid.bytes, 16), std::string(uuid.bytes, 16));
 
     for (const char* known : {address, address + 5}) {

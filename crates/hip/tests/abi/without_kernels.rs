@@ -144,6 +144,7 @@ on_both_devices! {
     an_array_keeps_a_box,
     streams_and_memory_say_what_they_are,
     hints_about_managed_memory_are_checked,
+    the_hosts_memory_comes_in_pages,
     a_graph_is_drawn_to_a_file,
     what_is_not_there_is_refused,
     functions_are_found_by_name,

@@ -16,6 +16,8 @@ support::cases!(PROGRAM:
     launch_bounds_allow_their_block,
     occupancy_fits_shared_memory_that_grows_with_the_block,
     kernels_recurse_and_call_virtual_functions,
+    constructors_and_destructors_need_not_be_inline,
+    vectors_have_their_elements_as_data,
     clocks_advance_at_the_stated_rate,
     static_shared_memory_is_one_per_block,
     dynamic_shared_memory_lies_beside_static,
@@ -68,11 +70,13 @@ support::cases!(PROGRAM:
     racing_streams_share_one_heap,
     single_questions_agree_with_the_properties,
     preferences_are_checked_and_change_nothing,
+    the_limits_that_programs_raise_can_be_raised,
     driver_forms_allocate_and_name_errors,
     setting_a_context_replaces_the_current_one;
     elsewhere:
     printf_formats_its_arguments,
     printf_keeps_each_line_whole,
+    printf_keeps_the_lanes_of_a_wave_apart,
     a_failed_assert_fails_the_launch,
 );
 
@@ -93,7 +97,7 @@ mod stand_ins {
 fn printf_formats_its_arguments() {
     assert_eq!(
         support::stdout(&mut PROGRAM.case("printf_formats_its_arguments")),
-        "hip|  -42|0   |10000000000|z|2.50|1.000000e+100|  7|100%\nplain\n"
+        "hip|  -42|0   |10000000000|z|2.50|1.000000e+100|  7|100%\nplain\n[]\n"
     );
 }
 
@@ -106,6 +110,14 @@ fn printf_keeps_each_line_whole() {
     lines.sort_unstable();
     expected.sort_unstable();
     assert_eq!(lines, expected);
+}
+
+#[test]
+fn printf_keeps_the_lanes_of_a_wave_apart() {
+    let line = |i: usize| format!("{} {i} beside {}\n", ["even", "odd"][i % 2], i ^ 1);
+    let expected: String = (0..20).filter(|i| (i ^ 1) % 3 != 0).map(line).collect();
+    let case = "printf_keeps_the_lanes_of_a_wave_apart";
+    assert_eq!(support::stdout(&mut PROGRAM.case(case)), expected);
 }
 
 #[test]

@@ -142,6 +142,28 @@ CASE(kernels_recurse_and_call_virtual_functions) {
     CHECK_THREADS(4, int, corners_of(i % 2), 3 + i % 2);
 }
 
+struct Addend {
+    __device__ Addend(int* sum, int by);
+    __device__ ~Addend();
+    int *sum, by;
+};
+struct Doubled : Addend {
+    __device__ Doubled(int* sum, int by);
+    __device__ ~Doubled();
+};
+__device__ Addend::Addend(int* sum, int by) : sum(sum), by(by) {}
+__device__ Addend::~Addend() { *sum += by; }
+__device__ Doubled::Doubled(int* sum, int by) : Addend(sum, 2 * by) {}
+__device__ Doubled::~Doubled() {}
+
+__device__ int tripled(int x) {
+    int sum = 0;
+    (void)Addend(&sum, x), (void)Doubled(&sum, x);
+    return sum;
+}
+
+CASE(constructors_and_destructors_need_not_be_inline) { CHECK_THREADS(4, int, tripled(i), 3 * i); }
+
 CASE(clocks_advance_at_the_stated_rate) {
     int kilohertz = 0;
     CHECK_HIP(hipDeviceGetAttribute(&kilohertz, hipDeviceAttributeWallClockRate, 0));

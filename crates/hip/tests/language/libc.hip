@@ -10,11 +10,19 @@ CASE(printf_formats_its_arguments) {
         printf("%s|%5d|%-4u|%llx|%c|%.2f|%e|%*d|100%%\n", name, -42, threadIdx.x, 1ull << 40, 'z',
                2.5f, 1e100, 3, 7);
         std::printf("plain\n");
+        printf("[%s]\n", threadIdx.x ? name : nullptr);
     });
 }
 
 CASE(printf_keeps_each_line_whole) {
     run(8, 32, [] __device__ { printf("thread %u of block %u\n", threadIdx.x, blockIdx.x); });
+}
+
+CASE(printf_keeps_the_lanes_of_a_wave_apart) {
+    run(1, 20, [] __device__ {
+        const int next = __shfl_xor(int(threadIdx.x), 1);
+        if (next % 3) printf("%s %u beside %d\n", next & 1 ? "even" : "odd", threadIdx.x, next);
+    });
 }
 
 __global__ void demand_less_than(unsigned limit) { assert(threadIdx.x < limit); }

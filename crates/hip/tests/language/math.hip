@@ -3,6 +3,7 @@
 
 #include "language.h"
 
+static_assert(2.5 + HIP_DBL2INT_CVT - HIP_DBL2INT_CVT == 2 && HIP_REMQUO_MASK_F >> HIP_REMQUO_BITS_F == 0);
 static_assert(HIP_PI == M_PI && HIP_LN2_F == float(M_LN2) && HIP_SQRT_HALF == M_SQRT1_2);
 
 // Within the domain of every function below.

@@ -163,6 +163,18 @@ CASE(halves_convert_and_compare_as_programs_expect) {
     CHECK_THREADS(2, float, float2(__hip_bfloat162(0, i)).y, i);
     CHECK_THREADS(2, bool, half(i) > 0 && half(2048) < 2048.5f, i == 1);
     CHECK_THREADS(2, float, amd_mixed_dot(half2(1, 2), half2(3, 4), 0.5f, i), i ? 1 : 11.5f);
+    CHECK_THREADS(4, float, __clamp_01(0.75f * i - 0.5f), i == 0 ? 0 : i == 1 ? 0.25f : 1);
+    const auto turned = [] __device__(half2 pair) {
+        pair.data = pair.data.yx;
+        pair.data.x = 5;
+        return 10 * float(pair.x) + float(pair.y);
+    };
+    CHECK_THREADS(2, float, turned(half2(i, 2)), 50 + i);
+    CHECK_THREADS(2, float, __half2_raw(half2(1, i)).data.y + __half_raw(half(2)).data, 2 + i);
+    volatile __half_raw one = half(1);
+    CHECK_EQ(float(half(one)), 1);
+    CHECK_THREADS(2, bool, half2(5 * i, 8) >= half2(2, 10), i == 1);
+    CHECK_THREADS(2, bool, __hip_bfloat162(5, 10 * i) >= __hip_bfloat162(2, 10), i == 1);
 
     using Limits = std::numeric_limits<float>;
     CHECK(identical(HIPRT_ZERO_BF16, 0) && identical(HIPRT_NEG_ZERO_BF16, -0.0));

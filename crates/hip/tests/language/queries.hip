@@ -22,6 +22,8 @@ CASE(single_questions_agree_with_the_properties) {
     const auto function = (hipFunction_t)use_shared_memory;
     CHECK_HIP(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function));
     CHECK_EQ(value, 128);
+    CHECK_HIP(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_BINARY_VERSION, function));
+    CHECK_EQ(value, 10 * major + minor);
     CHECK_HIP(
         hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function));
     CHECK_EQ(value, properties.sharedMemPerBlock - 400);
@@ -38,6 +40,23 @@ CASE(preferences_are_checked_and_change_nothing) {
     CHECK_HIP(hipDeviceGetCacheConfig(&cache));
     CHECK_HIP(hipDeviceGetSharedMemConfig(&banks));
     CHECK(cache == hipFuncCachePreferNone && banks == hipSharedMemBankSizeFourByte);
+    int blocks;
+    for (unsigned flags : {0, 1, 2}) {
+        CHECK_ERROR(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+                        &blocks, use_shared_memory, 64, 0, flags),
+                    flags < 2 ? hipSuccess : hipErrorInvalidValue);
+    }
+}
+
+CASE(the_limits_that_programs_raise_can_be_raised) {
+    for (hipLimit_t limit : {hipLimitStackSize, hipLimitMallocHeapSize}) {
+        size_t bytes = 0;
+        CHECK_HIP(hipDeviceSetLimit(limit, 16 << 10));
+        CHECK_ERROR(hipDeviceSetLimit(limit, size_t(1) << 60), hipErrorInvalidValue);
+        CHECK_HIP(hipDeviceGetLimit(&bytes, limit));
+        CHECK(limit == hipLimitStackSize ? bytes == 16 << 10 : bytes > 16 << 10);
+    }
+    CHECK_ERROR(hipDeviceSetLimit(hipLimitRange, 1), hipErrorInvalidValue);
 }
 
 CASE(driver_forms_allocate_and_name_errors) {

@@ -49,6 +49,18 @@ CASE(a_programs_own_vector_operators_win) {
     CHECK(a == make_short3(-1, 2, 3));
 }
 
+template <class Vector> __host__ __device__ int with_element(Vector vector, unsigned at) {
+    vector.data[at] += 10;
+    return 100 * vector.x + vector.data[1];
+}
+
+CASE(vectors_have_their_elements_as_data) {
+    CHECK_THREADS(2, int, with_element(make_uint4(1, 2, 3, 4), i), i ? 112 : 1102);
+    CHECK_THREADS(2, int, with_element(make_float3(1, 2, 3), i), i ? 112 : 1102);
+    CHECK_THREADS(2, int, __hip_hc_add8pk({1, 2, 3, 127}, char4(i)).data.w, i ? -128 : 127);
+    CHECK_EQ(with_element(make_short2(1, 2), 1), 112);
+}
+
 CASE(complex_numbers_match_the_standard_ones) {
     const std::complex<double> a(3, -4), b(0.5, 2);
     const hipDoubleComplex x = make_hipDoubleComplex(3, -4), y = make_hipDoubleComplex(0.5, 2);

@@ -4,6 +4,7 @@ use std::ffi::c_char;
 
 use aqlgraph::raw::KernelLayout;
 
+use crate::api::device::properties::version_of;
 use crate::call::call;
 use crate::code::binary::{self, Function};
 use crate::context::Context;
@@ -37,7 +38,10 @@ fn layout_of(context: &'static Context, function: usize) -> Result<KernelLayout>
 
 fn attributes_of(context: &'static Context, function: usize) -> Result<Attributes> {
     let layout = layout_of(context, function)?;
+    let [major, minor] = version_of(&context.properties().target);
     Ok(Attributes {
+        binary_version: 10 * major + minor,
+        ptx_version: 10 * major + minor,
         private_bytes: layout.private_bytes as usize,
         max_dynamic_shared_bytes: context.properties().shared_bytes - layout.shared_bytes,
         max_block_items: layout.max_group_items,
@@ -132,14 +136,22 @@ extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
     hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
 }
 
+/// The one flag, `hipOccupancyDisableCachingOverride`, changes nothing.
+fn with_flags(flags: u32, answer: impl FnOnce() -> Code) -> Code {
+    if flags <= 1 { answer() } else { call(|_| require(false)) }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     blocks: Out<u32>,
     function: usize,
     items: i32,
     dynamic_bytes: usize,
+    flags: u32,
 ) -> Code {
-    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+    with_flags(flags, || {
+        hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -186,8 +198,11 @@ extern "C" fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     function: usize,
     items: i32,
     dynamic_bytes: usize,
+    flags: u32,
 ) -> Code {
-    hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+    with_flags(flags, || {
+        hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, items, dynamic_bytes)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -197,6 +212,9 @@ extern "C" fn hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
     function: usize,
     dynamic_bytes: usize,
     limit: i32,
+    flags: u32,
 ) -> Code {
-    hipOccupancyMaxPotentialBlockSize(blocks, block_items, function, dynamic_bytes, limit)
+    with_flags(flags, || {
+        hipOccupancyMaxPotentialBlockSize(blocks, block_items, function, dynamic_bytes, limit)
+    })
 }

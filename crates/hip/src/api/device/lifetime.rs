@@ -3,13 +3,11 @@
 use std::ffi::c_char;
 use std::sync::atomic::Ordering;
 
-use aqlgraph::raw;
-
 use crate::abi;
 use crate::api::errors::hipGetLastError;
 use crate::call::{call, guarded};
 use crate::context::{Context, check_device};
-use crate::error::{Code, Result, require};
+use crate::error::{Code, require};
 use crate::pointer::Out;
 use crate::runtime::Runtime;
 use crate::stream::capture;
@@ -92,36 +90,5 @@ extern "C" fn hipDeviceReset() -> Code {
         Context::get()?.reset()?;
         hipGetLastError();
         Ok(())
-    })
-}
-
-const STACK: u32 = 0;
-const HEAP: u32 = 2;
-
-/// A GPU has a limit for its stacks. The CPU has one for its heap, which is the process's own.
-fn limit_of(context: &Context, limit: u32) -> Result<usize> {
-    require(limit <= HEAP)?;
-    let bytes = match limit {
-        STACK => raw::stack_bytes(&context.device).map(|bytes| bytes as usize),
-        HEAP => context.runtime.is_cpu.then(|| context.properties().total_bytes),
-        _ => None,
-    };
-    Ok(bytes.ok_or(Code::UnsupportedLimit)?)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceGetLimit(bytes: Out<usize>, limit: u32) -> Code {
-    call(|context| bytes.put(|| limit_of(context, limit)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hipDeviceSetLimit(limit: u32, bytes: usize) -> Code {
-    call(|context| {
-        let present = limit_of(context, limit)?;
-        if limit == STACK {
-            Ok(raw::set_stack_bytes(&context.device, bytes)?)
-        } else {
-            require(bytes <= present)
-        }
     })
 }

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod contexts;
 pub mod identity;
 pub mod lifetime;
+mod limits;
 pub mod old_properties;
 pub mod peers;
 pub mod preferences;

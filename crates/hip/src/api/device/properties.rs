@@ -106,7 +106,7 @@ fn architecture(target: &str) -> &str {
 }
 
 /// A target's major and minor version: 9 and 0 for gfx90a, which is also how the CPU behaves.
-fn version_of(target: &str) -> [i32; 2] {
+pub fn version_of(target: &str) -> [i32; 2] {
     let parse = || {
         let digits = target.split(':').next()?.strip_prefix("gfx")?;
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;

@@ -61,6 +61,7 @@ extern "C" fn hipGraphInstantiateWithParams(
         let given = params.read()?;
         let stream = if given.flags & UPLOAD == 0 { Handle::NULL } else { given.upload_stream };
         let outcome = Stream::of(context, stream)
+            .map_err(|why| why.recoded(Code::ContextIsDestroyed, Code::InvalidValue))
             .and_then(|_| instantiate(exec, graph, given.flags, UPLOAD | DEVICE_LAUNCH));
         let result = outcome.is_err().into();
         params.offer(InstantiateParams { error_node: Handle::NULL, result, ..given });

@@ -75,6 +75,7 @@ extern "C" fn hipMemPrefetchAsync(
 #[unsafe(no_mangle)]
 extern "C" fn hipMemAdvise(address: usize, bytes: usize, advice: u32, device: i32) -> Code {
     call(|context| {
+        require(table::find(address).is_none_or(|block| block.kind != MemoryKind::Device))?;
         let advise =
             |device, change: &dyn Fn(&mut Advice)| advise(context, address, bytes, device, change);
         match advice {

@@ -7,7 +7,9 @@ use crate::call::call;
 use crate::context::Context;
 use crate::error::{Code, Result, require};
 use crate::memory::table::{self, Block, Freed, Owner};
-use crate::memory::{ALIGNMENT, graph_owned, keep_for_work, obtain_with, wait_before_free};
+use crate::memory::{
+    ALIGNMENT, graph_owned, keep_for_work, mapping, obtain_with, wait_before_free,
+};
 use crate::pointer::Out;
 use crate::stream::capture;
 
@@ -40,7 +42,9 @@ fn allocate(
     if bytes == 0 {
         return Ok(0);
     }
-    let memory = obtain_with(context, kind, grain, bytes)?;
+    // Advice is about whole pages, and programs read files into pinned memory with `O_DIRECT`.
+    let align = if kind == MemoryKind::Device { ALIGNMENT } else { mapping::PAGE };
+    let memory = obtain_with(context, kind, grain, bytes, align)?;
     let start = memory.address();
     table::insert_new(Block {
         flags,
@@ -189,6 +193,10 @@ extern "C" fn hipHostRegister(address: usize, bytes: usize, flags: u32) -> Code 
             // AMD's runtime lets a program register the same memory again.
             let is_same = matches!(block.owner, Owner::Registered(_)) && block.range == range;
             return Code::HostMemoryAlreadyRegistered.unless(is_same);
+        }
+        if !mapping::is_mapped(&range) {
+            let why = format_args!("the process has no memory at some of {range:#x?}");
+            return Err(Code::InvalidValue.because(why));
         }
         let grain = if flags & REGISTER_COARSE_GRAINED == 0 { Grain::Fine } else { Grain::Coarse };
         // SAFETY: the program keeps its memory until it unregisters it.

@@ -38,22 +38,30 @@ pub fn copy(
         let offered = capture::offer(&stream, Params::copy(copy))?;
         let Some(params @ Params::Copy(copy)) = &offered else { return Ok(()) };
         crate::check::of_call(context, params)?;
+        copy.peers_of(stream.context).try_for_each(|peer| stream.follow_peer(peer))?;
+        let staged;
         // The program may reuse pageable memory as soon as the call returns.
         let unhurried = match (when, copy.regions.map(|region| region.kind.is_none())) {
             (When::Now(_), _) | (_, [true, _]) => None,
             // A copy within the host reads its source in the stream's order.
             (_, [false, true]) if copy.regions[0].is_on_host() => None,
-            (_, [false, true]) => copy.staged(stream.context)?,
-            (_, [false, false]) => return stream.run(params),
-        };
-        match unhurried {
-            Some(staged) => stream.run(&Params::copy(staged)),
-            None => {
-                raw::check_may_wait()?;
-                stream.run(params)?;
-                stream.fence()?.wait()
+            (_, [false, true]) => {
+                staged = copy.staged(stream.context)?.map(Params::copy);
+                staged.as_ref()
             }
+            (_, [false, false]) => Some(params),
+        };
+        let Some(unhurried) = unhurried else {
+            raw::check_may_wait()?;
+            stream.run(params)?;
+            return stream.fence()?.wait();
+        };
+        stream.run(unhurried)?;
+        if copy.is_at_home_on(stream.context) {
+            return Ok(());
         }
+        // AMD's library moves such a copy to the null stream of its memory's device.
+        copy.peers_of(stream.context).try_for_each(|peer| stream.lead_peer(peer))
     })
 }
 

@@ -82,7 +82,9 @@ extern "C" fn hipMemGetAddressRange(start: Out<usize>, bytes: Out<usize>, addres
 extern "C" fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Code {
     call(|context| {
         let for_graphs = context.graph_pool.lock().reserved.now;
-        let on_cpu = || free_bytes(context).saturating_sub(for_graphs);
+        // Programs size their caches by this, and would be killed for touching all the memory.
+        let taken = for_graphs + context.runtime.taken_host_bytes;
+        let on_cpu = || free_bytes(context).saturating_sub(taken);
         free.offer(raw::free_bytes(&context.device)?.unwrap_or_else(on_cpu));
         total.offer(context.properties().total_bytes);
         Ok(())
@@ -100,7 +102,10 @@ extern "C" fn hipStreamAttachMemAsync(
     call(|context| {
         let stream = Stream::of(context, stream)?;
         require(matches!(flags, 1 | 2) || flags == ATTACH_SINGLE && !stream.is_null())?;
-        let block = table::find(address).ok_or(Code::InvalidValue)?;
+        let Some(block) = table::find(address) else {
+            // The CPU device reaches all the host's memory.
+            return require(context.runtime.is_cpu && address != 0 && bytes != 0);
+        };
         require(block.kind == MemoryKind::Managed && [0, block.range.len()].contains(&bytes))
     })
 }

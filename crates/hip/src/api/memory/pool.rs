@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::abi::{AllocParams, Grant, Location, PINNED, PoolProps};
 use crate::call::call;
 use crate::context::{Context, check_device};
-use crate::error::{Code, require};
+use crate::error::{Code, Result, require};
 use crate::graph::{Graph, Params};
 use crate::handle::Handle;
 use crate::memory::graph_owned;
@@ -22,12 +22,17 @@ const RESERVED_MOST: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_MOST: u32 = 8;
 
+fn stream_of(context: &'static Context, stream: Handle) -> Result<Arc<Stream>> {
+    Stream::of(context, stream)
+        .map_err(|why| why.recoded(Code::ContextIsDestroyed, Code::InvalidHandle))
+}
+
 /// From `pool`, or else from the current pool of the stream's device.
 fn allocate(address: Out<usize>, bytes: usize, pool: Option<Handle>, stream: Handle) -> Code {
     call(|context| {
         address.put(|| {
             let pool = pool.map(Pool::of).transpose()?;
-            let stream = Stream::of(context, stream)?;
+            let stream = stream_of(context, stream)?;
             let pool = pool.unwrap_or_else(|| Arc::clone(&stream.context.pools.current.lock()));
             let (owner, mut start) = (pool.context()?, 0);
             let as_node = |graph: &Arc<Graph>, after: &[Handle]| {
@@ -63,7 +68,7 @@ extern "C" fn hipMallocFromPoolAsync(
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeAsync(address: usize, stream: Handle) -> Code {
     call(|context| {
-        let stream = Stream::of(context, stream)?;
+        let stream = stream_of(context, stream)?;
         let as_node =
             |graph: &Arc<Graph>, after: &[Handle]| graph.add(after, Params::free(address)?);
         if address == 0 || capture::add(&stream, as_node)? {

@@ -203,7 +203,8 @@ impl Exec {
 
     pub fn set(&self, node: Handle, describe: impl FnOnce() -> Result<Params>) -> Result {
         // Describing a kernel may load its code, so it comes before the lock.
-        let described = describe();
+        let described =
+            describe().map_err(|why| why.recoded(Code::InvalidMemcpyDirection, Code::InvalidValue));
         if let Ok(Params::Batch(batch)) = described {
             return self.set_batch(node, batch);
         }
