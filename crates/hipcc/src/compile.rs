@@ -248,6 +248,9 @@ impl<'a> Unit<'a> {
     }
 
     fn select_target(&self, pass: Pass, command: &mut Command) {
+        if !matches!(pass, Pass::Host) {
+            command.args(flags::ALLOW_UNSET_ARGUMENTS);
+        }
         match pass {
             // Clang would warn that the stand-in has no sanitizers, which fails under `-Werror`.
             Pass::Host => command.args([

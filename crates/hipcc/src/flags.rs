@@ -1,5 +1,9 @@
 //! What the driver must know about the flags that it only hands on to clang.
 
+/// Lanes pass a shuffle a variable that only one of them has set. Without these, LLVM concludes that
+/// all took the branch that sets it.
+pub const ALLOW_UNSET_ARGUMENTS: [&str; 2] = ["-Xclang", "-no-enable-noundef-analysis"];
+
 /// The steps that a flag is given to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {

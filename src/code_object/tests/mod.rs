@@ -244,6 +244,28 @@ fn section_headers_that_would_crash_rocr_are_refused() {
 }
 
 #[test]
+fn addresses_that_would_crash_rocr_are_refused() {
+    let word = |at: usize| u64::from_le_bytes(BARE[at..at + 8].try_into().unwrap()) as usize;
+    let find = |first: usize, size: usize, is_wanted: &dyn Fn(usize) -> bool| {
+        (first..BARE.len()).step_by(size).find(|&at| is_wanted(at)).unwrap()
+    };
+    let (load, symbol_table, function) = (1, 2, 2);
+    let segment = find(word(0x20), 56, &|at| BARE[at] == load);
+    let symbols = find(word(0x28), 64, &|at| BARE[at + 4] == symbol_table);
+    let symbol = find(word(symbols + 24), 24, &|at| BARE[at + 4] & 15 == function);
+    let (address, alignment, value) = (segment + 16, symbols + 48, symbol + 8);
+    for (at, words) in [
+        (address, "not at address 0"),
+        (alignment + 5, "header of section"),
+        (value + 5, "outside"),
+    ] {
+        let mut image = BARE.clone();
+        image[at] = 8;
+        assert_refused(gpu_code(&image, &mi210()), ErrorKind::InvalidCode, words);
+    }
+}
+
+#[test]
 fn a_mutated_file_is_refused_or_safe_to_use() {
     let rounds = mutate::rounds(4000);
     let seeds = [BARE.clone(), bundle_of(&[("hipv4-amdgcn-amd-amdhsa--gfx90a", &BARE)])];

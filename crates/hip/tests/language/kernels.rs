@@ -29,6 +29,7 @@ support::cases!(PROGRAM:
     warps_have_64_lanes,
     shuffles_stay_within_their_segment,
     shuffles_carry_any_type,
+    only_the_lane_that_a_shuffle_reads_needs_a_value,
     votes_count_the_active_lanes,
     sync_forms_keep_to_their_mask,
     syncwarp_orders_a_warps_memory,

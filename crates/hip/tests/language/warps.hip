@@ -72,3 +72,22 @@ __device__ unsigned exchange_through_memory(unsigned thread) {
 CASE(syncwarp_orders_a_warps_memory) {
     CHECK_THREADS(128, unsigned, exchange_through_memory(i), i ^ 63);
 }
+
+template <class T> __device__ T from_first_lane(T value) { return __shfl(value, 0); }
+
+template <class T> __device__ T ticket_of_warp(unsigned* tickets) {
+    T ticket;
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wuninitialized"
+    if (__lane_id() == 0) ticket = atomicAdd(tickets, 1);
+    return from_first_lane(ticket);
+#pragma clang diagnostic pop
+}
+
+CASE(only_the_lane_that_a_shuffle_reads_needs_a_value) {
+    unsigned* tickets = shared_with_host<unsigned>();
+    CHECK_THREADS(32, unsigned, ticket_of_warp<unsigned>(tickets), 0);
+    CHECK_THREADS(32, double, ticket_of_warp<double>(tickets), 1);
+    CHECK_THREADS(32, bool, ticket_of_warp<bool>(tickets), true);
+    CHECK_EQ(*tickets, 3);
+}

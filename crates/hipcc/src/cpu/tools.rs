@@ -11,6 +11,7 @@ use super::ir::lexer::bare;
 use super::ir::{Function, Module};
 use super::link::Support;
 use crate::cache;
+use crate::flags::ALLOW_UNSET_ARGUMENTS;
 use crate::toolchain::major_version;
 
 macro_rules! runtime_files {
@@ -105,7 +106,8 @@ impl<'a> Tools<'a> {
         let installed = self.job.opt.metadata()?.modified()?;
         let name = (self.job.opt, &self.machine, needs_math);
         // `-march=native` means another thing on each machine that shares a home directory.
-        let version = (installed, RUNTIME, fs::read("/proc/sys/kernel/hostname").ok());
+        let host = fs::read("/proc/sys/kernel/hostname").ok();
+        let version = (installed, RUNTIME, ALLOW_UNSET_ARGUMENTS, host);
         Support::parse(&cache::text(name, version, || self.compile_support(needs_math))?)
     }
 
@@ -116,6 +118,7 @@ impl<'a> Tools<'a> {
         let mut command = self.clang();
         command.args(["-std=gnu11", "-O1", "-Xclang", "-disable-llvm-passes", "-fno-math-errno"]);
         command.args(["-fno-strict-aliasing", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]);
+        command.args(ALLOW_UNSET_ARGUMENTS);
         command.args(needs_math.then_some("-DNEEDS_MATH")).args(["-emit-llvm", "-S", "-o", "-"]);
         run(command.arg(directory.join(RUNTIME[0].0)))
     }
