@@ -175,8 +175,8 @@ hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMem(int* blocks, int* threa
                                                                 sharedBytesFor, threadLimit);
 }
 
-template <class... Parameters>
-hipError_t hipLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+template <class Result, class... Parameters>
+hipError_t hipLaunchCooperativeKernel(Result (*kernel)(Parameters...), dim3 grid, dim3 block,
                                       void** arguments, unsigned sharedBytes, hipStream_t stream) {
   return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, sharedBytes,
                                     stream);
