@@ -4,6 +4,12 @@
 //! cargo run --release --example cg              # a Poisson problem on a 256 x 256 grid
 //! cargo run --release --example cg -- FILE.mtx  # a Matrix Market file
 //! ```
+//!
+//! The matrix should be symmetric and positive definite. The file may be `coordinate` or `array`,
+//! `real` or `integer`, and `general` or `symmetric`. CRLF, tabs, blank lines and an upper-case
+//! header are accepted. A file that is missing or malformed, a matrix that is not square or has a
+//! zero on its diagonal, and a solve that does not converge each give one line on standard error
+//! and exit status 1.
 
 mod kernels;
 mod market;

@@ -29,6 +29,13 @@ impl Exec {
     /// they were added or by their edges, so a capture may interleave its streams in another way.
     /// Handles, names and cost hints stay those of the graph that was instantiated.
     ///
+    /// The next launch checks the order between nodes. A few updates instead plan again at once, and
+    /// report a cycle themselves:
+    ///
+    /// - this or `set_child` with new buffers, in a graph that has an edge to an earlier node;
+    /// - any that gives bytes to an empty fill or copy, moves a copy between host and device, or
+    ///   changes an event.
+    ///
     /// ```
     /// # use aqlgraph::{Device, ErrorKind, Graph};
     /// let device = Device::cpu()?;
