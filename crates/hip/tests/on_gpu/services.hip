@@ -239,12 +239,12 @@ CASE(a_refused_launch_fails_the_next_wait) {
     CHECK(hipDeviceSynchronize() != hipSuccess);
 }
 
-// Doubles the words of a buffer, as Tensile's kernels address theirs, and adds the next word.
+// Doubles the words of a buffer, as Tensile's kernels address theirs, and adds the word after next.
 static __global__ void add_neighbours(unsigned* words, int count) {
 #if defined(__HIP_DEVICE_COMPILE__) && !defined(__AQLGRAPH_CPU__)
     const auto buffer = __builtin_amdgcn_make_buffer_rsrc(words, 0, 4 * count, 0x31020000);
     const unsigned own = __builtin_amdgcn_raw_buffer_load_b32(buffer, 4 * threadIdx.x, 0, 0),
-                   next = __builtin_amdgcn_raw_buffer_load_b32(buffer, 4 * threadIdx.x + 4, 0, 0);
+                   next = __builtin_amdgcn_raw_buffer_load_b32(buffer, 4 * threadIdx.x + 8, 0, 0);
     __builtin_amdgcn_raw_buffer_store_b32(2 * own + next, buffer, 4 * threadIdx.x, 0, 0);
 #else
     (void)words, (void)count;

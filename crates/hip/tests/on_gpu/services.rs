@@ -112,6 +112,6 @@ fn a_refused_launch_says_so_at_once_and_fails_the_next_wait() {
 #[test]
 fn a_buffer_ends_where_its_descriptor_says() {
     beside_amd("a_buffer_ends_where_its_descriptor_says", |ours, theirs| {
-        assert_eq!([ours, theirs], ["31 34 24 13 "; 2]);
+        assert_eq!([ours, theirs], ["32 22 24 13 "; 2]);
     });
 }
