@@ -150,10 +150,9 @@ pub extern "C" fn hipLaunchCooperativeKernel(
 }
 
 fn of_module(context: &'static Context, params: KernelParams, grid: Grid) -> Result<Launch> {
-    Launch::over(context, params, grid).map_err(|why| match why.code {
-        Code::InvalidDeviceFunction => why.as_code(Code::InvalidHandle),
-        Code::InvalidConfiguration => why.as_code(Code::InvalidValue),
-        _ => why,
+    Launch::over(context, params, grid).map_err(|why| {
+        why.recoded(Code::InvalidDeviceFunction, Code::InvalidHandle)
+            .recoded(Code::InvalidConfiguration, Code::InvalidValue)
     })
 }
 
