@@ -67,7 +67,7 @@ impl Runtime {
             }
         };
         let slots = (0..count).map(|_| Slot { gpu: Opening::new(), context: OnceLock::new() });
-        let available = available_bytes().filter(|_| is_cpu).unwrap_or(usize::MAX);
+        let available = is_cpu.then(available_bytes).flatten().unwrap_or(usize::MAX);
         let taken_host_bytes = raw::properties(&first).total_bytes.saturating_sub(available);
         Ok(Self { settings, is_cpu, taken_host_bytes, first, slots: slots.collect() })
     }
